@@ -1,0 +1,54 @@
+"""Reads and edits ELF, PE and Mach-O libraries on any host."""
+
+import re
+import struct
+from dataclasses import replace
+from pathlib import Path
+
+from packager.binary import elf, elf_edit, macho, macho_edit, pe, pe_edit
+from packager.binary.library import Defect, Edit, Import, Library, Need
+from packager.binary.reader import FormatError, Reader
+from packager.errors import PackagerError
+
+__all__ = ["Edit", "Import", "Library", "Need", "is_library_name", "read_library", "write_edited"]
+
+_READERS = {elf.MAGIC: elf.read, pe.MAGIC: pe.read, macho.MAGIC: macho.read}
+_EDITORS = {"linux": elf_edit.apply, "win": pe_edit.apply, "osx": macho_edit.apply}
+_LIBRARY_NAME = re.compile(r"\.(dll|pyd|dylib|jnilib|so(\.\d\w*)*)$", re.IGNORECASE)
+_DAMAGE = (FormatError, struct.error, IndexError, ValueError)
+
+
+def is_library_name(name: str) -> bool:
+    return bool(_LIBRARY_NAME.search(name))
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, FormatError) else "has a table that ends early"
+
+
+def read_library(path: Path, arch: str = "x86_64") -> Library:
+    """Describes a file, taking the `arch` slice of a fat one. Damage is returned, in `defects`."""
+    blank = Library(path, path.name, arch=arch)
+    with path.open("rb") as file:
+        start = file.read(4)
+        try:
+            for magic, read in _READERS.items():
+                if start.startswith(magic):
+                    return read(Reader(file), blank)
+            raise FormatError("is not a native library" if start else "is empty")
+        except _DAMAGE as error:
+            return replace(blank, defects=(Defect("malformed-binary", _reason(error)),))
+
+
+def write_edited(library: Library, edit: Edit, target: Path) -> None:
+    """Writes an edited copy. The library's own file is only read."""
+    try:
+        with library.path.open("rb") as source, target.open("x+b") as copy:
+            content = macho.slice_for(Reader(source), library.arch)
+            for at in range(0, content.size, 1 << 20):
+                copy.write(content.read(at, min(1 << 20, content.size - at)))
+            _EDITORS[library.os](Reader(copy), edit, target.name)
+    except _DAMAGE as error:
+        raise PackagerError(
+            f"{library.name} cannot be relocated: it {_reason(error)}. Rebuild it, or take it from another source."
+        ) from None

@@ -1,0 +1,81 @@
+"""The one description of a native library, and of a change to one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+NeedKind = Literal["link", "weak", "reexport", "delay", "forward", "runtime"]
+
+
+class Need(NamedTuple):
+    """A library that another asks for, spelled as it asks."""
+
+    name: str
+    kind: NeedKind = "link"
+    versions: tuple[str, ...] = ()
+
+
+class Import(NamedTuple):
+    """A symbol that must be found. `library` is empty when any loaded library may supply it."""
+
+    name: str
+    library: str = ""
+    version: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}" if self.version else self.name
+
+
+class Defect(NamedTuple):
+    """Something a loader refuses, whatever else is in the folder."""
+
+    code: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """What a loader reads from a file. Two descriptions are equal only if they are one object.
+
+    Weak imports are left out, since they cannot fail a load. In `exports`, a PE ordinal is `#7`;
+    a versioned ELF symbol is `name@version`, and also `name@` if it serves unversioned requests.
+    """
+
+    path: Path
+    name: str
+    os: str = ""  # empty when the file could not be read
+    arch: str = ""
+    own_name: str = ""  # SONAME or install name
+    needs: tuple[Need, ...] = ()
+    imports: tuple[Import, ...] = field(default=(), repr=False)
+    exports: frozenset[str] = field(default=frozenset(), repr=False)
+    defects: tuple[Defect, ...] = ()
+    rpath: tuple[str, ...] = ()  # search paths that dependencies inherit
+    min_os: str = ""
+    # ELF
+    runpath: tuple[str, ...] | None = None
+    versions: frozenset[str] = frozenset()
+    static_tls: int = 0
+    # PE
+    siblings: frozenset[str] | None = None  # lower-case files of the embedded manifest, if it has one
+    forwarders: Mapping[str, Import] = field(default_factory=dict, repr=False)
+    searches_own_folder: bool = False
+    toolset: tuple[int, int] = (0, 0)
+    vendor_signed: bool = False
+
+    @property
+    def search_paths(self) -> tuple[str, ...]:
+        return self.rpath + (self.runpath or ())
+
+
+@dataclass(frozen=True)
+class Edit:
+    """All the changes to one file, which are written at once."""
+
+    own_name: str = ""
+    rpath: tuple[str, ...] = ()  # replaces every search path
+    rename: Mapping[str, str] = field(default_factory=dict)
+    link: tuple[Import, ...] = ()  # libraries to add; PE must also name a symbol of each
+    siblings: tuple[str, ...] = ()
+    clear_executable_stack: bool = False

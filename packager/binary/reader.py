@@ -1,0 +1,74 @@
+"""Bounded reads, so that a damaged binary costs neither time nor memory."""
+
+import os
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+MAX_TABLE = 128 << 20
+MAX_NEEDS = 4096
+
+
+class FormatError(Exception):
+    """The file breaks its format, or leaves no room for an edit. The text completes "<file> ..."."""
+
+
+def round_up(value: int, step: int) -> int:
+    return -(-value // step) * step
+
+
+class Reader:
+    """A file, or one slice of it. Tables are read on demand and code never is."""
+
+    def __init__(self, file: BinaryIO, start: int = 0, size: int | None = None) -> None:
+        self.file = file
+        self.start = start
+        self.size = file.seek(0, os.SEEK_END) if size is None else size
+
+    def require(self, offset: int, size: int) -> None:
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise FormatError(f"is truncated: it has {self.size:,} bytes and refers to {offset + size:,}")
+
+    def read(self, offset: int, size: int) -> bytes:
+        self.require(offset, size)
+        if size > MAX_TABLE:
+            raise FormatError(f"has a table of {size:,} bytes, above the limit of {MAX_TABLE:,}")
+        self.file.seek(self.start + offset)
+        return self.file.read(size)
+
+    def unpack(self, layout: str, offset: int) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))
+
+    def table(self, layout: str, offset: int, count: int) -> Iterator[tuple[Any, ...]]:
+        return struct.iter_unpack(layout, self.read(offset, struct.calcsize(layout) * count))
+
+    def write(self, offset: int, data: bytes | bytearray) -> None:
+        self.file.seek(self.start + offset)
+        self.file.write(data)
+
+
+class Budget:
+    """Limits the text taken from a file, whose entries could all point at one huge string."""
+
+    def __init__(self, table_size: int) -> None:
+        self.left = min(8 * table_size + (1 << 20), 2 * MAX_TABLE)
+
+    def spend(self, amount: int) -> None:
+        self.left -= amount
+        if self.left < 0:
+            raise FormatError("has a damaged table whose entries overlap")
+
+
+class Strings:
+    """A table of NUL-terminated strings."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.budget = Budget(len(data))
+
+    def __getitem__(self, offset: int) -> str:
+        end = self.data.find(b"\0", offset)
+        if end < 0:
+            raise FormatError("has a name outside its string table")
+        self.budget.spend(end - offset)
+        return self.data[offset:end].decode(errors="replace")
