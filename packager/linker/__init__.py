@@ -1,0 +1,44 @@
+"""Each OS's loader as a pure function: libraries in, resolved graph out."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from packager.binary import Library, Need
+from packager.errors import PackagerError
+from packager.linker.elf import ElfProcess, relative_to_origin
+from packager.linker.graph import Edge, Graph
+from packager.linker.macho import MachoProcess, relative_to_loader
+from packager.linker.pe import PeProcess
+from packager.linker.process import Files, Process, base_name, fits
+from packager.target import Platform
+
+__all__ = ["Edge", "Files", "Graph", "base_name", "fits", "link", "relative_part"]
+
+_PROCESSES: dict[str, type[Process]] = {"linux": ElfProcess, "win": PeProcess, "osx": MachoProcess}
+
+
+def relative_part(search_path: str) -> str | None:
+    """A search path relative to its library's folder, or None if it depends on the machine."""
+    found = relative_to_origin(search_path)
+    return relative_to_loader(search_path) if found is None else found
+
+
+def link(
+    platform: Platform,
+    files: Files,
+    main: Library,
+    *,
+    before: Sequence[Library] = (),
+    after: Sequence[Library] = (),
+    runtime: Iterable[str] = (),
+    on_host: Callable[[str], bool] = lambda _: False,
+) -> Graph:
+    """One `System.load` each of `before`, `main` and `after`; then `main` opens `runtime` by name."""
+    process = _PROCESSES[platform.os](platform, files, on_host)
+    try:
+        for library in (*before, main, *after):
+            process.load(library, None)
+        for name in runtime:
+            process.open_later(main, Need(name, "runtime"))
+        return process.finish()
+    except RecursionError:
+        raise PackagerError(f"{main.name} has a dependency chain hundreds deep. Shorten it.") from None
