@@ -15,7 +15,7 @@ from packager.target import Platform
 class Files(Protocol):
     """The libraries on offer. Asking twice gives the same object."""
 
-    def at(self, path: Path) -> Library | None:
+    def at(self, path: Path, /) -> Library | None:
         """The file at this place, which is all that a real loader can ask."""
 
     def named(self, name: str) -> Library | None:

@@ -1,0 +1,72 @@
+"""What each generation of DJL expects, from `platforms/clients/`."""
+
+import os
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct
+
+from packager.errors import UsageError
+from packager.resources import load_data
+from packager.systems import load_system
+
+
+class Layout(Struct, frozen=True):
+    """Where a bundle lies in a tree."""
+
+    folder: str = "{flavor}/{system}"
+    libraries: str = "native/lib"
+
+
+class Client(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The keys are explained in the data file."""
+
+    title: str
+    names: tuple[str, ...]
+    library: str
+    paddle: str
+    cuda: bool = True
+    preload: dict[str, tuple[str, ...]] = {}
+    required: tuple[str, ...] = ()
+    layout: Layout = Layout()
+    cache_suffix: str = ""
+
+    def main_name(self, os: str) -> str:
+        return load_system(os).library_name.format(self.library)
+
+
+class Djl(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    product: str
+    cache_name: str
+    cache_variables: tuple[str, ...]
+    cache_home: str
+    version_pattern: str
+    arch: str
+    group: str
+    clients: tuple[Client, ...]
+
+
+@cache
+def djl() -> Djl:
+    return load_data("clients/djl.toml", Djl)
+
+
+def load_client(name: str) -> Client:
+    wanted = name.strip().lower()
+    for client in djl().clients:
+        if wanted in client.names or wanted.rpartition(".")[0] in client.names:  # djl-0.27.0 is djl-0.27
+            return client
+    known = ", ".join(name for client in djl().clients for name in client.names)
+    raise UsageError(f"Unknown client {name!r}. The known ones are: {known}.")
+
+
+def layouts() -> list[Layout]:
+    return list(dict.fromkeys([Layout(), *(client.layout for client in djl().clients)]))
+
+
+def cache_root() -> Path:
+    for variable in djl().cache_variables:
+        if value := os.environ.get(variable):
+            return Path(value)
+    return (Path.home() if os.access(Path.home(), os.W_OK) else Path(tempfile.gettempdir())) / djl().cache_home

@@ -1,0 +1,232 @@
+"""Recipes: what to collect for a platform, and from where. `docs/recipes.md` explains each key."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from packager.errors import DamagedError, RecipeError, UsageError
+from packager.resources import PLATFORMS, TEMPLATES, read_text
+from packager.systems import load_system, matches
+from packager.target import Platform, numbers, parse_platform
+
+VERSION = r"^[0-9A-Za-z]([0-9A-Za-z._-]{0,62}[0-9A-Za-z])?$"
+Name = Annotated[str, Meta(pattern=r"^[0-9A-Za-z_][0-9A-Za-z._+-]*$", max_length=128)]
+Dotted = Annotated[str, Meta(pattern=r"^[0-9]+(\.[0-9]+)*$")]
+
+
+class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Source(_Table, frozen=True, kw_only=True):
+    """A package, named by exactly one of `pypi`, `conda`, `maven`, `url` and `path`."""
+
+    pypi: Annotated[str, Meta(pattern=r"^[\w.]+-[\w.+!-]+\.whl$")] | None = None
+    conda: Annotated[str, Meta(pattern=r"^[\w-]+/[\w.-]+-[\w.+]+-[\w.+]+\.(conda|tar\.bz2)$")] | None = None
+    maven: Annotated[str, Meta(pattern=r"^[\w.-]+(:[\w.-]+){2,3}$")] | None = None
+    url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
+    path: str | None = None
+    sha256: Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
+    provides: tuple[str, ...] = ("*",)
+    license: str = "NOASSERTION"
+
+    def __post_init__(self) -> None:
+        if sum(bool(key) for key in (self.pypi, self.conda, self.maven, self.url, self.path)) != 1:
+            raise ValueError("Give exactly one of `pypi`, `conda`, `maven`, `url` and `path`")
+        if not self.path and not self.sha256:
+            raise ValueError("A download needs the key `sha256`")
+
+
+class Pin(Source, frozen=True, kw_only=True):
+    """The package that holds one version of the main library."""
+
+    min_os: Dotted | None = None
+    level: Literal["static", "loaded", "ran"] = "ran"
+
+
+class Component(_Table, frozen=True, kw_only=True):
+    """Files with one licence and one treatment."""
+
+    files: tuple[str, ...]
+    license: str = ""
+    texts: tuple[str, ...] = ()
+    keep: bool = False
+    supplied_by: Literal["bundle", "cuda", "driver"] = "bundle"
+    optional: bool = False
+    clear_executable_stack: bool = False
+    note: str = ""
+
+
+class Runtime(_Table, frozen=True, kw_only=True):
+    """A library that is opened by name: always, or only in builds that show one of the signs."""
+
+    name: Name
+    if_needs: tuple[str, ...] = ()
+    if_fact: str = ""
+
+
+class Link(_Table, frozen=True, kw_only=True):
+    """A library to link if the main library imports a symbol. `{fact}` in the name is filled in."""
+
+    name: str
+    if_imports: str
+
+
+class Recipe(_Table, frozen=True, kw_only=True):
+    platform: str = ""
+    include: tuple[str, ...] = ()
+    name: Name | None = None
+    cache_name: Name | None = None
+    library: Name | None = None
+    library_up_to: dict[Dotted, Name] = {}
+    main: tuple[str, ...] = ()
+    prefer: tuple[str, ...] = ()
+    probe: Name | None = None
+    cuda: Dotted | None = None
+    min_os: Dotted | None = None
+    runtime: tuple[Runtime, ...] = ()
+    link: tuple[Link, ...] = ()
+    fact_files: tuple[str, ...] = ()
+    facts: dict[str, tuple[str, ...]] = {}
+    versions: dict[str, Pin] = {}
+    sources: dict[str, Source] = {}
+    components: dict[str, Component] = {}
+    cmake: dict[Name, str] = {}
+    build_target: Name | None = None
+
+    @property
+    def target(self) -> Platform:
+        platform = parse_platform(self.platform)
+        assert platform, "checked when the recipe is loaded"
+        return platform
+
+    @property
+    def pinned(self) -> list[str]:
+        """Newest first. A release is newer than its own pre-releases, such as 2.0.0-rc1."""
+
+        def age(version: str) -> tuple[tuple[int, ...], bool, tuple[int, ...]]:
+            release, rest = re.split(r"(?=[^0-9.])|$", version, maxsplit=1)
+            return numbers(release), not rest, numbers(rest)
+
+        return sorted(self.versions, key=age, reverse=True)
+
+    def main_name(self, version: str) -> str | None:
+        """The file name that the recipe gives the main library, if it renames it."""
+        release = numbers(version.partition("-")[0])
+        limits = sorted((limit for limit in self.library_up_to if release <= numbers(limit)), key=numbers)
+        stem = self.library_up_to[limits[0]] if limits else self.library
+        return load_system(self.target.os).library_name.format(stem) if stem else None
+
+    def component(self, file: str) -> Component:
+        return next((c for c in self.components.values() if matches(file, c.files)), Component(files=()))
+
+
+_TABLES: dict[str, type[_Table]] = {"versions": Pin, "sources": Source, "components": Component}
+
+
+def _invalid(path: Path, key: str, problem: str) -> RecipeError:
+    return RecipeError(f"{path}: {key + ': ' if key else ''}{problem}. See docs/recipes.md for the keys.")
+
+
+def _convert(path: Path, key: str, value: object, shape: Any) -> None:
+    try:
+        msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at ")
+        if re.fullmatch(r'versions\."\d+"', key):
+            problem += ' (a version needs quotes, as in [versions."1.2.3"])'
+        raise _invalid(path, (key + place.strip("`").rpartition("$")[2]).strip("."), problem) from None
+
+
+def _validate(path: Path, raw: dict[str, Any]) -> None:
+    # msgspec does not name the keys of a table in its errors, so each entry is checked alone.
+    for table, shape in (_TABLES | {"cmake": str, "facts": tuple[str, ...], "library_up_to": Name}).items():
+        if isinstance(raw.get(table), dict):
+            for key, value in raw[table].items():
+                _convert(path, f'{table}."{key}"', value, shape)
+    _convert(path, "", raw, Recipe)
+    for version in raw.get("versions", ()):
+        if not re.fullmatch(VERSION, version):
+            raise _invalid(path, f'versions."{version}"', "A version may hold letters, digits and ._- only")
+    for fact, patterns in raw.get("facts", {}).items():
+        try:
+            [re.compile(pattern) for pattern in patterns]
+        except re.error as error:
+            raise _invalid(path, f'facts."{fact}"', f"Not a regular expression ({error})") from None
+
+
+def _find(path: Path, key: str, name: str, shipped: Path) -> Path:
+    for candidate in (path.parent / name, shipped):
+        if candidate.is_file():
+            return candidate.absolute()
+    raise _invalid(path, key, f"There is no file {name} beside the recipe or in the tool")
+
+
+def _read(path: Path, parents: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """One file, laid over those it includes: tables merge entry by entry, and other values replace."""
+    try:
+        raw = tomllib.loads(read_text(path))
+    except OSError as error:
+        raise RecipeError(f"{path}: {error.strerror}. Check the path of the recipe.") from None
+    except DamagedError as error:
+        raise RecipeError(str(error)) from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise _invalid(path, "", f"Not valid TOML: {error}") from None
+    _validate(path, raw)
+    for source in (*raw.get("versions", {}).values(), *raw.get("sources", {}).values()):
+        if "path" in source:
+            source["path"] = str((path.parent / Path(source["path"]).expanduser()).absolute())
+    for name, component in raw.get("components", {}).items():
+        key, texts = f'components."{name}".texts', component.get("texts", ())
+        component["texts"] = [str(_find(path, key, text, TEMPLATES / "licenses" / text)) for text in texts]
+    included = [_find(path, "include", name, PLATFORMS / name).resolve() for name in raw.get("include", ())]
+    if set(included) & set(parents):
+        raise _invalid(path, "include", "The recipe includes itself")
+    merged: dict[str, Any] = {}
+    for layer in (*(_read(other, (*parents, path.resolve())) for other in included), raw):
+        for key, value in layer.items():
+            # Later entries stand first, because the first match is the one that counts.
+            merged[key] = value | merged.get(key, {}) | value if isinstance(value, dict) else value
+    return merged
+
+
+def load_recipe(path: Path, platform: str | None = None) -> Recipe:
+    """Reads a recipe. `platform` serves where the file names none, and must agree where it does."""
+    raw = _read(path)
+    target = parse_platform(raw.setdefault("platform", platform or path.stem))
+    if target is None:
+        raise _invalid(path, "platform", f"{raw['platform']!r} is not a platform such as linux-cpu")
+    if platform and parse_platform(platform) != target:
+        raise _invalid(path, "platform", f"The recipe is for {target}, not {platform}")
+    for key in ("name", "main"):
+        if not raw.get(key):
+            raise _invalid(path, key, "This key is required")
+    if raw.get("probe") and not (PLATFORMS / "probes" / f"{raw['probe']}.toml").is_file():
+        raise _invalid(path, "probe", f"There is no probe {raw['probe']}")
+    return msgspec.convert(raw | {"platform": str(target)}, Recipe)
+
+
+def known_platforms() -> list[str]:
+    return sorted(path.stem for path in PLATFORMS.glob("*.toml"))
+
+
+def known_platform(name: str) -> Platform:
+    """Any well-formed platform name, with or without a recipe."""
+    if platform := parse_platform(name):
+        return platform
+    raise _unknown(name)
+
+
+def builtin_recipe(name: str) -> Recipe:
+    platform = str(known_platform(name))
+    if platform not in known_platforms():
+        raise _unknown(name)
+    return load_recipe(PLATFORMS / f"{platform}.toml")
+
+
+def _unknown(name: str) -> UsageError:
+    return UsageError(f"Unknown platform {name!r}. The known ones are: {', '.join(known_platforms())}.")

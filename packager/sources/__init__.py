@@ -1,0 +1,1 @@
+"""Pinned downloads, archives and folders."""

@@ -1,0 +1,75 @@
+"""Downloads that resume, and the cache of pinned ones."""
+
+import logging
+import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from packager import cache, disk, net
+from packager.errors import DamagedError, PackagerError
+from packager.parallel import progress
+from packager.recipe import Source
+from packager.sources import registries
+from packager.sources.archive import MAX_ARCHIVE
+
+log = logging.getLogger(__name__)
+
+
+def _continue(url: str, part: Path) -> None:
+    start = part.stat().st_size if part.exists() else 0
+    with net.get(url, start) as response:
+        if response.status_code == 416:  # nothing is left to send; the hash will tell if that is right
+            return
+        size = start if response.status_code == 206 else 0
+        length = response.headers.get("Content-Length", "")
+        total = size + int(length) if length.isdecimal() else None
+        with part.open("ab" if size else "wb") as file, progress(net.file_name(url), total) as advance:
+            advance(size)
+            for data in net.body(response):
+                size += len(data)
+                if max(size, total or 0) > MAX_ARCHIVE:
+                    raise PackagerError(
+                        f"{net.redacted(url)} is above the limit of {MAX_ARCHIVE >> 30} GiB. Check the address."
+                    )
+                file.write(data)
+                advance(len(data))
+
+
+def download(url: str, part: Path) -> None:
+    """Completes `part`, which may hold the start of the file."""
+    log.info("Downloading %s", net.file_name(url))
+    part.parent.mkdir(parents=True, exist_ok=True)
+    with disk.writing(part):
+        if url.startswith("file:"):  # from pip's find-links
+            from urllib.request import url2pathname
+
+            shutil.copyfile(url2pathname(urlsplit(url).path), part)
+        else:
+            net.retrying(lambda: _continue(url, part))
+
+
+def wrong_hash(name: object, expected: str, found: str) -> DamagedError:
+    return DamagedError(
+        f"{name} has the SHA-256 {found}, but {expected} is pinned. "
+        "Get the file again; change the pin only if you trust the new file."
+    )
+
+
+def cached(source: Source) -> Path:
+    """The pinned file. The network is used only if the cache lacks it or holds a damaged copy."""
+    expected = (source.sha256 or "").lower()
+    folder = cache.root() / "downloads" / expected
+    name = registries.file_name(source)
+    path, part = folder / name, folder / "part"
+    with disk.locked(cache.lock_for(folder)):
+        if path.is_file() and disk.sha256(path) == expected:
+            return path
+        disk.remove(path)
+        url = registries.locate(source)
+        for _ in range(2):  # a resumed download may have had a bad start
+            download(url, part)
+            if (found := disk.sha256(part)) == expected:
+                return part.replace(path)
+            part.unlink()
+        disk.remove(folder)
+        raise wrong_hash(name, expected, found)

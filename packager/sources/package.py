@@ -1,0 +1,122 @@
+"""An opened source: the files of a folder or an archive, by their paths in it."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from packager import disk, net
+from packager.binary import is_library_name
+from packager.errors import MissingError
+from packager.recipe import Recipe, Source
+from packager.sources import download, registries
+from packager.sources.archive import Archive
+from packager.systems import matches
+
+LICENCE_FILES = re.compile(
+    r"info/licenses/.*(?<!\.rtf)|[^/]*\.dist-info/licenses/.*"
+    r"|([^/]*/)?(licen[cs]e|eula|copying|notice)[^/]*(?<!\.rtf)",
+    re.IGNORECASE,
+)
+MAX_FACT_FILE = 4 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Package:
+    label: str  # for the manifest, so it holds no local path
+    place: str  # for messages
+    names: Sequence[str]
+    file: Callable[[str], Path]
+    license: str = "NOASSERTION"
+
+    def ending_in(self, pattern: str) -> list[str]:
+        return [name for name in self.names if matches(name, (pattern, f"*/{pattern}"))]
+
+    def licence_files(self) -> list[Path]:
+        return [self.file(name) for name in self.names if LICENCE_FILES.fullmatch(name)]
+
+    def facts(self, recipe: Recipe, member: str) -> dict[str, str]:
+        """What the build recorded about itself in the folders above `member`, nearest first."""
+        found: dict[str, str] = {}
+        candidates = [name for pattern in recipe.fact_files for name in self.ending_in(pattern)]
+        for folder in PurePosixPath("/", member).parents:
+            for name in candidates:
+                path = PurePosixPath("/", name)
+                depth = len(path.parts) - len(folder.parts)
+                patterns = [pattern for pattern in recipe.fact_files if pattern.count("/") + 1 == depth]
+                if path.is_relative_to(folder) and matches(str(path.relative_to(folder)), patterns):
+                    found = dict(_facts_in(self.file(name), recipe)) | found
+        return found
+
+
+def _facts_in(path: Path, recipe: Recipe) -> Iterator[tuple[str, str]]:
+    # Only ASCII matters here, and a CMake cache holds paths in whatever encoding its machine had.
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(MAX_FACT_FILE)
+    for fact, patterns in recipe.facts.items():
+        for pattern in patterns:
+            if match := re.search(pattern, text, re.MULTILINE | re.IGNORECASE):
+                yield fact, ".".join(match.groups("")) or "yes"
+
+
+def walk(folder: Path) -> Iterator[str]:
+    """The files below a folder, through symbolic links, visiting each folder once."""
+    seen = set()
+    for parent, children, names in os.walk(folder, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        children.sort()
+        children[:] = [child for child in children if os.path.realpath(Path(parent, child)) not in seen]
+        prefix = Path(parent).relative_to(folder).as_posix() + "/"
+        yield from ((prefix + name).removeprefix("./") for name in sorted(names))
+
+
+def useful_to(recipe: Recipe) -> Callable[[str], bool]:
+    named = [f"*/{pattern}" for pattern in (*recipe.fact_files, *recipe.main)]
+    return lambda name: is_library_name(name) or bool(LICENCE_FILES.fullmatch(name)) or matches(f"/{name}", named)
+
+
+def files_in(folder: Path, wanted: Callable[[str], bool]) -> list[str]:
+    return [name for name in walk(folder) if wanted(name) and (folder / name).is_file()]
+
+
+def source_at(location: str) -> Source | None:
+    """The source that a path, or a URL ending in `#sha256=...`, names. None for a URL with no pin."""
+    if not net.is_url(location):
+        return Source(path=str(Path(location).expanduser().absolute()))
+    url, _, digest = location.partition("#sha256=")
+    return Source(url=url, sha256=digest) if re.fullmatch(r"[0-9a-fA-F]{64}", digest) else None
+
+
+def obtain(source: Source | str, scratch: Path) -> Path:
+    """The file or folder of a source, or of a location that the user typed."""
+    if isinstance(source, str):
+        if pinned := source_at(source):
+            return obtain(pinned, scratch)
+        path = Path(tempfile.mkdtemp(dir=scratch), net.file_name(source) or "download")
+        download.download(source, path)
+        return path
+    if source.path is None:
+        return download.cached(source)
+    path = Path(source.path)
+    if not path.exists():
+        raise MissingError(f"{path} does not exist. Check the path.")
+    if source.sha256 and (found := disk.sha256(path)) != source.sha256.lower():
+        raise download.wrong_hash(path, source.sha256, found)
+    return path
+
+
+def open_package(source: Source | str, wanted: Callable[[str], bool], scratch: Path) -> Package:
+    path = obtain(source, scratch)
+    if isinstance(source, str):
+        label, place, licence = "user-supplied package", net.redacted(source), "NOASSERTION"
+    else:
+        label, licence = registries.file_name(source), source.license
+        place = source.path or label
+    if path.is_dir():
+        return Package(label, place, files_in(path, wanted), path.joinpath, licence)
+    if is_library_name(path.name):
+        return Package(label, place, [path.name], path.with_name, licence)
+    archive = Archive(path, Path(tempfile.mkdtemp(dir=scratch)), wanted)
+    return Package(label, place, archive.names(), archive.file, licence)
