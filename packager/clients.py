@@ -61,10 +61,6 @@ def load_client(name: str) -> Client:
     raise UsageError(f"Unknown client {name!r}. The known ones are: {known}.")
 
 
-def layouts() -> list[Layout]:
-    return list(dict.fromkeys([Layout(), *(client.layout for client in djl().clients)]))
-
-
 def cache_root() -> Path:
     for variable in djl().cache_variables:
         if value := os.environ.get(variable):

@@ -1,0 +1,110 @@
+"""`manifest.json`: what a bundle holds. `docs/manifest.md` explains each key."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from packager.errors import DamagedError
+from packager.resources import decode
+from packager.target import Platform, parse_platform
+
+FORMAT = 1
+NAME = "manifest.json"
+MAX_FILES = 2000
+MAX_FILE_SIZE = 8 << 30
+MAX_BUNDLE_SIZE = 32 << 30
+
+_PLAIN_NAME = re.compile(r'(?!\.|(con|prn|aux|nul|com\d|lpt\d)(\.|$))[^\x00-\x1f/\\:*?"<>|]{1,200}(?<![. ])', re.I)
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether a name stays inside its folder, and is a legal file name on every OS."""
+    return bool(_PLAIN_NAME.fullmatch(name))
+
+
+class File(Struct, frozen=True):
+    name: str
+    size: Annotated[int, Meta(ge=0, le=MAX_FILE_SIZE)]
+    sha256: Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$")]
+    dependencies: tuple[str, ...] = ()
+    source: str = ""
+    license: str = ""
+    edits: tuple[str, ...] = ()
+
+
+class Floor(Struct, frozen=True):
+    """The oldest version of a part of the OS that will do, and the file that demands it."""
+
+    name: str
+    version: str
+    file: str
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: Annotated[int, Meta(ge=1)]
+    name: str
+    version: str
+    platform: str
+    identity: str
+    main: str
+    cache_name: str
+    cache_folder: str
+    libraries: str = "native/lib"
+    load_order: tuple[str, ...] = ()
+    runtime: tuple[str, ...] = ()
+    host_requirements: tuple[str, ...] = ()
+    oldest_os: tuple[Floor, ...] = ()
+    min_os: str | None = None
+    probe: str | None = None
+    notes: tuple[str, ...] = ()
+    files: Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)]
+
+    def __post_init__(self) -> None:
+        names = [file.name for file in self.files]
+        parts = self.libraries.split("/") if self.libraries else []
+        for name in (*names, *parts, self.name, self.version, self.cache_name, self.cache_folder, self.probe or "_"):
+            if not is_plain_name(name):
+                raise ValueError(f"{name!r} is not a plain file name")
+        if len({name.lower() for name in (*names, NAME)}) <= len(names):
+            raise ValueError("Two files have one name")
+        if unlisted := {self.main, *self.load_order} - set(names):
+            raise ValueError(f"{min(unlisted)!r} is not among the files")
+        if sum(file.size for file in self.files) > MAX_BUNDLE_SIZE:
+            raise ValueError(f"The files come to more than the limit of {MAX_BUNDLE_SIZE >> 30} GiB")
+        if parse_platform(self.platform) is None:
+            raise ValueError(f"{self.platform!r} is not a platform")
+        if self.identity.lower() != identity(self.files):
+            raise ValueError("The identity is not that of the files")
+
+    @property
+    def target(self) -> Platform:
+        platform = parse_platform(self.platform)
+        assert platform, "checked on creation"
+        return platform
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+class _Header(Struct):
+    format: int
+
+
+def identity(files: Iterable[File]) -> str:
+    """The SHA-256 of the `sha256sum` listing of the uncompressed files, sorted by name."""
+    lines = (f"{file.sha256.lower()}  {file.name}\n" for file in sorted(files, key=lambda file: file.name))
+    return hashlib.sha256("".join(lines).encode()).hexdigest()
+
+
+def parse_manifest(data: bytes, label: object) -> Manifest:
+    text = decode(data, label)
+    try:
+        if (number := msgspec.json.decode(text, type=_Header).format) > FORMAT:
+            raise DamagedError(f"{label} has format {number}, and this release reads up to {FORMAT}. Upgrade it.")
+        return msgspec.json.decode(text, type=Manifest)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise DamagedError(f"{label} is not a valid manifest: {error}. Bundle or fetch it again.") from None

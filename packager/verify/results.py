@@ -1,0 +1,75 @@
+"""What verification reports. These fields are the keys of `--json`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from packager.manifest import Floor
+
+Level = Literal["static", "loaded", "ran"]
+LEVELS: tuple[Level, ...] = ("static", "loaded", "ran")
+
+
+class Finding(Struct, frozen=True):
+    code: str
+    severity: Literal["error", "warning"]
+    file: str
+    message: str
+    fix: str
+    chain: tuple[str, ...] = ()
+
+
+class Dependency(Struct, frozen=True):
+    name: str
+    kind: str
+    status: str
+    file: str | None = None
+
+
+class LoadedFile(Struct, frozen=True):
+    name: str
+    size: int
+    dependencies: tuple[Dependency, ...]
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """`level` is the highest that was passed, or `static` if not even that was; see `ok`."""
+
+    platform: str
+    level: Level = "static"
+    runner: str | None = None
+    findings: tuple[Finding, ...] = ()
+    target: str = ""
+    version: str | None = None
+    entry: str | None = None
+    oldest_os: tuple[Floor, ...] = ()
+    host_requirements: tuple[str, ...] = ()
+    host_missing: tuple[str, ...] | None = None  # None when this machine was not asked
+    notes: tuple[str, ...] = ()
+    files: tuple[LoadedFile, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+
+class Result(Struct, frozen=True):
+    ok: bool
+    bundles: tuple[Verdict, ...]
+
+
+def result_of(verdicts: list[Verdict]) -> Result:
+    return Result(all(verdict.ok for verdict in verdicts), tuple(verdicts))
+
+
+def error(code: str, file: str, message: str, fix: str, chain: tuple[str, ...] = ()) -> Finding:
+    return Finding(code, "error", file, message, fix, chain)
+
+
+def warning(code: str, file: str, message: str, fix: str, chain: tuple[str, ...] = ()) -> Finding:
+    return Finding(code, "warning", file, message, fix, chain)
+
+
+def some(names: list[str], most: int = 3) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
