@@ -230,3 +230,15 @@ def builtin_recipe(name: str) -> Recipe:
 
 def _unknown(name: str) -> UsageError:
     return UsageError(f"Unknown platform {name!r}. The known ones are: {', '.join(known_platforms())}.")
+
+
+def list_platforms() -> dict[str, list[str]]:
+    """Each built-in platform, with its pinned versions, newest first."""
+    return {name: builtin_recipe(name).pinned for name in known_platforms()}
+
+
+def platforms_pinning(version: str | None) -> list[str]:
+    """The platforms that pin this version, or any version."""
+    if found := [name for name, pins in list_platforms().items() if (version in pins if version else pins)]:
+        return found
+    raise UsageError(f"No platform pins the version {version}. `packager list` shows those that are pinned.")

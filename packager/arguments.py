@@ -1,0 +1,131 @@
+"""The command line's grammar. Most options bear the name of the API's argument."""
+
+import argparse
+from collections.abc import Callable
+
+from packager import __version__
+
+Add = Callable[..., argparse.Action]
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) < 1e6:
+        raise ValueError(text)
+    return float(text)
+
+
+def _checking(add: Add) -> None:
+    add("--client", metavar="C", help="the DJL generation that will load it, such as djl-0.27")
+    add("--static", action="store_true", help="simulate the loader only; none of the library's code runs")
+    add("--timeout", type=_seconds, metavar="SECONDS", help="time limit of a real load (default: 180)")
+    add("--json", action="store_true", help="print the result as JSON")
+
+
+def _platforms(add: Add, help_text: str) -> None:
+    add("--platform", dest="platforms", action="extend", nargs="+", metavar="P", help=help_text)
+
+
+def _bundling(add: Add) -> None:
+    add("--version", metavar="V", help="default: the newest that is pinned, or what the package records")
+    add("--recipe", metavar="FILE", help="your own recipe")
+    add("--with-cuda", action="store_true", help="ship the CUDA libraries; mind NVIDIA's licence")
+    add("--cuda-from", action="append", metavar="PATH", help="take them from this toolkit folder or wheel")
+    add("--jar", action="store_true", help="also write DJL native jars, to OUT/maven")
+    add("--jar-group", metavar="GROUP", help="their Maven group (default: DJL's)")
+    add("--compression", choices=("fast", "small"), help="small is many times slower (default: fast)")
+    add("--out", metavar="DIR", help="default: dist")
+    _checking(add)
+
+
+def _bundle(add: Add) -> None:
+    _platforms(add, "such as linux-cpu; see `packager list`")
+    add("--all", action="store_true", help="every platform that pins the version")
+    add("--from", dest="source", metavar="PATH|URL", help="a Paddle package, build, wheel or jar")
+    _bundling(add)
+
+
+def _verify(add: Add) -> None:
+    add("targets", nargs="*", metavar="TARGET", help="a tree, URL, cache, jar, archive, folder or library (default: dist)")
+    add("--platform", metavar="P", help="the platform to judge by, or to pick from a tree")
+    add("--version", metavar="V", help="the version to pick from a dist folder or a URL")
+    add("--entry", metavar="NAME", help="the library that System.load is called on")
+    add("--consumer", metavar="LIB", help="a JNI library whose imports the bundle must satisfy")
+    add("--min-os", metavar="X", help="the oldest glibc, macOS or Windows that it must run on")
+    add("--require", choices=("static", "loaded", "ran"), help="fail unless this level is reached")
+    add("--report", metavar="FILE.html", help="also write a self-contained HTML page")
+    _checking(add)
+
+
+def _publish(add: Add) -> None:
+    add("destination", metavar="DEST", help="s3://bucket/prefix, or a folder")
+    add("--dist", metavar="DIR", help="default: dist")
+    add("--dry-run", action="store_true", help="say what would be uploaded, and write nothing")
+
+
+def _fetch(add: Add) -> None:
+    add("url", metavar="URL", help="where the bundles were published; a folder will do")
+    add("--version", metavar="V", required=True)
+    add("--platform", metavar="P", help="default: this machine's, for the CPU")
+    add("--client", metavar="C", help="the DJL generation whose cache to fill, if it is djl-0.10-snapshot")
+    add("--name", help="the recipe's name, if the bundle is not Paddle")
+    add("--cache-dir", metavar="DIR", help="default: DJL's cache root")
+
+
+def _loader(add: Add) -> None:
+    add("--package", metavar="NAME", required=True, help="the Java package")
+    add("--url", required=True, help="where the bundles are published")
+    add("--dist", metavar="DIR", help="default: dist")
+    add("--version", metavar="V", help="default: the newest of each platform")
+    add("--class-name", metavar="NAME", help="default: NativeLoader")
+    add("--out", metavar="DIR", help="a source root to write into (default: print the source)")
+
+
+def _build(add: Add) -> None:
+    add("--source", metavar="DIR", required=True, help="a Paddle checkout")
+    add("--platform", metavar="P", required=True)
+    add("--docker", metavar="IMAGE", help="build in this image")
+    add("--build-dir", metavar="DIR", help="default: build-<platform> in the checkout")
+    add("-D", "--define", action="append", metavar="NAME=VALUE", help="add or change a CMake option")
+    add("--dry-run", action="store_true", help="print the script and stop")
+    _bundling(add)
+
+
+def _workflow(add: Add) -> None:
+    _platforms(add, "default: every CPU platform that pins the version")
+    add("--version", metavar="V", help="default: the newest of each platform")
+    add("--with-cuda", action="store_true", help="ship the CUDA libraries in the CUDA jobs")
+    add("--dest", metavar="DEST", help="where to publish (default: the repository variable PACKAGER_DEST)")
+    add("--install", metavar="SPEC", help="what pip installs to get this tool (default: the checkout)")
+    add("--out", metavar="FILE", help="default: print the workflow")
+
+
+def _list(add: Add) -> None:
+    add("--json", action="store_true", help="print the list as JSON")
+
+
+def _cache(add: Add) -> None:
+    add("action", nargs="?", choices=("show", "clear"), default="show")
+
+
+_COMMANDS = {
+    "list": (_list, "show the platforms and their pinned versions"),
+    "bundle": (_bundle, "collect, relocate, pack and verify bundles"),
+    "verify-load": (_verify, "check that native libraries load, and explain why not"),
+    "publish": (_publish, "upload bundles to a bucket or a folder"),
+    "fetch": (_fetch, "fill or repair DJL's cache folder"),
+    "loader": (_loader, "generate a Java class that downloads and loads the bundles"),
+    "build": (_build, "build a Paddle checkout, then bundle it"),
+    "workflow": (_workflow, "generate a GitHub Actions release workflow"),
+    "cache": (_cache, "show or clear the download cache"),
+}
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="packager", description="Native library bundles that a JVM can load.")
+    top.add_argument("--version", action="version", version=f"packager {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (declare, help_text) in _COMMANDS.items():
+        # An option that is not given is left out, so the API's default applies.
+        command = commands.add_parser(name, help=help_text, description=help_text, argument_default=argparse.SUPPRESS)
+        declare(command.add_argument)
+    return top

@@ -1,0 +1,222 @@
+"""`bundle`: runs the stages for each platform, and installs the results only if all of them pass."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from packager import cache, dist, jar, net
+from packager.clients import Client, djl, load_client
+from packager.collect import Collection, collect
+from packager.compress import EFFORTS
+from packager.errors import UsageError
+from packager.pack import pack
+from packager.recipe import VERSION, Recipe, Source, builtin_recipe, load_recipe
+from packager.relocate import relocate
+from packager.sources.package import files_in, source_at, useful_to, walk
+from packager.tree import INDEX, tree_name
+from packager.verify import links
+from packager.verify.check import TIMEOUT, check, verify_load
+from packager.verify.pairing import mismatches
+from packager.verify.results import Finding, Result, Verdict, result_of
+from packager.verify.static import Question
+from packager.verify.subjects import packed_subject
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Everything that decides the bytes of one bundle."""
+
+    recipe: Recipe
+    source: Source | str
+    version: str | None
+    client: Client | None
+    with_cuda: bool
+    cuda_from: tuple[str, ...]
+    jar_group: str | None
+    compression: str
+
+    def fingerprint(self) -> object | None:
+        """The job with the state of its local files, or None if an input is an unpinned URL."""
+        given = [source_at(s) if isinstance(s, str) else s for s in (self.source, *self.cuda_from)]
+        if None in given:
+            return None
+        paths = [Path(text) for component in self.recipe.components.values() for text in component.texts]
+        for place in (Path(s.path) for s in (*given, *self.recipe.sources.values()) if s and s.path):
+            paths += [place / name for name in files_in(place, useful_to(self.recipe))] if place.is_dir() else [place]
+        states = [(path, path.stat()) for path in paths if path.exists()]
+        return self, [(os.fsencode(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for path, s in states]
+
+
+class _Made(Struct, frozen=True):
+    """What a job made. Names are relative to the output folder."""
+
+    verdict: Verdict
+    folder: str = ""
+    digest: str = ""
+    jar_files: dict[str, str] = {}
+
+
+def _version(job: _Job, collection: Collection) -> str:
+    recorded = collection.facts.get("version")
+    version = job.version or recorded
+    if not version or not re.fullmatch(VERSION, version):
+        raise UsageError(f"{net.redacted(str(job.source))} does not record its version. Give one with --version.")
+    if isinstance(job.source, str) and recorded not in (None, version):
+        log.warning("The package calls itself %s; it is bundled as %s", recorded, version)
+    return version
+
+
+def _natural_clients(recipe: Recipe, version: str) -> list[Client]:
+    """The DJL generations that ask for this version."""
+    ours = recipe.name == djl().product
+    return [client for client in djl().clients if ours and client.paddle == version.partition("-")[0]]
+
+
+def _early_findings(job: _Job, collection: Collection, version: str) -> Iterator[Finding]:
+    """What can be said before anything is edited or compressed."""
+    graph, platform = collection.graph, job.recipe.target
+    yield from links.broken_edges([edge for edge in graph.edges if edge.status != "unreachable"], graph, platform)
+    names = [library.name for library in graph.libraries]
+    for client in [job.client] if job.client else _natural_clients(job.recipe, version):
+        for finding in mismatches(client, platform, version, names):
+            yield finding if job.client else structs.replace(finding, code="client-mismatch", severity="warning")
+
+
+def _make(job: _Job, root: Path, *, static: bool, timeout: float) -> _Made:
+    """Builds a bundle under `root`, laid out as in the output folder, and verifies the packed bytes."""
+    recipe, platform = job.recipe, job.recipe.target
+    assert recipe.name
+    with cache.scratch() as scratch:
+        collection = collect(recipe, job.source, scratch, with_cuda=job.with_cuda, cuda_from=job.cuda_from)
+        version = _version(job, collection)
+        early = Verdict(platform=str(platform), version=version, target="nothing was written")
+        early = structs.replace(early, findings=tuple(_early_findings(job, collection, version)))
+        if not early.ok:
+            return _Made(early)
+        clients = [job.client] if job.client else _natural_clients(recipe, version)
+        preloads = [name for client in clients for name in client.preload.get(platform.os, ())]
+        main = job.client.main_name(platform.os) if job.client else recipe.main_name(version)
+        files = relocate(collection, main or collection.main.name, preloads, scratch / "relocated")
+        tree = root / tree_name(recipe.name, version)
+        packed = pack(collection, files, version, job.client, tree, job.compression)
+    del collection, files  # their symbol tables are large, and verification reads its own
+    with cache.scratch() as scratch:
+        log.info("Verifying %s", platform)
+        subject = packed_subject(packed, (tree / INDEX).read_bytes(), scratch)
+        verdict = check(subject, Question(client=job.client), static=static, timeout=timeout)
+        verdict = structs.replace(verdict, findings=tuple(dict.fromkeys(verdict.findings + early.findings)))
+        if not verdict.ok:
+            return _Made(structs.replace(verdict, target=early.target))
+        if job.jar_group and packed.manifest:
+            jar.write_jar(packed.manifest, scratch, job.jar_group, root / jar.FOLDER)
+    jar_files = dist.digests(root, [f"{jar.FOLDER}/{name}" for name in walk(root / jar.FOLDER)])
+    return _Made(verdict, f"{tree.name}/{packed.folder}", dist.folder_digest(tree / packed.folder), jar_files)
+
+
+def _already_made(fingerprint: object, out: Path) -> _Made | None:
+    """An earlier result for the same inputs, if `out` still holds exactly its bytes."""
+    made = cache.recall(fingerprint, _Made) if fingerprint and dist.is_settled(out) else None
+    if made is None:
+        return None
+    tree, _, folder = made.folder.partition("/")
+    try:
+        listed = f"\n{(out / tree / INDEX).read_text('utf-8')}".count(f"\n{folder}/")
+        intact = listed == len(list((out / made.folder).rglob("*.gz"))) and dist.folder_digest(out / made.folder) == made.digest
+        return made if intact and dist.digests(out, list(made.jar_files)) == made.jar_files else None
+    except (OSError, UnicodeDecodeError):
+        return None
+
+
+def _run(jobs: Sequence[_Job], out: Path, *, static: bool, timeout: float) -> Result:
+    results, parts = list[_Made](), list[tuple[Path, str]]()
+    with cache.scratch() as staging:
+        for number, job in enumerate(jobs):
+            log.info("Bundling %s", job.recipe.platform)
+            fingerprint = job.fingerprint()
+            if made := _already_made(fingerprint, out):
+                log.info("Nothing has changed")
+                made = structs.replace(made, verdict=_rechecked(made, job, out, static=static, timeout=timeout))
+            else:
+                made = _make(job, staging / str(number), static=static, timeout=timeout)
+                parts += [(staging / str(number), name) for name in (made.folder, *made.jar_files)]
+                if made.verdict.ok:
+                    cache.remember(("passed", made.digest), True)
+                if made.verdict.ok and fingerprint:
+                    cache.remember(fingerprint, made)
+            results.append(made)
+        if not all(made.verdict.ok for made in results):
+            return result_of([structs.replace(made.verdict, target="nothing was written") for made in results])
+        if parts:
+            dist.install(parts, out)
+    return result_of([structs.replace(made.verdict, target=str(out / made.folder)) for made in results])
+
+
+def _rechecked(made: _Made, job: _Job, out: Path, *, static: bool, timeout: float) -> Verdict:
+    """A static verdict depends on the bytes alone, so it is reused. A real load never is."""
+    if static and made.verdict.runner is None and not any(n.startswith("Static only") for n in made.verdict.notes):
+        return made.verdict
+    client = job.client.names[0] if job.client else None
+    (verdict,) = verify_load([out / made.folder], client=client, static=static, timeout=timeout).bundles
+    earlier = tuple(finding for finding in made.verdict.findings if finding.code == "client-mismatch")
+    return structs.replace(verdict, findings=tuple(dict.fromkeys(verdict.findings + earlier)))
+
+
+def _pinned(recipe: Recipe, version: str | None) -> tuple[Recipe, Source, str]:
+    version = version or next(iter(recipe.pinned), "")
+    if version not in recipe.versions:
+        raise UsageError(
+            f"{recipe.platform} has no pinned version {version}".rstrip()
+            + f". It pins: {', '.join(recipe.pinned) or 'none'}. Pass any other package with --from."
+        )
+    pin = recipe.versions[version]
+    return structs.replace(recipe, min_os=pin.min_os or recipe.min_os), pin, version
+
+
+def make_bundles(
+    platforms: Iterable[str] = (),
+    *,
+    version: str | None = None,
+    source: str | Path | None = None,
+    recipe: str | Path | None = None,
+    client: str | None = None,
+    with_cuda: bool = False,
+    cuda_from: Iterable[str | Path] = (),
+    jar_group: str | None = None,
+    compression: str = "fast",
+    static: bool = False,
+    timeout: float = TIMEOUT,
+    out: str | Path = "dist",
+) -> Result:
+    """Bundles each platform into `out`. `source` is `--from`; a `jar_group` asks for jars too.
+
+    If the result is not `ok`, or an error is raised, `out` is as it was.
+    """
+    names = [platforms] if isinstance(platforms, str) else list(platforms)
+    found = [load_recipe(Path(recipe), name) for name in names or [None]] if recipe else map(builtin_recipe, names)
+    recipes = list({each.platform: each for each in found}.values())
+    toolkits = tuple(map(str, cuda_from))
+    problems = {
+        "Name a platform with --platform, or use --all or --recipe. `packager list` shows them.": not recipes,
+        "--from is one package, so it takes one --platform.": source and len(recipes) > 1,
+        f"--version {version} may hold letters, digits and ._- only.": version and not re.fullmatch(VERSION, version),
+        "--with-cuda needs a CUDA platform.": (with_cuda or toolkits) and not any(each.cuda for each in recipes),
+        f"{jar_group} is not a Maven group such as com.example.": jar_group and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", jar_group),
+        f"The compression is one of: {', '.join(EFFORTS)}.": compression not in EFFORTS,
+        f"--out {out} is a file. Name a folder.": Path(out).is_file(),
+    }
+    for problem in filter(problems.get, problems):
+        raise UsageError(problem)
+    profile = load_client(client) if client else None
+    chosen = [(each, str(source), version) if source else _pinned(each, version) for each in recipes]
+    jobs = [
+        _Job(*choice, profile, bool(choice[0].cuda and (with_cuda or toolkits)), toolkits, jar_group, compression)
+        for choice in chosen
+    ]
+    return _run(jobs, Path(out), static=static, timeout=timeout)

@@ -1,0 +1,1 @@
+"""Checks that return findings, and runners that load for real."""

@@ -1,0 +1,78 @@
+"""`verify-load`: judges each target as far as this machine allows."""
+
+import re
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import structs
+
+from packager.clients import load_client
+from packager.errors import MissingError, UsageError
+from packager.net import redacted
+from packager.recipe import known_platform
+from packager.verify.results import LEVELS, Result, Verdict, error, result_of
+from packager.verify.static import Question, check_static
+from packager.verify.subjects import Subject, subjects
+
+TIMEOUT = 180.0
+
+
+def check(subject: Subject, question: Question, *, static: bool, timeout: float = TIMEOUT) -> Verdict:
+    """A real load follows a static pass only, since after a static error it could only echo that."""
+    verdict, load = check_static(subject, question)
+    if static or load is None or not verdict.ok:
+        return verdict
+    from packager.verify.real import check_real
+
+    return check_real(load, verdict, subject.folder, timeout)
+
+
+def _requiring(verdict: Verdict, level: str) -> Verdict:
+    if not verdict.ok or level in LEVELS[: LEVELS.index(verdict.level) + 1]:
+        return verdict
+    message = f"reached {verdict.level}, and {level} is required"
+    finding = error("level-not-reached", verdict.entry or "", message, "Run it where a real load is possible.")
+    return structs.replace(verdict, findings=(*verdict.findings, finding))
+
+
+def verify_load(
+    targets: Iterable[str | Path] = ("dist",),
+    *,
+    platform: str | None = None,
+    version: str | None = None,
+    entry: str | None = None,
+    client: str | None = None,
+    consumer: str | Path | None = None,
+    min_os: str | None = None,
+    static: bool = False,
+    require: str = "static",
+    timeout: float = TIMEOUT,
+) -> Result:
+    """Checks trees, URLs, cache folders, jars, archives, folders or libraries.
+
+    Unless `static` is set, this runs the libraries' code in a child process.
+    """
+    floor = re.fullmatch(r"[A-Za-z_ -]*([0-9]+(?:\.[0-9]+)*)", min_os.strip()) if min_os else None
+    if min_os and not floor:
+        raise UsageError(f"--min-os {min_os} is not a version. Give glibc's (2.28), macOS's (13.0) or Windows' (10).")
+    if require not in LEVELS or (static and require != "static"):
+        raise UsageError(f"--require {require} cannot be met. It takes loaded or ran, and no --static.")
+    if consumer and not Path(consumer).is_file():
+        raise MissingError(f"{consumer} is not a file. Give --consumer the path of a JNI library.")
+    question = Question(
+        platform=known_platform(platform) if platform else None,
+        entry=entry,
+        client=load_client(client) if client else None,
+        consumer=Path(consumer) if consumer else None,
+        min_os=floor[1] if floor else None,
+    )
+    verdicts: list[Verdict] = []
+    for target in [targets] if isinstance(targets, str | Path) else targets:
+        with closing(subjects(str(target), question.platform, version)) as found:
+            judged = [check(subject, question, static=static, timeout=timeout) for subject in found]
+        if not judged:
+            wanted = " ".join(filter(None, (platform, version, "bundle")))
+            raise MissingError(f"{redacted(str(target))} holds no {wanted}. Check the target and the options.")
+        verdicts += (_requiring(verdict, require) for verdict in judged)
+    return result_of(verdicts)

@@ -1,0 +1,120 @@
+"""The `loaded` and `ran` levels: a real loader runs the library's code in a child process."""
+
+import platform as host
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import structs
+
+from packager import cache
+from packager.linker import base_name
+from packager.resources import PLATFORMS
+from packager.systems import load_system, matches
+from packager.target import is_host, numbers
+from packager.verify.model import Command, load_probe
+from packager.verify.results import Finding, Verdict, error
+from packager.verify.runners import NoRunnerError, Runner, Transcript, runner_for
+from packager.verify.static import Load
+
+_TELLING = re.compile(r"err:module|error|exception|what\(\)|^# .*(SIG|frame|\+0x)", re.IGNORECASE)
+
+
+def _cause(transcript: Transcript, timeout: float) -> str:
+    status, output = transcript.exit
+    if status is None:
+        return f"it hung, and was stopped after {timeout:g} s"
+    lines = [line.strip() for line in output.splitlines() if line.strip() and not line.startswith("@probe")]
+    telling = " ".join(dict.fromkeys([line for line in lines if _TELLING.search(line)][-4:] or lines[-2:]))[:600]
+    if failed := transcript.events["failed"]:
+        return " ".join(dict.fromkeys((failed[0], telling))).strip()
+    return f"the process ended with status {status}. {telling}".strip()
+
+
+def _leaks(load: Load, verdict: Verdict, transcript: Transcript, runner: Runner, folder: Path) -> Iterator[Finding]:
+    """Libraries that the load mapped, and that are not the bundle's, the JDK's or a clean system's."""
+    system = load_system(load.platform.os)
+    homes = [folder, *(library.path.parent for library in load.graph.libraries)]
+    allowed = [f"{home}/" for home in (*homes, *transcript.events["started"])]
+    if runner.name == "wine":
+        allowed += [runner.spell(home / "x")[:-1] for home in homes]
+    allowed = [system.fold(prefix).replace("\\", "/") for prefix in allowed]
+    for mapped in transcript.events["mapped"]:
+        path = str(Path(mapped).resolve()) if runner.name != "wine" else mapped
+        path = re.sub(r"^(//\?/)?[Zz]:" if runner.name == "wine" else "^//\\?/", "", path.replace("\\", "/"))
+        name = base_name(path)
+        # The kernel shows libz.so.1.2.13 or libm-2.28.so where the loader was asked for libz.so.1.
+        stem = re.sub(r"(-[\d.]+)?\.so(\.[\d.]+)?$", "", name) + ".so"
+        expected = any(known.startswith(stem) for known in (*system.libraries, *verdict.host_requirements))
+        expected = expected or system.provides(name) or system.provides(path) or matches(name, verdict.host_requirements)
+        incidental = matches(name, system.incidental) or matches(path, system.incidental)
+        if not (expected or incidental or system.fold(path).startswith(tuple(allowed))):
+            message = f"was loaded from {mapped}, which a clean {system.title} does not have"
+            yield error("host-leak", name, message, "Ship it, and declare it under `runtime` in the recipe.")
+
+
+def _too_old(load: Load, verdict: Verdict) -> Iterator[str]:
+    versions = {"glibc": host.libc_ver()[1], "macOS": host.mac_ver()[0]} if is_host(load.platform) else {}
+    for floor in verdict.oldest_os:
+        if (have := versions.get(floor.name)) and numbers(have) < numbers(floor.version):
+            yield f"This machine has {floor.name} {have}, and {floor.file} needs {floor.version}. Use a newer one."
+
+
+def _noted(verdict: Verdict, *notes: str) -> Verdict:
+    return structs.replace(verdict, notes=(*verdict.notes, *notes))
+
+
+def _failed(verdict: Verdict, finding: Finding) -> Verdict:
+    return structs.replace(verdict, findings=(*verdict.findings, finding))
+
+
+def _attempt(load: Load, verdict: Verdict, runner: Runner, work: Path, folder: Path, timeout: float) -> Verdict:
+    entry = load.libraries[-1]
+    probe = load_probe(load.probe) if load.probe and runner.runs_models else None
+    api = probe.api_of(entry) if probe else None
+    commands: list[Command] = [*(("load", runner.spell(library.path)) for library in load.libraries), ("mapped",)]
+    if probe and api:
+        commands += [*probe.commands(api), ("mapped",)]
+        for name in probe.files:
+            shutil.copyfile(PLATFORMS / "probes" / name, work / name)
+    transcript = runner.run(commands, timeout)
+    verdict = structs.replace(verdict, runner=runner.name)
+    if (done := len(transcript.events["loaded"])) < len(load.libraries):
+        fix = "If its start-up code is at fault, use another build; if it is only slow, raise --timeout."
+        return _failed(verdict, error("load-failed", load.libraries[done].name, f"did not load: {_cause(transcript, timeout)}", fix))
+    if leaks := tuple(_leaks(load, verdict, transcript, runner, folder)):
+        return structs.replace(verdict, findings=verdict.findings + leaks)
+    verdict = structs.replace(verdict, level="loaded")
+    if not (probe and api):
+        why = f"{entry.name} exports none of the C++ APIs that the probe knows" if probe else "no JVM runs under QEMU"
+        return _noted(verdict, f"No model was run: {why}.") if load.probe else verdict
+    values = [float(value) for value in transcript.events["value"]]
+    if probe.accepts(values):
+        return structs.replace(verdict, level="ran")
+    cause = f"it gave {values}, not {probe.expected}" if values else _cause(transcript, timeout)
+    fix = "Ship each library that it opens by name, and declare it under `runtime` in the recipe."
+    return _failed(verdict, error("run-failed", entry.name, f"loaded, but failed to run a model: {cause}", fix))
+
+
+def check_real(load: Load, verdict: Verdict, folder: Path, timeout: float) -> Verdict:
+    """Takes a verdict as far as this machine can. `folder` is the one that was asked about."""
+    for reason in _too_old(load, verdict):
+        return _noted(verdict, f"Static only. {reason}")
+    try:
+        with cache.scratch() as work, runner_for(load.platform, work) as runner:
+            if verdict.host_requirements and runner.runs_models:
+                search = runner.run([("find", name) for name in verdict.host_requirements], timeout)
+                lacking = tuple(name for name in verdict.host_requirements if name not in search.events["has"])
+                verdict = structs.replace(verdict, host_missing=lacking)
+                for edge in load.graph.edges:
+                    if edge.need.kind == "link" and edge.need.name in lacking:
+                        raise NoRunnerError(
+                            f"{edge.source.name} links {edge.need.name}, which this machine lacks. "
+                            "Install it, or bundle --with-cuda."
+                        )
+            verdict = _attempt(load, verdict, runner, work, folder, timeout)
+    except NoRunnerError as reason:
+        return _noted(verdict, f"Static only. {reason}")
+    on_cpu = load.platform.flavor.startswith("cu") and verdict.level != "static"
+    return _noted(verdict, "No GPU was used: this check ran on the CPU alone.") if on_cpu else verdict
