@@ -89,6 +89,13 @@ def _early_findings(job: _Job, collection: Collection, version: str) -> Iterator
             yield finding if job.client else structs.replace(finding, code="client-mismatch", severity="warning")
 
 
+def _with_findings(verdict: Verdict, more: Iterable[Finding]) -> Verdict:
+    """Adds the findings that say something new."""
+    known = {(finding.code, finding.file, finding.message) for finding in verdict.findings}
+    new = [finding for finding in more if (finding.code, finding.file, finding.message) not in known]
+    return structs.replace(verdict, findings=(*verdict.findings, *new))
+
+
 def _make(job: _Job, root: Path, *, static: bool, timeout: float) -> _Made:
     """Builds a bundle under `root`, laid out as in the output folder, and verifies the packed bytes."""
     recipe, platform = job.recipe, job.recipe.target
@@ -111,7 +118,9 @@ def _make(job: _Job, root: Path, *, static: bool, timeout: float) -> _Made:
         log.info("Verifying %s", platform)
         subject = packed_subject(packed, (tree / INDEX).read_bytes(), scratch)
         verdict = check(subject, Question(client=job.client), static=static, timeout=timeout)
-        verdict = structs.replace(verdict, findings=tuple(dict.fromkeys(verdict.findings + early.findings)))
+        # A client's preloads must not be what makes the bundle load.
+        alone = check(subject, Question(), static=True).findings if preloads and job.client else ()
+        verdict = _with_findings(verdict, (*alone, *early.findings))
         if not verdict.ok:
             return _Made(structs.replace(verdict, target=early.target))
         if job.jar_group and packed.manifest:
@@ -164,8 +173,7 @@ def _rechecked(made: _Made, job: _Job, out: Path, *, static: bool, timeout: floa
         return made.verdict
     client = job.client.names[0] if job.client else None
     (verdict,) = verify_load([out / made.folder], client=client, static=static, timeout=timeout).bundles
-    earlier = tuple(finding for finding in made.verdict.findings if finding.code == "client-mismatch")
-    return structs.replace(verdict, findings=tuple(dict.fromkeys(verdict.findings + earlier)))
+    return _with_findings(verdict, (f for f in made.verdict.findings if f.code == "client-mismatch"))
 
 
 def _pinned(recipe: Recipe, version: str | None) -> tuple[Recipe, Source, str]:

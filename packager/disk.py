@@ -13,13 +13,15 @@ from packager.errors import PackagerError
 from packager.parallel import checkpoint
 
 CHUNK = 1 << 20
+LOCK = ".packager.lock"  # guards a folder that several runs may write to
 
 _thread_locks: dict[Path, threading.Lock] = {}
 
 
 def chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    check = checkpoint()
     while data := stream.read(CHUNK):
-        checkpoint()
+        check()
         yield data
 
 

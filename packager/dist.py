@@ -13,7 +13,7 @@ from packager.parallel import run_all
 from packager.sources.package import walk
 from packager.tree import INDEX, Tree, index_bytes, lines_of
 
-LOCK, INCOMING, OLD = ".packager.lock", ".incoming", ".old"
+INCOMING, OLD = ".incoming", ".old"
 
 
 def digests(root: Path, names: Sequence[str]) -> dict[str, str]:
@@ -83,7 +83,7 @@ def install(parts: Sequence[tuple[Path, str]], out: Path) -> None:
     """Moves each (root, name) to that name in `out`. A folder replaces the one that is there."""
     new = out / INCOMING / "new"
     out.mkdir(parents=True, exist_ok=True)
-    with disk.locked(out / LOCK), disk.writing(out):
+    with disk.locked(out / disk.LOCK), disk.writing(out):
         _roll_forward(out)
         try:
             # Whatever can run out of space happens before the first rename.

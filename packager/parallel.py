@@ -17,10 +17,15 @@ Progress = Callable[[int], object]
 _worker = threading.local()
 
 
-def checkpoint() -> None:
-    """Ends the calling worker if its batch has been abandoned."""
-    if (stop := getattr(_worker, "stop", None)) and stop.is_set():
-        raise CancelledError
+def checkpoint() -> Callable[[], None]:
+    """A function, for use on any thread, that raises once the caller's batch has been abandoned."""
+    stop = getattr(_worker, "stop", None)
+
+    def check() -> None:
+        if stop and stop.is_set():
+            raise CancelledError
+
+    return check
 
 
 def run_all(work: Callable[[T], R], items: Iterable[T], workers: int = CORES) -> list[R]:

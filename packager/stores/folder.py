@@ -1,0 +1,55 @@
+"""A folder as a store. One lock makes its writes conditional."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from packager import disk
+from packager.errors import MissingError
+from packager.parallel import Progress
+from packager.stores import State, Stored
+from packager.tree import Tree
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        self.root, self._tree = root, Tree(str(root))
+
+    def label(self, key: str) -> str:
+        return str(self.root / key)
+
+    def get(self, key: str) -> Stored | None:
+        try:
+            data = self._tree.read(key)
+        except MissingError:
+            return None
+        return Stored(data, hashlib.sha256(data).hexdigest())
+
+    def put_if(self, key: str, data: bytes, tag: str | None) -> bool:
+        with disk.locked(self.root / disk.LOCK):
+            current = self.get(key)
+            if tag != (current.tag if current else None):
+                return False
+            # Under the lock one temporary name will do, and a rerun reuses what a kill left.
+            with disk.replacing(self.root / key, "new") as temporary:
+                temporary.write_bytes(data)
+        return True
+
+    def delete(self, key: str) -> None:
+        with disk.locked(self.root / disk.LOCK):
+            (self.root / key).unlink(missing_ok=True)
+
+    def upload(self, key: str, path: Path, advance: Progress) -> None:
+        with disk.locked(self.root / disk.LOCK), disk.replacing(self.root / key, "new") as temporary:
+            shutil.copyfile(path, temporary)
+        advance(path.stat().st_size)
+
+    def compare(self, key: str, path: Path) -> State:
+        if not (self.root / key).is_file():
+            return "absent"
+        return "same" if disk.sha256(self.root / key) == disk.sha256(path) else "unknown"
+
+    def open(self, key: str) -> AbstractContextManager[Iterator[bytes]]:
+        return self._tree.open(key)
