@@ -45,7 +45,12 @@ def _bundle(add: Add) -> None:
 
 
 def _verify(add: Add) -> None:
-    add("targets", nargs="*", metavar="TARGET", help="a tree, URL, cache, jar, archive, folder or library (default: dist)")
+    add(
+        "targets",
+        nargs="*",
+        metavar="TARGET",
+        help="a tree, URL, cache, jar, archive, folder or library (default: dist)",
+    )
     add("--platform", metavar="P", help="the platform to judge by, or to pick from a tree")
     add("--version", metavar="V", help="the version to pick from a dist folder or a URL")
     add("--entry", metavar="NAME", help="the library that System.load is called on")

@@ -137,7 +137,10 @@ def _already_made(fingerprint: object, out: Path) -> _Made | None:
     tree, _, folder = made.folder.partition("/")
     try:
         listed = f"\n{(out / tree / INDEX).read_text('utf-8')}".count(f"\n{folder}/")
-        intact = listed == len(list((out / made.folder).rglob("*.gz"))) and dist.folder_digest(out / made.folder) == made.digest
+        intact = (
+            listed == len(list((out / made.folder).rglob("*.gz")))
+            and dist.folder_digest(out / made.folder) == made.digest
+        )
         return made if intact and dist.digests(out, list(made.jar_files)) == made.jar_files else None
     except (OSError, UnicodeDecodeError):
         return None
@@ -177,13 +180,7 @@ def _rechecked(made: _Made, job: _Job, out: Path, *, static: bool, timeout: floa
 
 
 def _pinned(recipe: Recipe, version: str | None) -> tuple[Recipe, Source, str]:
-    version = version or next(iter(recipe.pinned), "")
-    if version not in recipe.versions:
-        raise UsageError(
-            f"{recipe.platform} has no pinned version {version}".rstrip()
-            + f". It pins: {', '.join(recipe.pinned) or 'none'}. Pass any other package with --from."
-        )
-    pin = recipe.versions[version]
+    version, pin = recipe.pin(version)
     return structs.replace(recipe, min_os=pin.min_os or recipe.min_os), pin, version
 
 
@@ -215,7 +212,8 @@ def make_bundles(
         "--from is one package, so it takes one --platform.": source and len(recipes) > 1,
         f"--version {version} may hold letters, digits and ._- only.": version and not re.fullmatch(VERSION, version),
         "--with-cuda needs a CUDA platform.": (with_cuda or toolkits) and not any(each.cuda for each in recipes),
-        f"{jar_group} is not a Maven group such as com.example.": jar_group and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", jar_group),
+        f"{jar_group} is not a Maven group such as com.example.": jar_group
+        and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", jar_group),
         f"The compression is one of: {', '.join(EFFORTS)}.": compression not in EFFORTS,
         f"--out {out} is a file. Name a folder.": Path(out).is_file(),
     }

@@ -56,9 +56,7 @@ def scratch() -> Iterator[Path]:
 def usage() -> dict[str, int]:
     """Bytes in each part of the cache."""
     return {
-        part: sum(
-            Path(folder, name).lstat().st_size for folder, _, names in os.walk(root() / part) for name in names
-        )
+        part: sum(Path(folder, name).lstat().st_size for folder, _, names in os.walk(root() / part) for name in names)
         for part in PARTS
     }
 

@@ -57,8 +57,7 @@ def _refuse_package(pool: Pool, main: Library | None) -> PackagerError:
             f"not for {platform}. Use the right package, or another --platform."
         )
     return PackagerError(
-        f"{package.place} has no main library: none of {', '.join(pool.recipe.main)}. "
-        "Name a finished build or package."
+        f"{package.place} has no main library: none of {', '.join(pool.recipe.main)}. Name a finished build or package."
     )
 
 

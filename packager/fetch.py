@@ -93,7 +93,11 @@ def _stale(packed: Packed, folder: Path) -> list[Item]:
 
 def _has_manifest(packed: Packed, folder: Path) -> bool:
     path = folder / manifest.NAME
-    return path.is_file() and path.stat().st_size == len(packed.manifest_bytes) and path.read_bytes() == packed.manifest_bytes
+    return (
+        path.is_file()
+        and path.stat().st_size == len(packed.manifest_bytes)
+        and path.read_bytes() == packed.manifest_bytes
+    )
 
 
 def fetch_bundle(
@@ -116,7 +120,9 @@ def fetch_bundle(
         log.warning("%s has no manifest, so no hashes were available to check.", packed.tree.label(packed.folder))
     suffix = profile.cache_suffix if profile and profile.cache_suffix not in version else ""
     as_published = bundle and bundle.version == version and not suffix
-    folder = Path(cache_dir or cache_root()).expanduser().absolute() / (bundle.cache_name if bundle else name or djl().cache_name)
+    folder = Path(cache_dir or cache_root()).expanduser().absolute() / (
+        bundle.cache_name if bundle else name or djl().cache_name
+    )
     folder /= bundle.cache_folder if bundle and as_published else f"{version}{suffix}-{target.classifier}"
     staging = folder.with_name(f".{folder.name}.tmp")
     if _has_manifest(packed, folder) and not staging.exists() and not _stale(packed, folder):

@@ -25,7 +25,11 @@ def _add(jar: zipfile.ZipFile, name: str, pieces: Iterable[bytes], size: int = 0
 def _properties(bundle: Manifest, names: list[str]) -> bytes:
     # DJL reuses any folder of this version, unchecked, so each bundle gets a version of its own.
     stamp = int(bundle.identity[:8], 16)
-    values = {"version": f"{bundle.version}-{stamp}", "classifier": bundle.target.classifier, "libraries": ",".join(names)}
+    values = {
+        "version": f"{bundle.version}-{stamp}",
+        "classifier": bundle.target.classifier,
+        "libraries": ",".join(names),
+    }
     return "".join(f"{key}={value}\n" for key, value in values.items()).encode()
 
 

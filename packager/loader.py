@@ -25,7 +25,9 @@ _RESERVED = frozenset(
 def _literal(text: str) -> str:
     """A Java string in ASCII. Octal escapes serve for what `\\u` would turn back into syntax."""
     units = memoryview(text.encode("utf-16-le", "surrogatepass")).cast("H")
-    plain = (chr(u) if 32 <= u < 127 and chr(u) not in '"\\' else f"\\{u:03o}" if u < 256 else f"\\u{u:04x}" for u in units)
+    plain = (
+        chr(u) if 32 <= u < 127 and chr(u) not in '"\\' else f"\\{u:03o}" if u < 256 else f"\\u{u:04x}" for u in units
+    )
     return f'"{"".join(plain)}"'
 
 
@@ -33,7 +35,11 @@ def _describe(packed: Packed, bundle: Manifest) -> dict[str, object]:
     tree = Path(packed.tree.location).resolve().name
     digest = hashlib.sha256(packed.manifest_bytes).hexdigest()
     files = [(manifest.NAME, quote(f"{tree}/{packed.folder}/{manifest.NAME}"), len(packed.manifest_bytes), digest)]
-    files += [(i.name, quote(f"{tree}/{i.stem}.gz"), i.expected.size, i.expected.sha256.lower()) for i in packed.items() if i.expected]
+    files += [
+        (i.name, quote(f"{tree}/{i.stem}.gz"), i.expected.size, i.expected.sha256.lower())
+        for i in packed.items()
+        if i.expected
+    ]
     # Loading each DLL by path does not depend on how Windows treats embedded manifests.
     before = [name for name in bundle.load_order if name != bundle.main and bundle.target.os == "win"]
     return {"bundle": bundle, "files": files, "order": [*before, bundle.main]}
@@ -51,7 +57,9 @@ def generate_loader(
     found = [tree.bundle(folder, ()) for tree in trees_in(Path(dist)) for folder in tree.folders(())]
     pairs = [(packed, packed.manifest) for packed in found if packed.manifest]
     pairs.sort(key=lambda pair: numbers(pair[1].version))
-    newest = {bundle.platform: _describe(packed, bundle) for packed, bundle in pairs if version in (None, bundle.version)}
+    newest = {
+        bundle.platform: _describe(packed, bundle) for packed, bundle in pairs if version in (None, bundle.version)
+    }
     if not newest:
         raise MissingError(f"{dist} holds no bundle{f' of {version}' if version else ''}. Run `packager bundle` first.")
     parts = urlsplit(url.rstrip("/"))

@@ -42,7 +42,11 @@ def _notes(collection: Collection, files: Sequence[Relocated], version: str) -> 
     if collection.recipe.name == djl().product:
         if not re.fullmatch(djl().version_pattern, version):
             notes.append(f"DJL will not download the version {version}: it takes three numbers only.")
-        notes += [f"DJL cannot download {f.library.name}: it does not escape names." for f in files if re.search("[+#% ]", f.library.name)]
+        notes += [
+            f"DJL cannot download {f.library.name}: it does not escape names."
+            for f in files
+            if re.search("[+#% ]", f.library.name)
+        ]
     return list(dict.fromkeys(filter(None, notes)))
 
 

@@ -114,6 +114,16 @@ class Recipe(_Table, frozen=True, kw_only=True):
 
         return sorted(self.versions, key=age, reverse=True)
 
+    def pin(self, version: str | None) -> tuple[str, Pin]:
+        """A pinned version, by default the newest."""
+        version = version or next(iter(self.pinned), "")
+        if version not in self.versions:
+            raise UsageError(
+                f"{self.platform} has no pinned version {version}".rstrip()
+                + f". It pins: {', '.join(self.pinned) or 'none'}. Bundle any other package with --from."
+            )
+        return version, self.versions[version]
+
     def main_name(self, version: str) -> str | None:
         """The file name that the recipe gives the main library, if it renames it."""
         release = numbers(version.partition("-")[0])

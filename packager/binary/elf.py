@@ -48,9 +48,7 @@ class Image:
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
-        kind, segments_at, self.sections_at, segment_count, section_count = reader.unpack(
-            "<H14xQQ8xH2xH", 16
-        )
+        kind, segments_at, self.sections_at, segment_count, section_count = reader.unpack("<H14xQQ8xH2xH", 16)
         if kind != ET_DYN:
             raise FormatError("is not a shared library")
         self.segments = [Segment(*row) for row in reader.table(SEGMENT, segments_at, segment_count)]
@@ -146,9 +144,7 @@ def _symbols(
     rows = image.reader.table("<IBxH16x", image.table_at(DT_SYMTAB), count)
     indexes = image.reader.read(image.table_at(DT_VERSYM), 2 * count) if DT_VERSYM in image.tags else None
     imports, exports = [], []
-    for (at, info, section), index in zip(
-        rows, memoryview(indexes or bytes(2 * count)).cast("H"), strict=True
-    ):
+    for (at, info, section), index in zip(rows, memoryview(indexes or bytes(2 * count)).cast("H"), strict=True):
         if info >> 4 == STB_LOCAL:
             continue
         name, number = image.strings[at], index & ~HIDDEN

@@ -68,7 +68,9 @@ class S3Store:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         fix = _FIXES.get(code) or ("Try again later." if status >= 500 else _CREDENTIALS)
         kind = {404: MissingError, 409: _ConditionError, 412: _ConditionError}.get(status, PackagerError)
-        return (PackagerError if code in _FIXES else kind)(f"{self.label(key)}: the store answered {status} {code}. {fix}")
+        return (PackagerError if code in _FIXES else kind)(
+            f"{self.label(key)}: the store answered {status} {code}. {fix}"
+        )
 
     @contextmanager
     def _explaining(self, key: str) -> Iterator[None]:

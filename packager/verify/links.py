@@ -33,7 +33,9 @@ def _wants(edge: Edge) -> str:
 
 def unusable(library: Library, platform: Platform, chain: tuple[str, ...]) -> Finding:
     if not library.os:
-        return error("malformed-binary", library.name, library.defects[0].reason, DEFECT_FIXES["malformed-binary"], chain)
+        return error(
+            "malformed-binary", library.name, library.defects[0].reason, DEFECT_FIXES["malformed-binary"], chain
+        )
     message = f"is built for {library.os} on {library.arch}, not for {platform.os} on {platform.arch}"
     return error("wrong-architecture", library.name, message, f"Replace it with a build for {platform}.", chain)
 
@@ -51,7 +53,9 @@ def _broken(edges: list[Edge], graph: Graph, platform: Platform) -> Finding:
         return error("missing-dependency", source, message, f"Add a source that ships {name}, and bundle it.", chain)
     message = f"{_wants(edge)}{others}. The file is there, but {_WHY_UNREACHABLE[platform.os]}"
     by_hand = _HOW_TO_REACH[platform.os].format(source=source, name=name)
-    return error("unreachable-dependency", source, message, f"Run `packager bundle` on these files, or {by_hand}.", chain)
+    return error(
+        "unreachable-dependency", source, message, f"Run `packager bundle` on these files, or {by_hand}.", chain
+    )
 
 
 def broken_edges(edges: list[Edge], graph: Graph, platform: Platform) -> Iterator[Finding]:

@@ -47,7 +47,9 @@ def _leaks(load: Load, verdict: Verdict, transcript: Transcript, runner: Runner,
         # The kernel shows libz.so.1.2.13 or libm-2.28.so where the loader was asked for libz.so.1.
         stem = re.sub(r"(-[\d.]+)?\.so(\.[\d.]+)?$", "", name) + ".so"
         expected = any(known.startswith(stem) for known in (*system.libraries, *verdict.host_requirements))
-        expected = expected or system.provides(name) or system.provides(path) or matches(name, verdict.host_requirements)
+        expected = (
+            expected or system.provides(name) or system.provides(path) or matches(name, verdict.host_requirements)
+        )
         incidental = matches(name, system.incidental) or matches(path, system.incidental)
         if not (expected or incidental or system.fold(path).startswith(tuple(allowed))):
             message = f"was loaded from {mapped}, which a clean {system.title} does not have"
@@ -82,7 +84,10 @@ def _attempt(load: Load, verdict: Verdict, runner: Runner, work: Path, folder: P
     verdict = structs.replace(verdict, runner=runner.name)
     if (done := len(transcript.events["loaded"])) < len(load.libraries):
         fix = "If its start-up code is at fault, use another build; if it is only slow, raise --timeout."
-        return _failed(verdict, error("load-failed", load.libraries[done].name, f"did not load: {_cause(transcript, timeout)}", fix))
+        return _failed(
+            verdict,
+            error("load-failed", load.libraries[done].name, f"did not load: {_cause(transcript, timeout)}", fix),
+        )
     if leaks := tuple(_leaks(load, verdict, transcript, runner, folder)):
         return structs.replace(verdict, findings=verdict.findings + leaks)
     verdict = structs.replace(verdict, level="loaded")

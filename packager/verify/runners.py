@@ -100,7 +100,9 @@ class Jvm:
             self._install_probe()
         feed = "".join(" ".join(quote(word, safe="") for word in command) + "\n" for command in commands) + "\n"
         options = [*JVM_OPTIONS, f"-Djna.tmpdir={self.spell(self.work / 'jna')}", "-cp", f".{self.separator}jna.jar"]
-        result = run_child([*self.command("java"), *options, "Probe"], self.environment, self.work, timeout, feed.encode())
+        result = run_child(
+            [*self.command("java"), *options, "Probe"], self.environment, self.work, timeout, feed.encode()
+        )
         events = defaultdict[str, list[str]](list)
         for event, text in re.findall(r"^@probe (\w+) (.*)$", result.output, re.MULTILINE):
             events[event].append(text)
@@ -194,7 +196,9 @@ class Qemu:
         command = [self.qemu, "-E", "LD_DEBUG=files", str(loader), *options, str(program), "PAGESIZE"]
         status, output = run_child(command, _scrubbed(self.work), self.work, timeout)
         mapped = re.findall(r"calling init: (.*)", output)
-        events = defaultdict[str, list[str]](list, mapped=[str(self.work / path) for path in mapped if path != str(loader)])
+        events = defaultdict[str, list[str]](
+            list, mapped=[str(self.work / path) for path in mapped if path != str(loader)]
+        )
         events["loaded"] = [path for path in paths if path in mapped and status == 0]
         plain = [line for line in output.splitlines() if not re.match(r"\s*\d+:", line)]
         events["failed"] = [line for line in plain if "error" in line.lower()]
@@ -234,4 +238,6 @@ def runner_for(platform: Platform, work: Path) -> Iterator[Runner]:
         yield Qemu(platform, work)
     else:
         title = load_system(platform.os).title
-        raise NoRunnerError(f"A real load needs {title} on {platform.arch}. Run verify-load there; see `packager workflow`.")
+        raise NoRunnerError(
+            f"A real load needs {title} on {platform.arch}. Run verify-load there; see `packager workflow`."
+        )

@@ -65,7 +65,13 @@ class _Simulation:
     def link(self, *after: Library) -> Graph:
         before = [library for library in self.preloads if fits(library, self.platform)]
         return link(
-            self.platform, self.folder, self.entry, before=before, after=after, runtime=self.runtime, on_host=self.on_host
+            self.platform,
+            self.folder,
+            self.entry,
+            before=before,
+            after=after,
+            runtime=self.runtime,
+            on_host=self.on_host,
         )
 
     def findings(self) -> Iterator[Finding]:
