@@ -4,12 +4,12 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import Struct, structs
 
-from packager import cache, dist, jar, net
+from packager import cache, dist, jar, journal, net
 from packager.clients import Client, djl, load_client
 from packager.collect import Collection, collect
 from packager.compress import EFFORTS
@@ -131,7 +131,7 @@ def _make(job: _Job, root: Path, *, static: bool, timeout: float) -> _Made:
 
 def _already_made(fingerprint: object, out: Path) -> _Made | None:
     """An earlier result for the same inputs, if `out` still holds exactly its bytes."""
-    made = cache.recall(fingerprint, _Made) if fingerprint and dist.is_settled(out) else None
+    made = cache.recall(fingerprint, _Made) if fingerprint else None
     if made is None:
         return None
     tree, _, folder = made.folder.partition("/")
@@ -148,6 +148,7 @@ def _already_made(fingerprint: object, out: Path) -> _Made | None:
 
 def _run(jobs: Sequence[_Job], out: Path, *, static: bool, timeout: float) -> Result:
     results, parts = list[_Made](), list[tuple[Path, str]]()
+    journal.recover(out)
     with cache.scratch() as staging:
         for number, job in enumerate(jobs):
             log.info("Bundling %s", job.recipe.platform)
@@ -179,9 +180,10 @@ def _rechecked(made: _Made, job: _Job, out: Path, *, static: bool, timeout: floa
     return _with_findings(verdict, (f for f in made.verdict.findings if f.code == "client-mismatch"))
 
 
-def _pinned(recipe: Recipe, version: str | None) -> tuple[Recipe, Source, str]:
-    version, pin = recipe.pin(version)
-    return structs.replace(recipe, min_os=pin.min_os or recipe.min_os), pin, version
+def _pinned(job: _Job) -> _Job:
+    version, pin = job.recipe.pin(job.version)
+    recipe = structs.replace(job.recipe, min_os=pin.min_os or job.recipe.min_os)
+    return replace(job, recipe=recipe, source=pin, version=version)
 
 
 def make_bundles(
@@ -204,7 +206,7 @@ def make_bundles(
     If the result is not `ok`, or an error is raised, `out` is as it was.
     """
     names = [platforms] if isinstance(platforms, str) else list(platforms)
-    found = [load_recipe(Path(recipe), name) for name in names or [None]] if recipe else map(builtin_recipe, names)
+    found = [load_recipe(Path(recipe), name) for name in names or [""]] if recipe else map(builtin_recipe, names)
     recipes = list({each.platform: each for each in found}.values())
     toolkits = tuple(map(str, cuda_from))
     problems = {
@@ -220,9 +222,9 @@ def make_bundles(
     for problem in filter(problems.get, problems):
         raise UsageError(problem)
     profile = load_client(client) if client else None
-    chosen = [(each, str(source), version) if source else _pinned(each, version) for each in recipes]
-    jobs = [
-        _Job(*choice, profile, bool(choice[0].cuda and (with_cuda or toolkits)), toolkits, jar_group, compression)
-        for choice in chosen
-    ]
+    jobs = []
+    for each in recipes:
+        cuda = bool(each.cuda and (with_cuda or toolkits))
+        job = _Job(each, str(source), version, profile, cuda, toolkits, jar_group, compression)
+        jobs.append(job if source else _pinned(job))
     return _run(jobs, Path(out), static=static, timeout=timeout)

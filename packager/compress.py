@@ -109,7 +109,7 @@ def _gunzip(pieces: Iterable[bytes], sink: _Sink) -> None:
 
 def _unzstd(pieces: Iterable[bytes], sink: _Sink) -> None:
     unpacker = zstandard.ZstdDecompressor(max_window_size=MAX_ZSTD_WINDOW)
-    writer = unpacker.stream_writer(sink, write_size=disk.CHUNK)  # type: ignore[arg-type]
+    writer = unpacker.stream_writer(sink, write_size=disk.CHUNK)
     for data in pieces:
         writer.write(data)
 
@@ -119,6 +119,6 @@ def expand(pieces: Iterable[bytes], name: str, limit: int, write: Callable[[byte
     sink = _Sink(name, limit, write)
     try:
         (_gunzip if name.endswith(".gz") else _unzstd)(_bounded(pieces, name, limit + limit // 8 + 65536), sink)
-    except (zlib_ng.error, zstandard.ZstdError) as error:
+    except (zlib_ng.error, zstandard.ZstdError) as error:  # type: ignore[misc]  # a slip in zlib-ng's stubs
         raise DamagedError(f"{name} does not decompress ({error})") from None
     return sink.digest.hexdigest()

@@ -18,7 +18,7 @@ MAX_FILES = 2000
 MAX_FILE_SIZE = 8 << 30
 MAX_BUNDLE_SIZE = 32 << 30
 
-_PLAIN_NAME = re.compile(r'(?!\.|(con|prn|aux|nul|com\d|lpt\d)(\.|$))[^\x00-\x1f/\\:*?"<>|]{1,200}(?<![. ])', re.IGNORECASE)
+_PLAIN_NAME = re.compile(r'(?i)(?!\.|(con|prn|aux|nul|com\d|lpt\d)(\.|$))[^\x00-\x1f/\\:*?"<>|]{1,200}(?<![. ])')
 
 
 def is_plain_name(name: str) -> bool:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import IO, TYPE_CHECKING, TypeVar, cast
 from urllib.parse import urlsplit
 
 from packager import disk
@@ -77,4 +77,4 @@ def get(url: str, start: int = 0) -> Iterator["requests.Response"]:
 
 def body(response: "requests.Response") -> Iterator[bytes]:
     """The bytes as stored, even where a server labels a `.gz` file with a Content-Encoding."""
-    return disk.chunks(response.raw)
+    return disk.chunks(cast("IO[bytes]", response.raw))

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from os.path import commonprefix
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packager import disk
 from packager.binary import Library, read_library
@@ -24,7 +23,7 @@ class Pool:
         self._fold = load_system(recipe.target.os).fold
         self.origins: dict[Library, tuple[Package, str]] = {}
         self.package = self._open(source)
-        self._home: list[str] = []
+        self._home: Sequence[PurePosixPath] = ()  # the folders above the main library
 
     def _open(self, source: Source | str) -> Package:
         if source not in self._opened:
@@ -33,7 +32,7 @@ class Pool:
 
     def _rank(self, member: str) -> tuple[int, bool, int]:
         """Nearest to the main library first, then where the recipe prefers, then the plainest name."""
-        shared = len(commonprefix([self._home, member.split("/")]))
+        shared = len(set(self._home) & set(PurePosixPath(member).parents))
         preferred = matches(f"/{member}", (f"*/{folder}/*" for folder in self.recipe.prefer))
         return -shared, not preferred, len(base_name(member))
 
@@ -64,7 +63,7 @@ class Pool:
         for pattern in self.recipe.main:
             if members := self.package.ending_in(pattern):
                 library = self._choose(self.package, members)
-                self._home = self.origins[library][1].split("/")[:-1]
+                self._home = PurePosixPath(self.origins[library][1]).parents
                 self._found[self._fold(library.name)] = library
                 return library
         return None

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from packager import disk, manifest, net
+from packager import disk, journal, manifest, net
 from packager.clients import djl
 from packager.compress import expand
 from packager.errors import DamagedError, MissingError
@@ -143,6 +143,7 @@ class Packed:
 
 def trees_in(dist: Path) -> list[Tree]:
     """The trees in a dist folder, or the folder itself if it is one."""
+    journal.recover(dist)
     for folders in ([dist], sorted(dist.glob("[!.]*-*"))):
         trees = [Tree(str(folder)) for folder in folders]
         if found := [tree for tree in trees if Path(tree.location, INDEX).is_file() or tree.folders(())]:

@@ -36,6 +36,7 @@ public final class Probe {
 
     private final PrintStream out = new PrintStream(new FileOutputStream(FileDescriptor.out), true, "UTF-8");
     private final Map<String, Pointer> variables = new HashMap<>();
+    private final Function exit = system(Platform.isWindows() ? "TerminateProcess" : "_exit");
     private final Set<String> known = mapped();
     private String entry;
     private String cppLibrary;
@@ -60,16 +61,16 @@ public final class Probe {
             }
             commands.add(words);
         }
+        Probe probe = new Probe();
         Thread lifeline = new Thread(() -> {
             try {
                 in.read();
             } catch (IOException closed) {
                 // The same as the end of the input.
             }
-            Runtime.getRuntime().halt(3);
+            probe.quit(3);
         });
         lifeline.setDaemon(true);
-        Probe probe = new Probe();
         lifeline.start();
         probe.say("started", System.getProperty("java.home"));
         try {
@@ -79,7 +80,12 @@ public final class Probe {
         } catch (LinkageError | RuntimeException error) {
             probe.say("failed", error.toString());
         }
-        Runtime.getRuntime().halt(0);
+        probe.quit(0);
+    }
+
+    /** Not Runtime.halt, which waits for the loader's lock, and a hung library holds that. */
+    private void quit(int status) {
+        exit.invokeVoid(Platform.isWindows() ? new Object[] {new Pointer(-1), status} : new Object[] {status});
     }
 
     private void say(String event, String text) {
@@ -228,7 +234,6 @@ public final class Probe {
                 paths.add(system("_dyld_get_image_name").invokeString(new Object[] {i}, false));
             }
         } else {
-            system("dlopen"); // sets JNA up, so that what it maps is not blamed on the bundle
             byte[] maps = Files.readAllBytes(Paths.get("/proc/self/maps"));
             for (String line : new String(maps, StandardCharsets.UTF_8).split("\n")) {
                 String[] columns = line.split(" +", 6);

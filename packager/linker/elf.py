@@ -85,9 +85,8 @@ class ElfProcess(Process):
         self.loaded[library] = None  # what `dlopen` loads inherits no RPATH from its caller
         new = [library]
         for source in new:  # breadth first
-            for need in source.needs:
-                if (target := self.follow(source, need)) and self._admit(target, source):
-                    new.append(target)
+            targets = (self.follow(source, need) for need in source.needs)
+            new += [target for target in targets if target and self._admit(target, source)]
         scope, system = self._scope(library)
         for source in new:
             self.unbound += (Unbound(source, symbol) for symbol in self._unbound(source, scope, system))

@@ -1,6 +1,5 @@
 """What the three loaders share: the state of one process, and what to do when a search fails."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +26,7 @@ def base_name(reference: str) -> str:
 
 
 def beside(library: Library, relative: str) -> Path:
-    return Path(os.path.normpath(f"{library.path.parent}/{relative}"))
+    return Path(f"{library.path.parent}/{relative}")
 
 
 def fits(library: Library, platform: Platform) -> bool:

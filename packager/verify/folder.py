@@ -28,6 +28,11 @@ class Folder:
         return self._read.get(path) or self.add(read_library(path, self._platform.arch))
 
     def at(self, path: Path, /) -> Library | None:
+        while ".." in path.parts:  # as the kernel walks it: a/../b leads nowhere unless a is a folder
+            at = path.parts.index("..")
+            if not os.path.isdir(folder := Path(*path.parts[:at])):  # noqa: PTH112 - never raises
+                return None
+            path = (folder.resolve() if folder.is_symlink() else folder).parent.joinpath(*path.parts[at + 1 :])
         if found := self._by_place.get(self._fold(str(path))):
             return self.library(found)
         return self.library(path) if self._open_ended and os.path.isfile(path) else None  # noqa: PTH113 - never raises

@@ -63,10 +63,10 @@ def _name_clashes(graph: Graph, libraries: Iterable[Library]) -> Iterator[Findin
         groups[None, library.own_name or library.name.lower()].append(library)
     for (_, name), (first, *rest) in groups.items():
         for other in rest:
-            if other.name.lower() != first.name.lower() or other.path.parent != first.path.parent:
-                if not _same_bytes(first, other):
-                    message = f"is not the same file as {first.name}, yet both are loaded as {name}"
-                    yield error("name-clash", other.name, message, "Ship only one.", graph.chain(other))
+            by_case = (other.path.parent, other.name.lower()) == (first.path.parent, first.name.lower())
+            if not by_case and not _same_bytes(first, other):
+                message = f"is not the same file as {first.name}, yet both are loaded as {name}"
+                yield error("name-clash", other.name, message, "Ship only one.", graph.chain(other))
 
 
 def _copies(graph: Graph, libraries: Iterable[Library]) -> Iterator[Finding]:

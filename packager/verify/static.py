@@ -47,7 +47,7 @@ class _Simulation:
         self.subject, self.platform, self.folder, self.entry = subject, platform, folder, folder.add(entry)
         bundle = subject.manifest if subject.manifest and subject.manifest.main == entry.name else None
         self.recipe = None if bundle else infer.recipe_for(entry.path, platform)
-        self.probe = bundle.probe if bundle else self.recipe and self.recipe.probe
+        self.probe = bundle.probe if bundle else self.recipe.probe if self.recipe else None
         names = question.client.preload.get(platform.os, ()) if question.client else ()
         self.preloads = [library for name in names if (library := folder.at(entry.path.with_name(name)))]
         self.runtime = bundle.runtime if bundle else ()

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import pytest
+from servers import Minio, Site
+
+from packager import cli, net
+
+# Both DJL and boto3 would otherwise call a cloud metadata address.
+os.environ |= {"OPT_OUT_TRACKING": "true", "AWS_EC2_METADATA_DISABLED": "true"}
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(capfd):
+    """Runs the command line in this process."""
+
+    def call(*arguments):
+        capfd.readouterr()
+        return Outcome(cli.main([str(argument) for argument in arguments]), *capfd.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def spawn():
+    """Starts the command line in another process, after running `prelude` there."""
+    started = []
+
+    def call(*arguments, prelude="", **options):
+        code = f"{prelude}\nimport sys\nfrom packager.cli import main\nsys.exit(main())"
+        command = [sys.executable, "-c", code, *map(str, arguments)]
+        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options))
+        return started[-1]
+
+    yield call
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    monkeypatch.setattr(net, "PAUSES", (0, 0, 0, 0))
+    monkeypatch.setenv("ENGINE_CACHE_DIR", str(tmp_path / "djl"))
+    monkeypatch.setenv("no_proxy", f"127.0.0.1,{os.environ.get('no_proxy', '')}")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def own_cache(monkeypatch, tmp_path):
+    """An empty cache. Other tests share the user's, so that real packages are downloaded once."""
+    monkeypatch.setenv("PACKAGER_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def site(tmp_path):
+    with Site(tmp_path / "site") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server

@@ -1,0 +1,77 @@
+"""What many tests do: need a program, make a small bundle, compare folders, cause faults."""
+
+import os
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import packager
+from packager.recipe import Source
+from packager.sources import download, tools
+
+PINS = msgspec.convert(tomllib.loads(Path(__file__).with_name("pins.toml").read_text()), dict[str, Source])
+
+
+def need(program):
+    if path := shutil.which(program):
+        return path
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed; see scripts/test.py")
+    return None
+
+
+def pinned_file(name):
+    return download.cached(PINS[name])
+
+
+def pinned_program(name):
+    return tools.install(name, [PINS[name]]) / "bin" / name
+
+
+def output_of(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def contents(folder):
+    """Every file but the locks, by relative path."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".lock")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def verdict_of(target, **options):
+    (verdict,) = packager.verify_load([target], **({"static": True} | options)).bundles
+    return verdict
+
+
+def codes(verdict, severity="error"):
+    return sorted(finding.code for finding in verdict.findings if finding.severity == severity)
+
+
+def killed_at(step):
+    """A prelude that kills its process just before its nth change to the file system."""
+    return f"""
+import itertools, os, sys
+sys.dont_write_bytecode = True
+count = itertools.count(1)
+def hook(event, args):
+    creates = event == "open" and isinstance(args[1], str) and args[1][0] in "wx"
+    if (creates or event in ("os.rename", "os.remove", "shutil.rmtree")) and next(count) == {step}:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(hook)
+"""
+
+
+def disk_full_at(size):
+    """A prelude after which no file can grow past `size` bytes."""
+    return f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
+
+
+def finish(process, timeout=120):
+    _, err = process.communicate(timeout=timeout)
+    assert "Traceback" not in err, err
+    return process.returncode, err

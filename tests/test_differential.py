@@ -1,0 +1,112 @@
+"""Random library graphs: the static verdict must be that of glibc's loader, and of Wine's.
+
+Wine's two leniencies are taken away: each DLL calls its imports as it starts, and none has the name
+of a DLL that Wine has built in.
+"""
+
+import random
+from collections import Counter
+
+import libs
+import pytest
+from helpers import codes, need
+
+from packager.clients import Client
+from packager.target import Platform
+from packager.verify.runners import runner_for
+from packager.verify.static import Question, check_static
+from packager.verify.subjects import Subject
+
+PATHS = ["$ORIGIN", "$ORIGIN", "${ORIGIN}", "$ORIGIN/sub", "$ORIGIN/..", "$ORIGIN/../sub", "/nowhere", "$ORIGIN/sub/.."]
+FATAL = {"missing-dependency", "unreachable-dependency", "missing-symbol", "wrong-architecture", "malformed-binary"}
+
+
+def shape(rng):
+    """Each library with those it needs. All can be reached from the first, and a few edges form cycles."""
+    names = [f"g{n}" for n in range(rng.randint(2, 5))]
+    needs = {name: [] for name in names}
+    for index, name in enumerate(names[1:], 1):
+        needs[rng.choice(names[:index])].append(name)
+    for _ in range(rng.randint(0, 2)):
+        source, target = rng.sample(names, 2)
+        if target not in needs[source] and target != "g0":
+            needs[source].insert(rng.randint(0, len(needs[source])), target)
+    return needs
+
+
+def elf_library(rng, path, name, graph, wanted):
+    chance = lambda share: rng.random() < share  # noqa: E731
+    symbol = rng.choice([name, f"{name}@OTHER", "gone"]) if chance(0.1) else wanted[name]
+    search = ":".join(rng.sample(PATHS, rng.randint(1, 4)))
+    tag = rng.choice(["--disable-new-dtags", "--disable-new-dtags", "--enable-new-dtags"])
+    libs.build(
+        "linux",
+        path,
+        [symbol, f"plain_{name}"],
+        {f"lib{other}.so": [wanted[other]] for other in graph[name]},
+        loose=[f"plain_{rng.choice([other for other in graph if other != name])}"] * chance(0.2),
+        weak=["optional"] * chance(0.2),
+        own_name=f"lib{name}.so" if chance(0.7) else None,
+        arch="aarch64" if name != "g0" and chance(0.04) else "x86_64",
+        flags=[f"-rpath={search}", tag] * chance(0.9 if name == "g0" else 0.5),
+    )
+
+
+def elf_graph(rng, folder):
+    graph = shape(rng)
+    wanted = {name: rng.choice([name, f"{name}@V_{name}"]) for name in graph}
+    for name in graph:
+        places = ["."] if name == "g0" else rng.choice([["."]] * 12 + [["sub"]] * 3 + [[".", "sub"]] * 3 + [[]])
+        for place in places:
+            elf_library(rng, folder / place / f"lib{name}.so", name, graph, wanted)
+    return [f"lib{name}.so" for name in reversed(graph) if name != "g0" and rng.random() < 0.25]
+
+
+def pe_graph(rng, folder):
+    graph = shape(rng)
+    wanted = {name: rng.choice([name, name, f"{name}#7"]) for name in graph}
+    for name, needed in graph.items():
+        if name != "g0" and rng.random() < 0.06:
+            continue
+        spell = lambda stem: rng.choice([str.lower, str.upper])(f"{stem}.dll")  # noqa: E731
+        exports = [wanted[name]]
+        if name != "g0" and rng.random() < 0.2:
+            helper = f"helper_{name}"
+            libs.build("win", folder / f"{helper}.dll", [rng.choice([helper] * 3 + ["gone"])])
+            exports = ["gone"] if "#" in wanted[name] or rng.random() < 0.3 else [f"{name}={helper}.{helper}"]
+        listed = [spell(other) for stem in graph for other in (stem, f"helper_{stem}") if rng.random() < 0.9]
+        flags = libs.with_manifest(*listed) if rng.random() < (0.85 if name == "g0" else 0.5) else []
+        needs = {spell(other): [wanted[other]] for other in needed}
+        libs.build("win", folder / (f"{name}.dll" if name == "g0" else spell(name)), exports, needs, flags=flags)
+    return [f"{name}.dll" for name in reversed(graph) if name != "g0" and rng.random() < 0.25]
+
+
+def compare(os, make, seeds, tmp_path):
+    need("wine" if os == "win" else "javac")
+    platform, outcomes, disagreements = Platform(os), Counter(), []
+    (tmp_path / "work").mkdir()
+    with runner_for(platform, tmp_path / "work") as runner:
+        for seed in seeds:
+            folder = tmp_path / str(seed)
+            preload = make(random.Random(seed), folder)
+            client = Client(title="test", names=(), library="g0", paddle="", preload={os: tuple(preload)})
+            verdict, load = check_static(Subject("", folder), Question(platform, client=client))
+            expected = not FATAL & set(codes(verdict))
+            transcript = runner.run([("load", runner.spell(library.path)) for library in load.libraries], 60)
+            loaded = len(transcript.events["loaded"]) == len(load.libraries)
+            outcomes.update(FATAL & set(codes(verdict)) or ["loads"])
+            if loaded != expected:
+                disagreements.append((seed, verdict.findings, transcript.exit.output))
+    print(dict(outcomes))
+    assert not disagreements
+    assert len(seeds) / 5 < outcomes["loads"] < len(seeds) * 4 / 5, "the graphs must go both ways"
+
+
+@pytest.mark.parametrize("count", [60, pytest.param(500, marks=pytest.mark.huge)])
+def test_elf_agrees_with_glibc(count, tmp_path):
+    compare("linux", elf_graph, range(count), tmp_path)
+
+
+@pytest.mark.parametrize("count", [15, pytest.param(100, marks=pytest.mark.huge)])
+def test_pe_agrees_with_wine(count, tmp_path):
+    compare("win", pe_graph, range(count), tmp_path)
