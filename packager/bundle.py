@@ -13,12 +13,12 @@ from packager import cache, dist, jar, journal, net
 from packager.clients import Client, djl, load_client
 from packager.collect import Collection, collect
 from packager.compress import EFFORTS
-from packager.errors import UsageError
+from packager.errors import PackagerError, UsageError
 from packager.pack import pack
 from packager.recipe import VERSION, Recipe, Source, builtin_recipe, load_recipe
 from packager.relocate import relocate
 from packager.sources.package import files_in, source_at, useful_to, walk
-from packager.tree import INDEX, tree_name
+from packager.tree import INDEX, Tree, tree_name
 from packager.verify import links
 from packager.verify.check import TIMEOUT, check, verify_load
 from packager.verify.pairing import mismatches
@@ -134,15 +134,12 @@ def _already_made(fingerprint: object, out: Path) -> _Made | None:
     made = cache.recall(fingerprint, _Made) if fingerprint else None
     if made is None:
         return None
-    tree, _, folder = made.folder.partition("/")
+    name, _, folder = made.folder.partition("/")
+    tree = Tree(str(out / name))
     try:
-        listed = f"\n{(out / tree / INDEX).read_text('utf-8')}".count(f"\n{folder}/")
-        intact = (
-            listed == len(list((out / made.folder).rglob("*.gz")))
-            and dist.folder_digest(out / made.folder) == made.digest
-        )
+        intact = tree.bundle(folder, tree.index()).is_listed and dist.folder_digest(out / made.folder) == made.digest
         return made if intact and dist.digests(out, list(made.jar_files)) == made.jar_files else None
-    except (OSError, UnicodeDecodeError):
+    except (OSError, PackagerError):
         return None
 
 

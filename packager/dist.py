@@ -2,17 +2,13 @@
 
 import hashlib
 import shutil
-import signal
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from packager import disk, journal, manifest
 from packager.parallel import run_all
 from packager.sources.package import walk
 from packager.tree import INDEX, Tree, index_bytes, lines_of
-
 
 
 def digests(root: Path, names: Sequence[str]) -> dict[str, str]:

@@ -185,8 +185,7 @@ def _checked(dist: Path) -> Iterator[tuple[Packed, Manifest]]:
             packed, place = tree.bundle(folder, lines), Path(tree.location, folder)
             if packed.manifest is None:
                 raise PackagerError(f"{place} has no {manifest.NAME}. Publish what `packager bundle` wrote.")
-            listed = set(packed.lines) == set(lines_of(folder, packed.manifest))
-            if not (listed and cache.recall(("passed", folder_digest(place)), bool)):
+            if not (packed.is_listed and cache.recall(("passed", folder_digest(place)), bool)):
                 _verify(Path(tree.location), packed.manifest.platform)
             yield packed, packed.manifest
 

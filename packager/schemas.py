@@ -11,5 +11,7 @@ from packager.recipe import Recipe
 def schemas() -> dict[str, Any]:
     """By file name."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    made = {f"{shape.__name__.lower()}.schema.json": dialect | msgspec.json.schema(shape) for shape in (Recipe, Manifest)}
+    made = {
+        f"{shape.__name__.lower()}.schema.json": dialect | msgspec.json.schema(shape) for shape in (Recipe, Manifest)
+    }
     return dict(msgspec.json.decode(msgspec.json.encode(made)))

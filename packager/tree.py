@@ -116,6 +116,11 @@ class Packed:
     manifest: Manifest | None = None
     manifest_bytes: bytes = b""
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether there is a manifest, and the index has exactly its files."""
+        return self.manifest is not None and set(self.lines) == set(lines_of(self.folder, self.manifest))
+
     def items(self) -> list[Item]:
         """The files, largest first."""
         if bundle := self.manifest:

@@ -3,7 +3,6 @@
 import json
 
 from environment import ROOT
-
 from packager.schemas import schemas
 
 if __name__ == "__main__":

@@ -48,7 +48,10 @@ public final class Probe {
         public long[] rest = new long[7];
     }
 
-    private Probe() throws IOException {}
+    private Probe() throws IOException {
+        // The JVM links a native method at its first call, which would need the loader's lock in quit().
+        system(Platform.isWindows() ? "SetLastError" : "abs").invokeVoid(new Object[] {0});
+    }
 
     public static void main(String[] args) throws IOException {
         // Not System.in: it asks how much input is waiting, which fails on a Unix pipe under Wine.

@@ -4,9 +4,10 @@ import sys
 from typing import NamedTuple
 
 import pytest
-from servers import Minio, Site
 
+from minio_server import Minio
 from packager import cli, net
+from servers import Site
 
 # Both DJL and boto3 would otherwise call a cloud metadata address.
 os.environ |= {"OPT_OUT_TRACKING": "true", "AWS_EC2_METADATA_DISABLED": "true"}

@@ -3,17 +3,11 @@
 import os
 import shutil
 import subprocess
-import tomllib
 from pathlib import Path
 
-import msgspec
 import pytest
 
 import packager
-from packager.recipe import Source
-from packager.sources import download, tools
-
-PINS = msgspec.convert(tomllib.loads(Path(__file__).with_name("pins.toml").read_text()), dict[str, Source])
 
 
 def need(program):
@@ -21,14 +15,6 @@ def need(program):
         return path
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed; see scripts/test.py")
     return None
-
-
-def pinned_file(name):
-    return download.cached(PINS[name])
-
-
-def pinned_program(name):
-    return tools.install(name, [PINS[name]]) / "bin" / name
 
 
 def output_of(*command, **options):

@@ -7,9 +7,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from helpers import need, output_of
-
 import packager
+from helpers import need, output_of
 from packager.target import parse_platform
 
 TRIPLES = {"linux": "{}-linux-gnu", "win": "{}-windows-msvc", "osx": "{}-apple-macos11"}
@@ -49,7 +48,9 @@ def _source(os, exports, imports, weak):
     lines += [f"int {name}(void){' __attribute__((weak))' * (name in weak)};" for name in (*imports, *weak)]
     calls = "".join(f"{name}(); " for name in (*imports, *weak) if name not in map(_plain, exports))
     # Wine loads a DLL that lacks an import, so the DLL calls each one as it starts.
-    return "\n".join([*lines, f"{'' if os == 'win' else '__attribute__((used)) static '}int start(void) {{ {calls}return 1; }}"])
+    return "\n".join(
+        [*lines, f"{'' if os == 'win' else '__attribute__((used)) static '}int start(void) {{ {calls}return 1; }}"]
+    )
 
 
 def _link_elf(path, exports, own_name, _arch):

@@ -1,16 +1,9 @@
-"""Loopback servers: a file server, MinIO, and a proxy that puts faults in front of MinIO."""
+"""Loopback servers: a file server, and a proxy that puts faults in front of MinIO."""
 
 import http.client
-import os
-import socket
-import subprocess
 import threading
-import time
-from contextlib import suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
-
-from helpers import pinned_program
 
 
 class _Server(ThreadingHTTPServer):
@@ -102,53 +95,3 @@ class Proxy(_Server):
     def __init__(self, upstream):
         super().__init__(_Relay)
         self.upstream = upstream
-
-
-class Minio:
-    def __init__(self, folder):
-        self.folder = folder
-        self.user, self.password = "publisher" + os.urandom(4).hex(), os.urandom(12).hex()
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            self.port = free.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}"
-
-    def settings(self, url=None):
-        """The AWS settings that lead to this server and nowhere else."""
-        return {
-            "AWS_ENDPOINT_URL": url or self.url,
-            "AWS_ENDPOINT_URL_S3": url or self.url,
-            "AWS_ACCESS_KEY_ID": self.user,
-            "AWS_SECRET_ACCESS_KEY": self.password,
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_CONFIG_FILE": os.devnull,
-            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        }
-
-    def client(self):
-        import boto3
-
-        keys = {"aws_access_key_id": self.user, "aws_secret_access_key": self.password}
-        return boto3.client("s3", "us-east-1", endpoint_url=self.url, **keys)
-
-    def __enter__(self):
-        quiet = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CALLHOME_ENABLE": "off"}
-        account = {"MINIO_ROOT_USER": self.user, "MINIO_ROOT_PASSWORD": self.password, "HOME": str(self.folder)}
-        command = [pinned_program("minio"), "server", "--quiet", f"--address=127.0.0.1:{self.port}", self.folder / "data"]
-        self.process = subprocess.Popen(
-            command, env=quiet | account | {"PATH": os.defpath}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        for _ in range(600):
-            with suppress(OSError):
-                probe = http.client.HTTPConnection("127.0.0.1", self.port)
-                probe.request("GET", "/minio/health/cluster")
-                if probe.getresponse().status == 200:
-                    return self
-            time.sleep(0.05)
-        self.__exit__()
-        raise RuntimeError("MinIO did not start")
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()

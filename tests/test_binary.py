@@ -6,13 +6,13 @@ import struct
 import tracemalloc
 from functools import cache
 
-import libs
 import pefile
 import pytest
-from helpers import codes, need, output_of, verdict_of
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import libs
+from helpers import codes, need, output_of, verdict_of
 from packager.binary import Edit, Import, read_library, write_edited
 from packager.errors import PackagerError
 
@@ -27,7 +27,9 @@ def edited(path, edit, arch="x86_64"):
 def assert_signature_covers(path):
     """Recomputes the page hashes from the offsets that llvm-objdump reports."""
     headers = output_of(need("llvm-objdump"), "--macho", "--private-headers", path)
-    start, size = map(int, re.search(r"LC_CODE_SIGNATURE.*?dataoff (\d+)\s+datasize (\d+)", headers, re.S).groups())
+    start, size = map(
+        int, re.search(r"LC_CODE_SIGNATURE.*?dataoff (\d+)\s+datasize (\d+)", headers, re.DOTALL).groups()
+    )
     data = path.read_bytes()
     assert start % 16 == 0
     assert start + size == len(data)
@@ -48,7 +50,7 @@ def test_elf_edit(tmp_path, page):
         ("NEEDED", "libb.so"), ("NEEDED", "libc.so.6"), ("SONAME", "libnew.so"), ("RPATH", "$ORIGIN"),
     ]  # fmt: skip
     assert "File: libb.so" in text
-    for offset, address, align in re.findall(r"LOAD +(\w+) (\w+).* (\w+)$", text, re.M):
+    for offset, address, align in re.findall(r"LOAD +(\w+) (\w+).* (\w+)$", text, re.MULTILINE):
         assert (int(offset, 16) - int(address, 16)) % int(align, 16) == 0
 
 
@@ -71,12 +73,13 @@ def test_pe_edit_merges_the_manifest(tmp_path):
 
 
 def test_pe_edit_with_a_full_section_table(tmp_path):
-    code = "".join(f'\n__attribute__((section(".s{n}"))) int v{n} = 1;' for n in range(13))
-    path = libs.build("win", tmp_path / "a.dll", ["a"], code=code)
-    before = pefile.PE(path)
-    assert before.OPTIONAL_HEADER.SizeOfHeaders - before.sections[-1].get_file_offset() < 80
+    path = libs.build("win", tmp_path / "a.dll", ["a"])
+    before = pefile.PE(data=path.read_bytes())
+    before.OPTIONAL_HEADER.SizeOfHeaders = before.sections[-1].get_file_offset() + 40
+    before.write(path)
     after = pefile.PE(edited(path, Edit(siblings=("b.dll",))))
     assert [s.get_data() for s in after.sections[:-1]] == [s.get_data() for s in before.sections]
+    assert after.sections[-1].get_file_offset() + 40 <= after.OPTIONAL_HEADER.SizeOfHeaders
 
 
 def test_pe_names_and_tables_of_any_size(tmp_path):

@@ -11,12 +11,12 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import libs
 import pytest
 import zstandard
-from helpers import codes, contents, disk_full_at, finish, killed_at, verdict_of
 
+import libs
 import packager
+from helpers import codes, contents, disk_full_at, finish, killed_at, verdict_of
 from packager import compress
 
 PLATFORMS = ["linux-cpu", "win-cpu", "osx-cpu", "osx-aarch64-cpu"]
@@ -42,7 +42,9 @@ def test_relocation_turns_a_failure_into_a_pass(tmp_path, platform):
 def test_the_tree_and_its_manifest(tmp_path):
     tree = libs.demo_dist("dist", padding=3 << 20) / "demo-1.0.0"
     manifest = manifest_in(tree)
-    assert (tree / "files.txt").read_text().split() == [f"cpu/linux/native/lib/{f['name']}.gz" for f in manifest["files"]]
+    assert (tree / "files.txt").read_text().split() == [
+        f"cpu/linux/native/lib/{f['name']}.gz" for f in manifest["files"]
+    ]
     for file in manifest["files"]:
         stem = tree / "cpu/linux/native/lib" / file["name"]
         first_member = zlib.decompressobj(31)
@@ -113,8 +115,15 @@ def test_from_an_archive_or_a_url(tmp_path, run, site):
     recipe = libs.demo_package(tmp_path)
     archive = Path(shutil.make_archive(site.root / "package", "gztar", tmp_path, "package"))
     pin = hashlib.sha256(archive.read_bytes()).hexdigest()
-    for number, source in enumerate(["package", archive, f"{site.url}/{archive.name}", f"{site.url}/{archive.name}#sha256={pin}"]):
-        assert run("bundle", "--static", "--recipe", recipe, "--from", source, "--version=7.0-rc1", f"--out={number}").status == 0
+    for number, source in enumerate(
+        ["package", archive, f"{site.url}/{archive.name}", f"{site.url}/{archive.name}#sha256={pin}"]
+    ):
+        assert (
+            run(
+                "bundle", "--static", "--recipe", recipe, "--from", source, "--version=7.0-rc1", f"--out={number}"
+            ).status
+            == 0
+        )
         assert contents(str(number)) == contents("0")
 
 

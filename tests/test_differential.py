@@ -7,10 +7,10 @@ of a DLL that Wine has built in.
 import random
 from collections import Counter
 
-import libs
 import pytest
-from helpers import codes, need
 
+import libs
+from helpers import codes, need
 from packager.clients import Client
 from packager.target import Platform
 from packager.verify.runners import runner_for

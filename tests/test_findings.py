@@ -4,8 +4,9 @@ import json
 import shutil
 import struct
 
-import libs
 import pytest
+
+import libs
 from helpers import codes, need, output_of, verdict_of
 from libs import build
 
@@ -46,7 +47,9 @@ def test_every_finding_comes_in_one_run(tmp_path, run):
     ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("tag", "errors"), [("--disable-new-dtags", []), ("--enable-new-dtags", ["unreachable-dependency"])])
+@pytest.mark.parametrize(
+    ("tag", "errors"), [("--disable-new-dtags", []), ("--enable-new-dtags", ["unreachable-dependency"])]
+)
 def test_rpath_is_inherited_and_runpath_is_not(tmp_path, tag, errors):
     build("linux", tmp_path / "liba.so", ["a"], {"libb.so": ["b"]}, flags=["-rpath=$ORIGIN", tag])
     build("linux", tmp_path / "libb.so", ["b"], {"libd.so": ["d"]})
@@ -55,7 +58,9 @@ def test_rpath_is_inherited_and_runpath_is_not(tmp_path, tag, errors):
 
 
 def test_the_hosts_libraries_and_absolute_paths_do_not_count(tmp_path):
-    build("linux", tmp_path / "liba.so", ["a"], {"libb.so": ["b"], "libtinfo.so.6": ["t"]}, flags=[f"-rpath={tmp_path}"])
+    build(
+        "linux", tmp_path / "liba.so", ["a"], {"libb.so": ["b"], "libtinfo.so.6": ["t"]}, flags=[f"-rpath={tmp_path}"]
+    )
     build("linux", tmp_path / "libb.so", ["b"])
     verdict = verdict_of(tmp_path)
     assert codes(verdict) == ["missing-dependency", "unreachable-dependency"]
@@ -147,7 +152,9 @@ def test_forwarders_add_a_dependency_only_when_used(tmp_path):
 
 def test_windows_warnings(tmp_path):
     folder = tmp_path / "模型"
-    with_toolset(build("win", folder / "a.dll", ["a"], {"MSVCP140.dll": ["m"]}, flags=libs.with_manifest("msvcp140.dll")), 42)
+    with_toolset(
+        build("win", folder / "a.dll", ["a"], {"MSVCP140.dll": ["m"]}, flags=libs.with_manifest("msvcp140.dll")), 42
+    )
     with_toolset(build("win", folder / "msvcp140.dll", ["m"]), 44)
     assert codes(verdict_of(folder), "warning") == ["non-ascii-path", "old-jdk-runtime"]
 
@@ -168,7 +175,14 @@ def test_dyld_paths_that_are_not_the_systems(tmp_path, name):
 
 def test_dyld_weak_and_reexported_libraries(tmp_path):
     weak = libs.stub("osx", "x86_64", "/w", ("w",))
-    build("osx", tmp_path / "liba.dylib", ["a"], {"@loader_path/libb.dylib": ["d"]}, loose=["w"], flags=["-weak_library", weak])
+    build(
+        "osx",
+        tmp_path / "liba.dylib",
+        ["a"],
+        {"@loader_path/libb.dylib": ["d"]},
+        loose=["w"],
+        flags=["-weak_library", weak],
+    )
     build("osx", tmp_path / "libd.dylib", ["d"])
     build("osx", tmp_path / "libb.dylib", ["b"], {"@loader_path/libd.dylib": ["d"]})
     assert codes(verdict_of(tmp_path)) == ["missing-symbol"], "two-level lookup does not see through libb"
@@ -188,7 +202,8 @@ def test_fat_files_are_judged_by_the_targets_slice(tmp_path):
     arm = build("osx", libs.WORK / "fat/arm", ["a"], {"/opt/homebrew/libb.dylib": ["b"]}, arch="aarch64")
     slices = [path.read_bytes() for path in (intel, arm)]
     header = struct.pack(">II", 0xCAFEBABE, 2) + b"".join(
-        struct.pack(">5I", cpu, 0, 65536 * n, len(data), 14) for n, cpu, data in zip((1, 2), (0x1000007, 0x100000C), slices, strict=True)
+        struct.pack(">5I", cpu, 0, 65536 * n, len(data), 14)
+        for n, cpu, data in zip((1, 2), (0x1000007, 0x100000C), slices, strict=True)
     )
     (tmp_path / "liba.dylib").write_bytes(b"".join(part.ljust(65536, b"\0") for part in (header, *slices)))
     assert verdict_of(tmp_path, platform="macOS").ok

@@ -4,11 +4,11 @@ import os
 import time
 from pathlib import Path
 
-import libs
 import pytest
+
+import libs
 from helpers import codes, need, verdict_of
 from libs import build
-
 from packager.target import Platform
 from packager.verify import runners
 
@@ -27,7 +27,9 @@ def real(target, **options):
 def test_a_bundle_loads_from_any_path(tmp_path, run, platform, runner, program):
     need(program)
     libs.demo_dist(tmp_path / "dist", platform)
-    folder = run("fetch", "dist", "--name=demo", "--version=1.0.0", "--platform", platform, "--cache-dir=我的 cache").out
+    folder = run(
+        "fetch", "dist", "--name=demo", "--version=1.0.0", "--platform", platform, "--cache-dir=我的 cache"
+    ).out
     verdict = real(folder.strip(), require="loaded")
     assert (verdict.ok, verdict.level, verdict.runner) == (True, "loaded", runner)
     assert codes(real(folder.strip(), require="ran")) == ["level-not-reached"]
@@ -76,7 +78,9 @@ def test_the_environment_is_scrubbed_and_binding_is_not_lazy(tmp_path, monkeypat
 def test_wines_own_visual_cpp_runtime_is_hidden(tmp_path):
     need("wine")
     assert loads("win", build("win", tmp_path / "a.dll", ["a"], {"kernel32.dll": ["GetTickCount"]}), tmp_path / "1")
-    assert not loads("win", build("win", tmp_path / "b.dll", ["b"], {"vcomp140.dll": ["omp_get_num_procs"]}), tmp_path / "2")
+    assert not loads(
+        "win", build("win", tmp_path / "b.dll", ["b"], {"vcomp140.dll": ["omp_get_num_procs"]}), tmp_path / "2"
+    )
 
 
 def test_without_wine_the_level_is_static(tmp_path, monkeypatch, run):

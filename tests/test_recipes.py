@@ -3,11 +3,11 @@ import re
 from pathlib import Path
 
 import jsonschema
-import libs
 import pytest
-from helpers import contents
 
+import libs
 import packager
+from helpers import contents
 from packager.cuda import cuda_names
 from packager.recipe import builtin_recipe, known_platforms, load_recipe
 from packager.resources import PLATFORMS
@@ -31,7 +31,10 @@ def test_built_in_recipes(name):
     assert all(recipe.component(library).supplied_by != "bundle" for library in cuda_names(recipe, for_pip=True))
 
 
-@pytest.mark.parametrize(("alias", "name"), [("Windows-CPU", "win-cpu"), ("macos-arm64-cpu", "osx-aarch64-cpu"), ("linux-amd64-cu102", "linux-cu102")])
+@pytest.mark.parametrize(
+    ("alias", "name"),
+    [("Windows-CPU", "win-cpu"), ("macos-arm64-cpu", "osx-aarch64-cpu"), ("linux-amd64-cu102", "linux-cu102")],
+)
 def test_aliases(alias, name):
     assert builtin_recipe(alias).platform == name
 
@@ -48,7 +51,10 @@ def test_an_unknown_platform_lists_the_known_ones(run, name):
     [
         (GOOD + "mian = 1", "`mian`"),
         (GOOD + "min_os = 2.28", "min_os"),
-        (GOOD + '[versions."1.0"]\nurl = "https://example.invalid/a.zip"', 'versions."1.0": A download needs the key `sha256`'),
+        (
+            GOOD + '[versions."1.0"]\nurl = "https://example.invalid/a.zip"',
+            'versions."1.0": A download needs the key `sha256`',
+        ),
         (GOOD + '[sources.z]\npath = "a"\nsha256 = "abc"', 'sources."z".sha256'),
         (GOOD + '[sources.z]\nprovides = ["a"]', 'sources."z": Give exactly one'),
         (GOOD + '[versions.1.0]\npath = "a"', "needs quotes"),
@@ -57,7 +63,7 @@ def test_an_unknown_platform_lists_the_known_ones(run, name):
         (GOOD + '[components.c]\nfiles = []\ntexts = ["nope.txt"]', 'components."c".texts'),
         (GOOD + 'include = ["bad.toml"]', "includes itself"),
         (GOOD + 'probe = "torch"', "probe"),
-        (GOOD + "main = [", "line 4"),
+        (GOOD + "min_os = ?", "line 4"),
         ('platform = "linux-cpu"\nname = "x"', "main: This key is required"),
         (GOOD.replace("linux", "beos"), "platform"),
     ],
@@ -86,7 +92,9 @@ def test_a_recipe_can_extend_a_built_in_one(tmp_path):
     path.write_text('include = ["win-cpu.toml"]\n[versions."9.0.0-rc1"]\npath = "a"\n[versions."9.0.0"]\npath = "a"\n')
     recipe = load_recipe(path, "win-cpu")
     assert recipe.pinned[:3] == ["9.0.0", "9.0.0-rc1", "3.3.1"]
-    assert [recipe.main_name(v) for v in ("1.8.5", "2.0.0-SNAPSHOT", "2.0.1")] == ["paddle_fluid.dll"] * 2 + ["paddle_inference.dll"]
+    assert [recipe.main_name(v) for v in ("1.8.5", "2.0.0-SNAPSHOT", "2.0.1")] == ["paddle_fluid.dll"] * 2 + [
+        "paddle_inference.dll"
+    ]
 
 
 def test_the_schemas_are_current_and_accept_real_files(tmp_path):

@@ -59,7 +59,8 @@ def test_a_damaged_cache_is_mended(own_cache, name):
 
 @responses.activate
 @pytest.mark.parametrize(
-    ("reply", "message", "calls"), [({"body": b"x"}, "is pinned", 2), ({"status": 404}, "HTTP 404", 1), ({"status": 500}, "HTTP 500", 5)]
+    ("reply", "message", "calls"),
+    [({"body": b"x"}, "is pinned", 2), ({"status": 404}, "HTTP 404", 1), ({"status": 500}, "HTTP 500", 5)],
 )
 def test_a_failed_download_says_why_and_hides_credentials(own_cache, reply, message, calls):
     url = URL.replace("//", "//me:secret@") + "?token=secret"
@@ -89,7 +90,9 @@ def test_pips_index_is_honoured(site, monkeypatch, tmp_path, how):
     for name in ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS"):
         monkeypatch.delenv(name, raising=False)
     (tmp_path / "pip.conf").write_text(f"[global]\nindex-url = {site.url}/simple\n")
-    monkeypatch.setenv(*(("PIP_INDEX_URL", f"{site.url}/simple") if how == "variable" else ("PIP_CONFIG_FILE", "pip.conf")))
+    monkeypatch.setenv(
+        *(("PIP_INDEX_URL", f"{site.url}/simple") if how == "variable" else ("PIP_CONFIG_FILE", "pip.conf"))
+    )
     assert download.cached(Source(pypi=wheel, sha256=PIN.sha256)).read_bytes() == DATA
     assert site.requests[-1] == f"/{wheel}"
 
@@ -168,7 +171,14 @@ def test_entries_cannot_escape(tmp_path, form, name):
 
 def test_links_are_followed_inside_the_archive_only(tmp_path):
     (tmp_path / "secret").write_text("secret")
-    entries = [("l/a.so", "a.so.1"), ("l/a.so.1", b"a"), ("s.so", str(tmp_path / "secret")), ("up", ".."), ("up/x.so", b"x"), ("o.so", "o.so")]
+    entries = [
+        ("l/a.so", "a.so.1"),
+        ("l/a.so.1", b"a"),
+        ("s.so", str(tmp_path / "secret")),
+        ("up", ".."),
+        ("up/x.so", b"x"),
+        ("o.so", "o.so"),
+    ]
     assert unpacked(tmp_path, tar_bytes(*entries)) == {"l/a.so": b"a", "l/a.so.1": b"a", "up/x.so": b"x"}
     assert not (tmp_path / "a/x.so").exists()
 

@@ -1,0 +1,88 @@
+"""The generated Java loader."""
+
+import gzip
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import libs
+import packager
+from helpers import contents, finish, verdict_of
+from jvms import SOURCES, compile_java, jvm
+from packager import disk
+
+FOLDER = Path("djl/demo/1.0.0-cpu-linux-x86_64")
+
+
+@pytest.fixture
+def published(site, run):
+    libs.demo_dist("dist", "linux-cpu", "win-cpu", padding=4 << 20)
+    packager.publish_dist(site.root / "my 库")
+    source = run("loader", "--package=com.example", "--url", f"{site.url}/my 库/", "--out=src").out.strip()
+    compile_java(source, SOURCES / "UseLoader.java")
+    return site.root / "my 库"
+
+
+@pytest.mark.parametrize("os_name", ["linux", "win"])
+def test_eight_jvms_on_a_cold_cache_then_offline(published, site, os_name):
+    folder = f"1.0.0-cpu-{os_name}-x86_64"
+    with jvm(os_name) as java, ThreadPoolExecutor(8) as pool:
+        exits = list(pool.map(lambda _: java("UseLoader"), range(8)))
+        assert [(status, f"loaded {folder}" in output) for status, output in exits] == [(0, True)] * 8, exits
+        assert len(site.requests) == len(set(site.requests)) == 6, "each file is downloaded once"
+        shutil.rmtree(published)
+        assert java("UseLoader").status == 0
+    assert len(site.requests) == 6
+    assert verdict_of(Path("djl/demo", folder)).findings == ()
+
+
+def test_it_shares_the_cache_and_the_lock_with_fetch(published, site, spawn):
+    with jvm("linux") as java, ThreadPoolExecutor(1) as pool:
+        with disk.locked(FOLDER.with_name(f".{FOLDER.name}.lock")):
+            loading, fetching = (
+                pool.submit(java, "UseLoader"),
+                spawn("fetch", published, "--name=demo", "--version=1.0.0"),
+            )
+            time.sleep(3)
+            assert (loading.done(), fetching.poll(), site.requests, FOLDER.exists()) == (False, None, [], False)
+        assert (loading.result().status, finish(fetching)[0]) == (0, 0)
+
+
+def test_it_repairs_the_cache_and_rides_out_faults(published, site):
+    good = contents(packager.fetch_bundle(published, "1.0.0", name="demo"))
+    (FOLDER / "libleaf.so").write_bytes(good["libleaf.so"][:-1] + b"?")
+    site.fault = lambda handler: site.requests.count(handler.path) == 1 and handler.send_half()
+    with jvm("linux") as java:
+        assert java("UseLoader").status == 0
+    assert contents(FOLDER) == good
+
+
+@pytest.mark.parametrize("name", ["native/lib/libmid.so.gz", "manifest.json"])
+def test_it_says_which_file_failed_and_why(published, name):
+    (published / "demo-1.0.0/cpu/linux" / name).write_bytes(gzip.compress(b"other"))
+    with jvm("linux") as java:
+        status, output = java("UseLoader")
+        assert (
+            "There is no bundle for cu118-linux-x86_64"
+            in java("UseLoader", options=["-Dcom.example.flavor=cu118"]).output
+        )
+    assert status == 1
+    assert f"cannot get {Path(name).name.removesuffix('.gz')}" in output
+    assert "is pinned" in output
+    assert contents("djl") == {}
+
+
+def test_text_stays_text(run):
+    libs.demo_dist("dist")
+    source = packager.generate_loader("com.example", 'http://a"b\\u0022*/x"\n+y')
+    Path("NativeLoader.java").write_text(source)
+    compile_java("NativeLoader.java")
+    assert (
+        b'http://a"b\\u0022*/x%22+y'.replace(b"+", b"%2B")
+        in Path("classes/com/example/NativeLoader.class").read_bytes()
+    )
+    for package, url in (("a.native", "http://x"), ("a;b", "http://x"), ("a", "http://me:secret@x"), ("a", "s3://x")):
+        assert run("loader", "--package", package, "--url", url).status == 2

@@ -1,0 +1,192 @@
+"""Real Paddle: the bundles run the model, and the defects of the raw packages are found."""
+
+import gzip
+import json
+import re
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import packager
+from helpers import codes, need, output_of, verdict_of
+from packager.binary import Edit, is_library_name, read_library, write_edited
+from packager.clients import load_client
+from packager.recipe import builtin_recipe
+from packager.sources import download
+from packager.verify.real import check_real
+from packager.verify.results import Verdict
+from packager.verify.static import Question, check_static
+from packager.verify.subjects import Subject
+from pinned import pinned_file
+from test_binary import assert_signature_covers
+
+pytestmark = pytest.mark.real
+huge = pytest.mark.huge
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def _free_the_disk(tmp_path):
+    yield
+    shutil.rmtree(tmp_path)
+
+
+def wheel(platform, version):
+    return download.cached(builtin_recipe(platform).versions[version])
+
+
+def flattened(os_name):
+    """The C++ inference package as DJL's build leaves it: every library, in one folder."""
+    folder = Path("flat").absolute()
+    folder.mkdir()
+    with zipfile.ZipFile(pinned_file(f"fastdeploy-{os_name}")) as package:
+        for name in package.namelist():
+            if "/paddle_inference/" in name and is_library_name(name):
+                (folder / Path(name).name).write_bytes(package.read(name))
+    return folder
+
+
+def for_real(folder, client=None):
+    """A real load, whatever the static verdict."""
+    _, load = check_static(Subject("", folder), Question(client=client and load_client(client)))
+    return check_real(load, Verdict(platform=""), folder, 120)
+
+
+def file_in(dist, name):
+    return gzip.decompress(next(Path(dist).rglob(f"{name}.gz")).read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("platform", "version", "level", "runner"),
+    [
+        ("linux-cpu", None, "ran", "native"),
+        ("win-cpu", None, "ran", "wine"),
+        ("linux-cpu", "1.8.5", "ran", "native"),
+        ("linux-aarch64-cpu", None, "loaded", "qemu"),
+    ],
+)
+def test_real_bundles(platform, version, level, runner):
+    need({"wine": "wine", "qemu": "qemu-aarch64"}.get(runner, "sh"))
+    (verdict,) = packager.make_bundles([platform], version=version).bundles
+    assert (codes(verdict), verdict.level, verdict.runner) == ([], level, runner)
+    assert any("carries libpython" in note for note in verdict.notes)
+    assert not [file.name for file in verdict.files if re.search("lapack|warpctc|libmkldnn", file.name)]
+    assert b"holds no licence text" not in file_in("dist", "THIRD-PARTY-NOTICES.txt")
+
+
+@pytest.mark.parametrize("platform", ["osx-aarch64-cpu", pytest.param("osx-cpu", marks=huge)])
+def test_real_macos_bundles_by_an_independent_reader(platform):
+    (verdict,) = packager.make_bundles([platform]).bundles
+    assert (verdict.findings, verdict.level) == ((), "static")
+    folder = packager.fetch_bundle("dist", verdict.version, platform=platform)
+    headers = assert_signature_covers(folder / "libpaddle_inference.dylib")
+    paths = re.findall(r"(?:name|path) (\S+) \(offset", headers)
+    ours = [path for path in paths if not path.startswith(("/usr/lib/", "/System/"))]
+    assert (ours[0], ours[-1]) == ("@rpath/libpaddle_inference.dylib", "@loader_path")
+    assert "@loader_path/libpython3.11.dylib" in ours
+    assert all((folder / path.removeprefix("@loader_path/")).is_file() for path in ours[1:-1])
+
+
+def test_windows_before_and_after_relocation():
+    need("wine")
+    raw = flattened("win")
+    assert [f.chain[-1] for f in verdict_of(raw).findings if f.code == "missing-dependency"] == ["VCOMP140.DLL"]
+    (bundled,) = packager.make_bundles("win-cpu", source=pinned_file("fastdeploy-win"), version="2.4.9").bundles
+    assert (codes(bundled), bundled.level) == ([], "ran")
+    for name in ("mklml.dll", "libiomp5md.dll"):
+        assert file_in("dist", name) == (raw / name).read_bytes()
+
+    (raw / "vcomp140.dll").write_bytes(file_in("dist", "vcomp140.dll"))
+    assert ("paddle_inference.dll", "mkldnn.dll") in [f.chain for f in verdict_of(raw).findings if "unreach" in f.code]
+    assert "Can't find dependent libraries" in for_real(raw).findings[0].message
+
+    # With mkldnn.dll able to load, DJL's preloads get past the load, and die at the first matrix product.
+    (raw / "mkldnn.dll").write_bytes(file_in("dist", "mkldnn.dll"))
+    assert "opens mklml.dll at run time" in verdict_of(raw, client="djl-0.27").findings[0].message
+    failed = for_real(raw, "djl-0.27")
+    assert (codes(failed), failed.level, "mklml" in failed.findings[0].message) == (["run-failed"], "loaded", True)
+
+
+def test_linux_before_and_after_relocation():
+    raw = flattened("linux")
+    verdict = verdict_of(raw)
+    assert [f.chain[-1] for f in verdict.findings if f.code == "missing-dependency"] == ["libgomp.so.1"]
+    assert "duplicate-library" in codes(verdict, "warning")
+    (bundled,) = packager.make_bundles("linux-cpu", source=pinned_file("fastdeploy-linux"), version="2.4.9").bundles
+    assert (codes(bundled), bundled.level) == ([], "ran")
+    assert [file.name for file in bundled.files if "dnn" in file.name] == ["libdnnl.so.2"]
+
+    # Without its RPATH, the main library loads after DJL's preloads and then cannot open mklml.
+    folder = packager.fetch_bundle("dist", "2.4.9")
+    assert (folder / "libmklml_intel.so").read_bytes() == (raw / "libmklml_intel.so").read_bytes()
+    for name in ("manifest.json", "libpaddle_inference.so"):
+        (folder / name).unlink()
+    write_edited(read_library(raw / "libpaddle_inference.so"), Edit(), folder / "libpaddle_inference.so")
+    assert codes(verdict_of(folder, client="djl-0.27")) == ["unreachable-dependency"]
+    failed = for_real(folder, "djl-0.27")
+    assert (codes(failed), failed.level, "mklml" in failed.findings[0].message) == (["run-failed"], "loaded", True)
+
+
+@pytest.mark.parametrize(
+    ("platform", "version", "expected"),
+    [
+        ("linux-cpu", "1.8.5", [("missing-dependency", "libgomp.so.1"), ("missing-symbol", "Py")]),
+        (
+            "linux-aarch64-cpu",
+            "3.2.2",
+            [("wrong-architecture", "liblapack"), ("missing-dependency", "libgfortran.so.4")],
+        ),
+        (
+            "osx-aarch64-cpu",
+            "3.3.1",
+            [
+                ("missing-dependency", "/opt/homebrew"),
+                ("missing-dependency", "libgcc_s.1.1.dylib"),
+                ("foreign-search-path", "@loader_path/../libs/ as its install name"),
+                ("foreign-search-path", "/Users/"),
+            ],
+        ),
+        pytest.param("osx-aarch64-cpu", "2.6.2", [("wrong-architecture", "libblas")], marks=huge),
+        pytest.param("win-cpu", "1.8.5", [("unreachable-dependency", "mklml.dll needs MSVCR120.dll")], marks=huge),
+    ],
+)
+def test_defects_of_the_wheels(platform, version, expected):
+    findings = verdict_of(wheel(platform, version)).findings
+    for code, text in expected:
+        assert [f for f in findings if f.code == code and text in f"{f.file} {f.message}"], (code, text, findings)
+
+
+@huge
+def test_a_strong_private_import_is_found():
+    assert "private-system-symbol" in codes(verdict_of(pinned_file("gpu-private")))
+
+
+@huge
+def test_cuda_reaches_ran_on_the_cpu():
+    (verdict,) = packager.make_bundles("linux-cu102", with_cuda=True).bundles
+    assert (codes(verdict), verdict.level, verdict.host_requirements) == ([], "ran", ("libcuda.so",))
+    assert any("No GPU was used" in note for note in verdict.notes)
+
+
+@pytest.mark.parametrize("how", ["wheel", "git"])
+def test_installed_outside_the_checkout(how):
+    """The dependencies are borrowed from this environment. The tool and its data come from the installation."""
+    shutil.copytree(ROOT, "copy", ignore=shutil.ignore_patterns(".*", "dist", "__pycache__"))
+    pip = (sys.executable, "-m", "pip")
+    if how == "wheel":
+        output_of(*pip, "wheel", "--no-deps", "--wheel-dir=wheels", "./copy")
+        (what,) = Path("wheels").iterdir()
+    else:
+        for command in ("init", "add .", "-c user.name=test -c user.email=test@example.invalid commit -m copy"):
+            output_of(need("git"), *command.split(), cwd="copy")
+        what = f"git+{Path('copy').absolute().as_uri()}"
+    output_of(*pip, "install", "--no-deps", "--target=installed", what)
+    shutil.rmtree("copy")
+    code = "from packager import cli, resources; assert 'installed' in str(resources.PLATFORMS); exit(cli.main())"
+    arguments = ["bundle", "--platform=linux-cpu", "--version=2.3.2", "--json"]
+    assert (
+        json.loads(output_of(sys.executable, "-c", code, *arguments, cwd="installed"))["bundles"][0]["level"] == "ran"
+    )
