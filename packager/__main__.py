@@ -1,5 +1,3 @@
-import sys
+from packager.cli import run
 
-from packager.cli import main
-
-sys.exit(main())
+run()

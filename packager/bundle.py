@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from packager import cache, dist, jar, journal, net
+from packager import cache, disk, dist, jar, journal, net
 from packager.clients import Client, djl, load_client
 from packager.collect import Collection, collect
 from packager.compress import EFFORTS
@@ -17,7 +17,7 @@ from packager.errors import PackagerError, UsageError
 from packager.pack import pack
 from packager.recipe import VERSION, Recipe, Source, builtin_recipe, load_recipe
 from packager.relocate import relocate
-from packager.sources.package import files_in, source_at, useful_to, walk
+from packager.sources.package import files_in, source_at, useful_to
 from packager.tree import INDEX, Tree, tree_name
 from packager.verify import links
 from packager.verify.check import TIMEOUT, check, verify_load
@@ -125,7 +125,7 @@ def _make(job: _Job, root: Path, *, static: bool, timeout: float) -> _Made:
             return _Made(structs.replace(verdict, target=early.target))
         if job.jar_group and packed.manifest:
             jar.write_jar(packed.manifest, scratch, job.jar_group, root / jar.FOLDER)
-    jar_files = dist.digests(root, [f"{jar.FOLDER}/{name}" for name in walk(root / jar.FOLDER)])
+    jar_files = dist.digests(root, [f"{jar.FOLDER}/{name}" for name in disk.walk(root / jar.FOLDER)])
     return _Made(verdict, f"{tree.name}/{packed.folder}", dist.folder_digest(tree / packed.folder), jar_files)
 
 

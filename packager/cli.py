@@ -1,5 +1,6 @@
 """The commands: each calls the API and prints its result."""
 
+import gc
 import io
 import json
 import logging
@@ -7,7 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import packager
 from packager.arguments import parser
@@ -127,6 +128,14 @@ _HANDLERS: dict[str, Callable[[Options], int]] = {
     "workflow": _workflow,
     "cache": _cache,
 }
+
+
+def run() -> NoReturn:
+    """The program. Its objects live until it exits, so searching them for cycles would be wasted time."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

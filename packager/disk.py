@@ -30,6 +30,17 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def walk(folder: Path) -> Iterator[str]:
+    """The files below a folder, through symbolic links, visiting each folder once."""
+    seen = set()
+    for parent, children, names in os.walk(folder, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        children.sort()
+        children[:] = [child for child in children if os.path.realpath(Path(parent, child)) not in seen]
+        prefix = Path(parent).relative_to(folder).as_posix() + "/"
+        yield from ((prefix + name).removeprefix("./") for name in sorted(names))
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)

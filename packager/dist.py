@@ -7,7 +7,6 @@ from pathlib import Path
 
 from packager import disk, journal, manifest
 from packager.parallel import run_all
-from packager.sources.package import walk
 from packager.tree import INDEX, Tree, index_bytes, lines_of
 
 
@@ -16,7 +15,7 @@ def digests(root: Path, names: Sequence[str]) -> dict[str, str]:
 
 
 def folder_digest(folder: Path) -> str:
-    listing = digests(folder, list(walk(folder)))
+    listing = digests(folder, list(disk.walk(folder)))
     return hashlib.sha256(repr(sorted(listing.items())).encode()).hexdigest()
 
 

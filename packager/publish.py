@@ -1,15 +1,15 @@
 """`publish`: libraries, then the manifest, then the index, so that no name is seen before its bytes."""
 
-import hashlib
 import logging
 import random
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager import cache, disk, manifest, net
+from packager import cache, manifest, net
 from packager.dist import folder_digest
 from packager.errors import DamagedError, MissingError, PackagerError
 from packager.manifest import Manifest
@@ -135,12 +135,9 @@ class _Release:
 
     def _send(self, each: _Object, advance: Progress) -> None:
         self.store.upload(each.key, each.path, advance)
-        digest = hashlib.sha256()
-        with self.store.open(each.key) as pieces:
-            for data in pieces:
-                digest.update(data)
-        # A twin of this run may have written the same contents, compressed otherwise.
-        if digest.hexdigest() != disk.sha256(each.path):
+        with self.store.open(each.key) as pieces, each.path.open("rb") as file:
+            same = all(data == file.read(len(data)) for data in pieces) and not file.read(1)
+        if not same:  # a twin of this run may have written the same contents, compressed otherwise
             try:
                 with self.store.open(each.key) as pieces:
                     each.item.expand(pieces, self.store.label(each.key))
@@ -201,10 +198,12 @@ def _verify(tree: Path, platform: str) -> None:
 
 def publish_dist(destination: str | Path, *, dist: str | Path = "dist", dry_run: bool = False) -> list[Publication]:
     """Publishes every bundle in `dist` to `s3://bucket/prefix` or a folder. It is safe to run again."""
-    bundles = list(_checked(Path(dist)))
+    with ThreadPoolExecutor(1) as background:  # boto3 takes as long to start as the tree takes to hash
+        opening = background.submit(open_store, str(destination))
+        bundles = list(_checked(Path(dist)))
     if not bundles:
         raise MissingError(f"{dist} holds no bundle. Run `packager bundle` first, or name the folder with --dist.")
-    store = open_store(str(destination))
+    store = opening.result()
     releases = [_Release(store, *pair) for pair in bundles]
     plans = [(release, release.plan()) for release in releases]  # every refusal comes before the first write
     for release, keys in [] if dry_run else plans:

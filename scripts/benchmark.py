@@ -1,9 +1,11 @@
 """Measures packager beside the tools that it replaces, in one run on the same real files.
 
 It needs Linux with gzip, pigz, curl and GNU time, about 15 GB of disk, and ten minutes.
-`--quick` leaves out the 2 GB CUDA bundle. It prints Markdown, and exits with 1 if a target is missed.
+`--quick` leaves out the slow compression and the 2 GB CUDA bundle. It prints Markdown, and exits
+with 1 if a target is missed.
 """
 
+import compileall
 import os
 import shlex
 import shutil
@@ -18,7 +20,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple
 
-from environment import FOLDER, hand_over, prepare
+from environment import FOLDER, ROOT, hand_over, prepare
 
 ROUNDS = 5
 PACKAGE = "fastdeploy/libs/third_libs/paddle_inference"
@@ -77,7 +79,7 @@ def wheel(platform: str) -> Path:
     return cached(builtin_recipe(platform).pin(None)[1])
 
 
-def bundling(with_cuda: bool) -> Iterator[Row]:
+def bundling(quick: bool) -> Iterator[Row]:
     from pinned import pinned_file
 
     with zipfile.ZipFile(pinned_file("fastdeploy-win")) as archive:
@@ -89,18 +91,15 @@ def bundling(with_cuda: bool) -> Iterator[Row]:
     yield Row("First `bundle --static --from`", first.seconds, "`gzip`", gzip, 0.6)
     yield Row("The same", first.seconds, "`pigz`, which makes `.gz` only", pigz, None)
     yield Row("The same again, nothing changed", measure(BUNDLE).seconds, "the first run", first.seconds, 0.15)
-    small = measure(f"{BUNDLE} --compression small --out small", rounds=1)
-    yield Row("With `--compression small`", small.seconds, "`gzip`", gzip, None)
-    for job, pattern, most in (
-        ("Size of `.gz`", "dist/**/*.gz", 1.03),
-        ("Size of `.zst`", "dist/**/*.zst", 0.8),
-        ("Size of `.gz`, small", "small/**/*.gz", None),
-        ("Size of `.zst`, small", "small/**/*.zst", None),
-    ):
-        yield Row(job, megabytes(pattern), "`gzip`", megabytes("gz/*"), most, "MB")
+    for suffix, most in ((".gz", 1.03), (".zst", 0.8)):
+        yield Row(f"Size of `{suffix}`", megabytes(f"dist/**/*{suffix}"), "`gzip`", megabytes("gz/*"), most, "MB")
     yield Row("Memory of `bundle`", first.megabytes, "limit", 1000, 1, "MB")
-    yield Row("Memory of `bundle`, small", small.megabytes, "limit", 1000, 1, "MB")
-    if with_cuda:
+    if not quick:
+        small = measure(f"{BUNDLE} --compression small --out small", rounds=1)
+        yield Row("With `--compression small`", small.seconds, "`gzip`", gzip, None)
+        for suffix in (".gz", ".zst"):
+            yield Row(f"Its `{suffix}`", megabytes(f"small/**/*{suffix}"), "`gzip`", megabytes("gz/*"), None, "MB")
+        yield Row("Its memory", small.megabytes, "limit", 1000, 1, "MB")
         with zipfile.ZipFile(wheel("linux-cu102")) as archive:
             archive.extractall("cuda")
         command = "packager bundle --static --platform linux-cu102 --from cuda --out big"
@@ -153,7 +152,7 @@ def publishing() -> Iterator[Row]:
     with Minio(Path("minio").absolute()) as minio:
         os.environ.update(minio.settings())
         minio.client().create_bucket(Bucket="bench")
-        tools = ("packager publish s3://bench/a", "aws s3 sync --quiet dist s3://bench/b")
+        tools = ("packager publish s3://bench/a", "aws s3 sync --quiet --exclude .packager.lock dist s3://bench/b")
         ours, theirs = (measure(tool, f"aws s3 rm --quiet --recursive {tool.split()[-1]}/").seconds for tool in tools)
         yield Row("`publish` to MinIO", ours, "`aws s3 sync`", theirs, 1)
         ours, theirs = (measure(tool).seconds for tool in tools)
@@ -169,8 +168,9 @@ def main() -> int:
     if missing := [name for name in ("gzip", "pigz", "curl", "time") if not shutil.which(name)]:
         sys.exit(f"Install these first: {' '.join(missing)}")
     os.environ["PATH"] = f"{FOLDER / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    compileall.compile_dir(ROOT / "packager", quiet=1)  # as pip has done for the other tools
     jobs: list[Callable[[], Iterator[Row]]] = [
-        lambda: bundling("--quick" not in sys.argv),
+        lambda: bundling("--quick" in sys.argv),
         fetching,
         publishing,
         verifying,

@@ -27,9 +27,7 @@ def edited(path, edit, arch="x86_64"):
 def assert_signature_covers(path):
     """Recomputes the page hashes from the offsets that llvm-objdump reports."""
     headers = output_of(need("llvm-objdump"), "--macho", "--private-headers", path)
-    start, size = map(
-        int, re.search(r"LC_CODE_SIGNATURE.*?dataoff (\d+)\s+datasize (\d+)", headers, re.DOTALL).groups()
-    )
+    start, size = map(int, re.search(r"(?s)CODE_SIGNATURE.*?dataoff (\d+)\s+datasize (\d+)", headers).groups())
     data = path.read_bytes()
     assert start % 16 == 0
     assert start + size == len(data)

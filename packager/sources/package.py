@@ -1,6 +1,5 @@
 """An opened source: the files of a folder or an archive, by their paths in it."""
 
-import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -61,24 +60,13 @@ def _facts_in(path: Path, recipe: Recipe) -> Iterator[tuple[str, str]]:
                 yield fact, ".".join(match.groups("")) or "yes"
 
 
-def walk(folder: Path) -> Iterator[str]:
-    """The files below a folder, through symbolic links, visiting each folder once."""
-    seen = set()
-    for parent, children, names in os.walk(folder, followlinks=True):
-        seen.add(os.path.realpath(parent))
-        children.sort()
-        children[:] = [child for child in children if os.path.realpath(Path(parent, child)) not in seen]
-        prefix = Path(parent).relative_to(folder).as_posix() + "/"
-        yield from ((prefix + name).removeprefix("./") for name in sorted(names))
-
-
 def useful_to(recipe: Recipe) -> Callable[[str], bool]:
     named = [f"*/{pattern}" for pattern in (*recipe.fact_files, *recipe.main)]
     return lambda name: is_library_name(name) or bool(LICENCE_FILES.fullmatch(name)) or matches(f"/{name}", named)
 
 
 def files_in(folder: Path, wanted: Callable[[str], bool]) -> list[str]:
-    return [name for name in walk(folder) if wanted(name) and (folder / name).is_file()]
+    return [name for name in disk.walk(folder) if wanted(name) and (folder / name).is_file()]
 
 
 def source_at(location: str) -> Source | None:

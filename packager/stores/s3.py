@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,10 @@ class S3Store:
             raise UsageError("DEST must be s3://bucket/prefix. Credentials belong in the usual AWS settings.")
         self.prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
         with self._explaining(""):
-            self.client = boto3.Session().client("s3", config=Config(max_pool_connections=32))
+            # The signed checksum header covers each body, so hashing it again for the signature adds nothing.
+            settings = Config(max_pool_connections=32, s3={"payload_signing_enabled": False})
+            self.client = boto3.Session().client("s3", config=settings)
+        self._checksum = cache(_checksum)
 
     def label(self, key: str) -> str:
         return f"s3://{self.bucket}/{self.prefix}{key}"
@@ -133,7 +137,7 @@ class S3Store:
     def compare(self, key: str, path: Path) -> State:
         with suppress(MissingError), self._explaining(key):
             reply = self.client.head_object(ChecksumMode="ENABLED", **self._at(key))
-            return "same" if reply.get("ChecksumSHA256", "").partition("-")[0] == _checksum(path) else "unknown"
+            return "same" if reply.get("ChecksumSHA256", "").partition("-")[0] == self._checksum(path) else "unknown"
         return "absent"
 
     @contextmanager
