@@ -1,24 +1,22 @@
 """`bundle`: runs the stages for each platform, and installs the results only if all of them pass."""
 
 import logging
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from packager import cache, disk, dist, jar, journal, net
 from packager.clients import Client, djl, load_client
 from packager.collect import Collection, collect
 from packager.compress import EFFORTS
-from packager.errors import PackagerError, UsageError
+from packager.errors import UsageError
+from packager.job import Job, Made, already_made
 from packager.pack import pack
-from packager.recipe import VERSION, Recipe, Source, builtin_recipe, load_recipe
+from packager.recipe import VERSION, Recipe, builtin_recipe, load_recipe
 from packager.relocate import relocate
-from packager.sources.package import files_in, source_at, useful_to
-from packager.tree import INDEX, Tree, tree_name
+from packager.tree import INDEX, tree_name
 from packager.verify import links
 from packager.verify.check import TIMEOUT, check, verify_load
 from packager.verify.pairing import mismatches
@@ -29,41 +27,7 @@ from packager.verify.subjects import packed_subject
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class _Job:
-    """Everything that decides the bytes of one bundle."""
-
-    recipe: Recipe
-    source: Source | str
-    version: str | None
-    client: Client | None
-    with_cuda: bool
-    cuda_from: tuple[str, ...]
-    jar_group: str | None
-    compression: str
-
-    def fingerprint(self) -> object | None:
-        """The job with the state of its local files, or None if an input is an unpinned URL."""
-        given = [source_at(s) if isinstance(s, str) else s for s in (self.source, *self.cuda_from)]
-        if None in given:
-            return None
-        paths = [Path(text) for component in self.recipe.components.values() for text in component.texts]
-        for place in (Path(s.path) for s in (*given, *self.recipe.sources.values()) if s and s.path):
-            paths += [place / name for name in files_in(place, useful_to(self.recipe))] if place.is_dir() else [place]
-        states = [(path, path.stat()) for path in paths if path.exists()]
-        return self, [(os.fsencode(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for path, s in states]
-
-
-class _Made(Struct, frozen=True):
-    """What a job made. Names are relative to the output folder."""
-
-    verdict: Verdict
-    folder: str = ""
-    digest: str = ""
-    jar_files: dict[str, str] = {}
-
-
-def _version(job: _Job, collection: Collection) -> str:
+def _version(job: Job, collection: Collection) -> str:
     recorded = collection.facts.get("version")
     version = job.version or recorded
     if not version or not re.fullmatch(VERSION, version):
@@ -79,7 +43,7 @@ def _natural_clients(recipe: Recipe, version: str) -> list[Client]:
     return [client for client in djl().clients if ours and client.paddle == version.partition("-")[0]]
 
 
-def _early_findings(job: _Job, collection: Collection, version: str) -> Iterator[Finding]:
+def _early_findings(job: Job, collection: Collection, version: str) -> Iterator[Finding]:
     """What can be said before anything is edited or compressed."""
     graph, platform = collection.graph, job.recipe.target
     yield from links.broken_edges([edge for edge in graph.edges if edge.status != "unreachable"], graph, platform)
@@ -96,7 +60,7 @@ def _with_findings(verdict: Verdict, more: Iterable[Finding]) -> Verdict:
     return structs.replace(verdict, findings=(*verdict.findings, *new))
 
 
-def _make(job: _Job, root: Path, *, static: bool, timeout: float) -> _Made:
+def _make(job: Job, root: Path, *, static: bool, timeout: float) -> Made:
     """Builds a bundle under `root`, laid out as in the output folder, and verifies the packed bytes."""
     recipe, platform = job.recipe, job.recipe.target
     assert recipe.name
@@ -106,7 +70,7 @@ def _make(job: _Job, root: Path, *, static: bool, timeout: float) -> _Made:
         early = Verdict(platform=str(platform), version=version, target="nothing was written")
         early = structs.replace(early, findings=tuple(_early_findings(job, collection, version)))
         if not early.ok:
-            return _Made(early)
+            return Made(early)
         clients = [job.client] if job.client else _natural_clients(recipe, version)
         preloads = [name for client in clients for name in client.preload.get(platform.os, ())]
         main = job.client.main_name(platform.os) if job.client else recipe.main_name(version)
@@ -122,35 +86,21 @@ def _make(job: _Job, root: Path, *, static: bool, timeout: float) -> _Made:
         alone = check(subject, Question(), static=True).findings if preloads and job.client else ()
         verdict = _with_findings(verdict, (*alone, *early.findings))
         if not verdict.ok:
-            return _Made(structs.replace(verdict, target=early.target))
+            return Made(structs.replace(verdict, target=early.target))
         if job.jar_group and packed.manifest:
             jar.write_jar(packed.manifest, scratch, job.jar_group, root / jar.FOLDER)
     jar_files = dist.digests(root, [f"{jar.FOLDER}/{name}" for name in disk.walk(root / jar.FOLDER)])
-    return _Made(verdict, f"{tree.name}/{packed.folder}", dist.folder_digest(tree / packed.folder), jar_files)
+    return Made(verdict, f"{tree.name}/{packed.folder}", dist.folder_digest(tree / packed.folder), jar_files, static)
 
 
-def _already_made(fingerprint: object, out: Path) -> _Made | None:
-    """An earlier result for the same inputs, if `out` still holds exactly its bytes."""
-    made = cache.recall(fingerprint, _Made) if fingerprint else None
-    if made is None:
-        return None
-    name, _, folder = made.folder.partition("/")
-    tree = Tree(str(out / name))
-    try:
-        intact = tree.bundle(folder, tree.index()).is_listed and dist.folder_digest(out / made.folder) == made.digest
-        return made if intact and dist.digests(out, list(made.jar_files)) == made.jar_files else None
-    except (OSError, PackagerError):
-        return None
-
-
-def _run(jobs: Sequence[_Job], out: Path, *, static: bool, timeout: float) -> Result:
-    results, parts = list[_Made](), list[tuple[Path, str]]()
+def _run(jobs: Sequence[Job], out: Path, *, static: bool, timeout: float) -> Result:
+    results, parts = list[Made](), list[tuple[Path, str]]()
     journal.recover(out)
     with cache.scratch() as staging:
         for number, job in enumerate(jobs):
             log.info("Bundling %s", job.recipe.platform)
             fingerprint = job.fingerprint()
-            if made := _already_made(fingerprint, out):
+            if made := already_made(fingerprint, out):
                 log.info("Nothing has changed")
                 made = structs.replace(made, verdict=_rechecked(made, job, out, static=static, timeout=timeout))
             else:
@@ -168,19 +118,24 @@ def _run(jobs: Sequence[_Job], out: Path, *, static: bool, timeout: float) -> Re
     return result_of([structs.replace(made.verdict, target=str(out / made.folder)) for made in results])
 
 
-def _rechecked(made: _Made, job: _Job, out: Path, *, static: bool, timeout: float) -> Verdict:
+def _rechecked(made: Made, job: Job, out: Path, *, static: bool, timeout: float) -> Verdict:
     """A static verdict depends on the bytes alone, so it is reused. A real load never is."""
-    if static and made.verdict.runner is None and not any(n.startswith("Static only") for n in made.verdict.notes):
+    if static and made.static:
         return made.verdict
     client = job.client.names[0] if job.client else None
     (verdict,) = verify_load([out / made.folder], client=client, static=static, timeout=timeout).bundles
     return _with_findings(verdict, (f for f in made.verdict.findings if f.code == "client-mismatch"))
 
 
-def _pinned(job: _Job) -> _Job:
-    version, pin = job.recipe.pin(job.version)
-    recipe = structs.replace(job.recipe, min_os=pin.min_os or job.recipe.min_os)
-    return replace(job, recipe=recipe, source=pin, version=version)
+def _check_options(job: Job, out: Path) -> None:
+    if job.version and not re.fullmatch(VERSION, job.version):
+        raise UsageError(f"--version {job.version} may hold letters, digits and ._- only.")
+    if job.jar_group and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", job.jar_group):
+        raise UsageError(f"--jar-group {job.jar_group} is not a Maven group such as com.example.")
+    if job.compression not in EFFORTS:
+        raise UsageError(f"--compression is one of: {', '.join(EFFORTS)}.")
+    if out.is_file():
+        raise UsageError(f"--out {out} is a file. Name a folder.")
 
 
 def make_bundles(
@@ -206,22 +161,17 @@ def make_bundles(
     found = [load_recipe(Path(recipe), name) for name in names or [""]] if recipe else map(builtin_recipe, names)
     recipes = list({each.platform: each for each in found}.values())
     toolkits = tuple(map(str, cuda_from))
-    problems = {
-        "Name a platform with --platform, or use --all or --recipe. `packager list` shows them.": not recipes,
-        "--from is one package, so it takes one --platform.": source and len(recipes) > 1,
-        f"--version {version} may hold letters, digits and ._- only.": version and not re.fullmatch(VERSION, version),
-        "--with-cuda needs a CUDA platform.": (with_cuda or toolkits) and not any(each.cuda for each in recipes),
-        f"{jar_group} is not a Maven group such as com.example.": jar_group
-        and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", jar_group),
-        f"The compression is one of: {', '.join(EFFORTS)}.": compression not in EFFORTS,
-        f"--out {out} is a file. Name a folder.": Path(out).is_file(),
-    }
-    for problem in filter(problems.get, problems):
-        raise UsageError(problem)
+    if not recipes:
+        raise UsageError("Name a platform with --platform, or use --all or --recipe. `packager list` shows them.")
+    if source and len(recipes) > 1:
+        raise UsageError("--from is one package, so it takes one --platform.")
+    if (with_cuda or toolkits) and not any(each.cuda for each in recipes):
+        raise UsageError("--with-cuda and --cuda-from need a CUDA platform.")
     profile = load_client(client) if client else None
     jobs = []
     for each in recipes:
         cuda = bool(each.cuda and (with_cuda or toolkits))
-        job = _Job(each, str(source), version, profile, cuda, toolkits, jar_group, compression)
-        jobs.append(job if source else _pinned(job))
+        job = Job(each, str(source), version, profile, cuda, toolkits, jar_group, compression)
+        _check_options(job, Path(out))
+        jobs.append(job if source else job.pinned())
     return _run(jobs, Path(out), static=static, timeout=timeout)

@@ -27,7 +27,7 @@ def _find(url: str, name: str, version: str, platform: Platform, client: Client 
             if packed.manifest and packed.manifest.target != platform:
                 raise DamagedError(f"{tree.label(folder)} holds {packed.manifest.platform}. Publish it again.")
             return packed
-    listed = ", ".join(map(str, folders.values())) or "nothing"
+    listed = ", ".join(str(other) for other in folders.values() if other != platform) or "nothing else"
     raise MissingError(f"{tree.label(INDEX)} lists no {platform}. It has {listed}; choose with --platform.")
 
 
@@ -124,6 +124,8 @@ def fetch_bundle(
         bundle.cache_name if bundle else name or djl().cache_name
     )
     folder /= bundle.cache_folder if bundle and as_published else f"{version}{suffix}-{target.classifier}"
+    if target.os == "win" and not str(folder).isascii():
+        log.warning("non-ascii-path: the Windows JVM cannot load from %s unless its code page can spell it.", folder)
     staging = folder.with_name(f".{folder.name}.tmp")
     if _has_manifest(packed, folder) and not staging.exists() and not _stale(packed, folder):
         return folder  # without the lock, so that a read-only cache works
@@ -142,7 +144,7 @@ def fetch_bundle(
                 elif folder.is_dir():
                     disk.remove(folder / manifest.NAME)
                 known = {each.main_name(target.os) for each in djl().clients} & {item.name for item in stale}
-                _install(staging, folder, bundle.main if bundle else min(known, default=None))
+                _install(staging, folder, bundle.main if bundle and stale else min(known, default=None))
             finally:
                 disk.remove(staging)
     return folder

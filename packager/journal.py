@@ -32,9 +32,10 @@ def _roll_forward(out: Path) -> None:
     """Carries out the moves in the journal, if one was written, and clears up."""
     journal = out / INCOMING / "journal"
     if journal.is_file():
-        for name in journal.read_text("utf-8").splitlines():
+        for name in journal.read_text("utf-8", "replace").splitlines():
             new, target, old = out / INCOMING / "new" / name, out / name, out / INCOMING / "old" / name
-            if new.exists():
+            # The folder may have come from anyone, so its journal is not trusted to stay inside it.
+            if new.exists() and all(path.resolve().is_relative_to(out.resolve()) for path in (new, old, target.parent)):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 if target.is_dir():
                     old.parent.mkdir(parents=True, exist_ok=True)

@@ -24,6 +24,15 @@ def is_url(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
 
 
+def local_path(location: str) -> str:
+    """The path of a `file:` URL. Anything else is returned as it is."""
+    if not location.lower().startswith("file:"):
+        return location
+    from urllib.request import url2pathname
+
+    return url2pathname(urlsplit(location).path)
+
+
 def redacted(url: str) -> str:
     """The URL without its password and query, either of which can be a credential."""
     scheme, _, rest = url.partition("://")

@@ -14,8 +14,23 @@ from packager.systems import load_system, matches
 from packager.target import Platform, numbers, parse_platform
 
 VERSION = r"^[0-9A-Za-z]([0-9A-Za-z._-]{0,62}[0-9A-Za-z])?$"
-Name = Annotated[str, Meta(pattern=r"^[0-9A-Za-z_][0-9A-Za-z._+-]*$", max_length=128)]
-Dotted = Annotated[str, Meta(pattern=r"^[0-9]+(\.[0-9]+)*$")]
+_FORMS: dict[str, str] = {}
+
+
+def _form(pattern: str, description: str) -> Meta:
+    """A form of text, with the words that stand for its pattern in errors and in the schema."""
+    _FORMS[repr(pattern)] = description
+    return Meta(pattern=pattern, description=description)
+
+
+Name = Annotated[str, _form(r"^[0-9A-Za-z_][0-9A-Za-z._+-]{0,127}$", "a name of ASCII letters, digits and ._+-")]
+FileName = Annotated[str, _form(r"^[^/\\:]+$", "a file name with no folder")]
+Dotted = Annotated[str, _form(r"^[0-9]+(\.[0-9]+)*$", "a version such as 2.28")]
+Wheel = Annotated[str, _form(r"^[\w.]+-[\w.+!-]+\.whl$", "a wheel's file name")]
+Conda = Annotated[str, _form(r"^[\w-]+/[\w.-]+-[\w.+]+-[\w.+]+\.(conda|tar\.bz2)$", "subdir/name-version-build.conda")]
+Maven = Annotated[str, _form(r"^[\w.-]+(:[\w.-]+){2,3}$", "group:artifact:version, with an optional :classifier")]
+Url = Annotated[str, _form(r"^https?://", "an http or https URL")]
+Sha256 = Annotated[str, _form(r"^[0-9a-fA-F]{64}$", "64 hexadecimal digits")]
 
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -25,12 +40,12 @@ class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Source(_Table, frozen=True, kw_only=True):
     """A package, named by exactly one of `pypi`, `conda`, `maven`, `url` and `path`."""
 
-    pypi: Annotated[str, Meta(pattern=r"^[\w.]+-[\w.+!-]+\.whl$")] | None = None
-    conda: Annotated[str, Meta(pattern=r"^[\w-]+/[\w.-]+-[\w.+]+-[\w.+]+\.(conda|tar\.bz2)$")] | None = None
-    maven: Annotated[str, Meta(pattern=r"^[\w.-]+(:[\w.-]+){2,3}$")] | None = None
-    url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
+    pypi: Wheel | None = None
+    conda: Conda | None = None
+    maven: Maven | None = None
+    url: Url | None = None
     path: str | None = None
-    sha256: Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
+    sha256: Sha256 | None = None
     provides: tuple[str, ...] = ("*",)
     license: str = "NOASSERTION"
 
@@ -64,7 +79,7 @@ class Component(_Table, frozen=True, kw_only=True):
 class Runtime(_Table, frozen=True, kw_only=True):
     """A library that is opened by name: always, or only in builds that show one of the signs."""
 
-    name: Name
+    name: FileName
     if_needs: tuple[str, ...] = ()
     if_fact: str = ""
 
@@ -147,6 +162,8 @@ def _convert(path: Path, key: str, value: object, shape: Any) -> None:
         msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at ")
+        if form := _FORMS.get(problem.partition(" matching regex ")[2]):
+            problem = f"Expected {form}"
         if re.fullmatch(r'versions\."\d+"', key):
             problem += ' (a version needs quotes, as in [versions."1.2.3"])'
         raise _invalid(path, (key + place.strip("`").rpartition("$")[2]).strip("."), problem) from None

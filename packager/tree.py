@@ -11,7 +11,7 @@ from urllib.parse import quote
 from packager import disk, journal, manifest, net
 from packager.clients import djl
 from packager.compress import expand
-from packager.errors import DamagedError, MissingError
+from packager.errors import DamagedError, MissingError, UsageError
 from packager.manifest import File, Manifest
 from packager.resources import MAX_TEXT, decode
 from packager.target import Platform, parse_platform
@@ -158,6 +158,9 @@ def trees_in(dist: Path) -> list[Tree]:
 
 def tree_at(location: str, product: str, version: str | None) -> Tree:
     """Accepts the base that holds the trees, one tree, or a tree's index."""
+    location = net.local_path(location)
+    if "://" in location and not net.is_url(location):
+        raise UsageError(f"{net.redacted(location)} is not a folder or an http(s) URL. Use the bucket's web address.")
     path, mark, query = location.partition("?") if net.is_url(location) else (location, "", "")
     path = path.removesuffix(INDEX).rstrip("/\\")
     if version and not path.endswith(name := tree_name(product, version)):

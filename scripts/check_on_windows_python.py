@@ -11,7 +11,7 @@ from environment import ROOT
 from packager import cache
 from packager.sources import tools
 from packager.verify.child import run_child
-from packager.verify.runners import wine_session
+from packager.verify.wine import wine_session
 from pinned import PINS
 
 PLATFORMS = ["linux-cpu", "win-cpu", "osx-aarch64-cpu"]
@@ -58,9 +58,7 @@ def main(work: Path) -> int:
             if status != 0:
                 return 1
     same = manifests(work / OUT) == manifests(work / "linux")
-    print(
-        f"The {len(manifests(work / OUT))} manifests, with every file's hash, are {'the same' if same else 'NOT the same'}."
-    )
+    print(f"The manifests, with every file's hash, are {'the same' if same else 'NOT the same'}.")
     return 0 if same else 1
 
 

@@ -26,17 +26,10 @@ def row(platform: str, version: str, with_cuda: bool, out: Path) -> str:
     if not result.ok:
         sys.exit(summary(result))
     (verdict,) = result.bundles
-    floors = [
-        f"{f.name.split()[-1]} {f.version}" for f in verdict.oldest_os if not f.name.endswith(("gcc", "ABI", "zlib"))
-    ]
+    shown = (floor for floor in verdict.oldest_os if not floor.name.endswith(("gcc", "ABI", "zlib")))
+    floors = ", ".join(f"{floor.name.split()[-1]} {floor.version}" for floor in shown)
     size = sum(file.size for file in verdict.files)
-    cells = [
-        f"`{platform}{' --with-cuda' * with_cuda}`",
-        version,
-        verdict.level,
-        verdict.runner or "",
-        ", ".join(floors),
-    ]
+    cells = [f"`{platform}{' --with-cuda' * with_cuda}`", version, verdict.level, verdict.runner or "", floors]
     return f"| {' | '.join([*cells, f'{size / 1e6:,.0f}'])} |"
 
 

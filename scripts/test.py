@@ -42,4 +42,4 @@ def install_programs() -> None:
 if __name__ == "__main__":
     install_programs()
     os.chdir(ROOT)
-    hand_over(prepare("dev"), "-m", "pytest", *sys.argv[1:])
+    hand_over(prepare("dev"), "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])

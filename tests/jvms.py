@@ -7,7 +7,7 @@ from pathlib import Path
 from helpers import need, output_of
 from packager.target import Platform
 from packager.verify.child import run_child
-from packager.verify.runners import runner_for
+from packager.verify.real import runner_for
 
 SOURCES = Path(__file__).with_name("java")
 

@@ -241,3 +241,16 @@ def test_the_cache_can_be_damaged_seen_and_cleared(tmp_path, run, own_cache):
     assert run(*command).status == 0
     assert str(own_cache) in run("cache", "clear").out
     assert not list((own_cache / "results").iterdir())
+
+
+def test_a_mistyped_pin_is_not_ignored(run):
+    assert run("bundle", "--platform=linux-cpu", "--from=http://127.0.0.1:9/a.zip#sha256=abc").status == 2
+
+
+def test_a_foreign_journal_moves_nothing_outside_its_folder(tmp_path):
+    dist = libs.demo_dist("a/dist")
+    (dist / ".incoming/new").mkdir(parents=True)
+    (dist / ".incoming/planted").write_text("x")
+    (dist / ".incoming/journal").write_text("../planted")
+    assert verdict_of(dist).ok
+    assert not list(tmp_path.rglob("planted"))

@@ -13,7 +13,7 @@ import libs
 from helpers import codes, need
 from packager.clients import Client
 from packager.target import Platform
-from packager.verify.runners import runner_for
+from packager.verify.real import runner_for
 from packager.verify.static import Question, check_static
 from packager.verify.subjects import Subject
 

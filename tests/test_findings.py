@@ -248,3 +248,12 @@ def test_a_program_or_text_is_not_a_library(tmp_path):
     (tmp_path / "main.c").write_text("int main(void) { return 0; }")
     output_of(need("clang"), "-fPIE", "-pie", "main.c", "-o", "libb.so")
     assert codes(verdict_of(tmp_path / "libb.so")) == ["malformed-binary"]
+
+
+def test_of_a_library_built_for_every_platform_the_hosts_is_judged(tmp_path):
+    for os, arch in (("linux", "aarch64"), ("linux", "x86_64"), ("win", "x86_64")):
+        build(os, tmp_path / f"{os}-{arch}" / libs.NAMES[os].format("a"), ["a"], arch=arch)
+    assert [verdict_of(tmp_path, **options).platform for options in ({}, {"platform": "win"})] == [
+        "linux-cpu",
+        "win-cpu",
+    ]

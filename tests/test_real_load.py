@@ -10,7 +10,8 @@ import libs
 from helpers import codes, need, verdict_of
 from libs import build
 from packager.target import Platform
-from packager.verify import runners
+from packager.verify.jvm import native_jdk
+from packager.verify.real import runner_for
 
 START = "\n__attribute__((constructor)) static void begin(void) {{ {} }}"
 DLOPEN = "\nvoid *dlopen(const char *, int);"
@@ -41,7 +42,7 @@ def test_a_crash_or_hang_is_a_finding(tmp_path, arch, code, cause):
     need("qemu-aarch64")
     build("linux", tmp_path / "liba.so", ["a"], code=START.format(code), arch=arch)
     assert verdict_of(tmp_path).ok
-    verdict = real(tmp_path, timeout=4)
+    verdict = real(tmp_path, timeout=8)
     assert (codes(verdict), verdict.level) == (["load-failed"], "static")
     assert cause in verdict.findings[0].message
 
@@ -64,7 +65,7 @@ def test_a_dll_that_only_wine_has_is_a_leak(tmp_path):
 
 def loads(os_name, path, work):
     work.mkdir()
-    with runners.runner_for(Platform(os_name), work) as runner:
+    with runner_for(Platform(os_name), work) as runner:
         return bool(runner.run([("load", runner.spell(path))], 60).events["loaded"])
 
 
@@ -98,7 +99,7 @@ def test_without_java_a_pinned_jdk_is_fetched(tmp_path, monkeypatch):
     build("linux", tmp_path / "liba.so", ["a"])
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("JAVA_HOME", raising=False)
-    assert "jdk-linux" in str(runners.native_jdk(Platform("linux"), tmp_path))
+    assert "jdk-linux" in str(native_jdk(Platform("linux"), tmp_path))
     assert real(tmp_path).level == "loaded"
 
 

@@ -55,7 +55,7 @@ def test_an_unknown_platform_lists_the_known_ones(run, name):
             GOOD + '[versions."1.0"]\nurl = "https://example.invalid/a.zip"',
             'versions."1.0": A download needs the key `sha256`',
         ),
-        (GOOD + '[sources.z]\npath = "a"\nsha256 = "abc"', 'sources."z".sha256'),
+        (GOOD + '[sources.z]\npath = "a"\nsha256 = "abc"', 'sources."z".sha256: Expected 64 hexadecimal digits'),
         (GOOD + '[sources.z]\nprovides = ["a"]', 'sources."z": Give exactly one'),
         (GOOD + '[versions.1.0]\npath = "a"', "needs quotes"),
         (GOOD + '[[runtime]]\nname = "../x"', "runtime[0].name"),

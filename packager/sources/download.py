@@ -3,7 +3,6 @@
 import logging
 import shutil
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from packager import cache, disk, net
 from packager.errors import DamagedError, PackagerError
@@ -41,9 +40,7 @@ def download(url: str, part: Path) -> None:
     part.parent.mkdir(parents=True, exist_ok=True)
     with disk.writing(part):
         if url.startswith("file:"):  # from pip's find-links
-            from urllib.request import url2pathname
-
-            shutil.copyfile(url2pathname(urlsplit(url).path), part)
+            shutil.copyfile(net.local_path(url), part)
         else:
             net.retrying(lambda: _continue(url, part))
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from packager import disk, net
 from packager.binary import is_library_name
-from packager.errors import MissingError
+from packager.errors import MissingError, UsageError
 from packager.recipe import Recipe, Source
 from packager.sources import download, registries
 from packager.sources.archive import Archive
@@ -72,9 +72,11 @@ def files_in(folder: Path, wanted: Callable[[str], bool]) -> list[str]:
 def source_at(location: str) -> Source | None:
     """The source that a path, or a URL ending in `#sha256=...`, names. None for a URL with no pin."""
     if not net.is_url(location):
-        return Source(path=str(Path(location).expanduser().absolute()))
-    url, _, digest = location.partition("#sha256=")
-    return Source(url=url, sha256=digest) if re.fullmatch(r"[0-9a-fA-F]{64}", digest) else None
+        return Source(path=str(Path(net.local_path(location)).expanduser().absolute()))
+    url, pinned, digest = location.partition("#sha256=")
+    if pinned and not re.fullmatch(r"[0-9a-fA-F]{64}", digest):
+        raise UsageError(f"The #sha256= after {net.redacted(url)} is not 64 hexadecimal digits. Correct it.")
+    return Source(url=url, sha256=digest) if pinned else None
 
 
 def obtain(source: Source | str, scratch: Path) -> Path:

@@ -1,6 +1,6 @@
 """Works out the entry library and the platform of a folder that has no manifest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -43,15 +43,16 @@ def _reach(library: Library, by_name: dict[str, Library]) -> set[Library]:
     return set(found)
 
 
-def _root(libraries: list[Library], label: str) -> Library:
+def _root(libraries: list[Library], subject: Subject, suits: Callable[[Library], bool]) -> Library:
     """The library that reaches the most others."""
     libraries = list({library.path.resolve(): library for library in libraries}.values())
     by_name = {name.lower(): lib for lib in libraries for name in (base_name(lib.own_name), lib.name)}
     sizes = {library: len(_reach(library, by_name)) for library in libraries}
     best = [library for library in libraries if sizes[library] == max(sizes.values())]
+    best = list(filter(suits, best)) or best  # a jar may hold one library, built for every platform
     if len(best) > 1:
-        names = some([library.name for library in best], 8)
-        raise UsageError(f"{label} has several libraries that could be the entry: {names}. Name one with --entry.")
+        names = some([library.path.relative_to(subject.folder).as_posix() for library in best], 8)
+        raise UsageError(f"{subject.label} has several possible entries: {names}. Name one with --entry.")
     return best[0]
 
 
@@ -68,13 +69,16 @@ def find_entry(subject: Subject, paths: list[Path], names: Sequence[str], platfo
     arch = platform.arch if platform else "aarch64" if is_host(Platform("osx", "aarch64")) else "x86_64"
     if subject.entry:
         return read_library(subject.entry, arch)
+
+    def suits(library: Library) -> bool:
+        own = platform_of(library)
+        return fits(library, platform) if platform else fits(library, own) and is_host(own)
+
     known = (pattern for os in OSES for pattern in _recipe(f"{os}-cpu").main)
     for pattern in names or known:
         named = (path for path in paths if _is_main(path, pattern) or (names and path == Path(pattern).resolve()))
         if found := [read_library(path, arch) for path in named]:
-            return min(found, key=lambda library: platform is not None and not fits(library, platform))
+            return max(found, key=suits)
     libraries = [] if names else [read_library(path, arch) for path in paths if is_library_name(path.name)]
-    if len({platform_of(library) for library in libraries}) > 1:
-        suited = [lib for lib in libraries if (fits(lib, platform) if platform else is_host(platform_of(lib)))]
-        libraries = suited or libraries
-    return _root(libraries, subject.label) if libraries else None
+    libraries = [library for library in libraries if platform and library.os == platform.os] or libraries
+    return _root(libraries, subject, suits) if libraries else None

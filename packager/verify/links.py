@@ -45,11 +45,11 @@ def _broken(edges: list[Edge], graph: Graph, platform: Platform) -> Finding:
     edge = edges[0]
     source, name = edge.source.name, base_name(edge.need.name)
     chain = (*graph.chain(edge.source), name)
-    others = f" (so does {some([other.source.name for other in edges[1:]])})" if edges[1:] else ""
+    others = f" (as does {some([other.source.name for other in edges[1:]])})" if edges[1:] else ""
     if edge.status == "unusable" and edge.target:
         return unusable(edge.target, platform, chain)
     if edge.status == "missing":
-        message = f"{_wants(edge)}, which a clean {load_system(platform.os).title} lacks{others}"
+        message = f"{_wants(edge)}{others}, which a clean {load_system(platform.os).title} lacks"
         return error("missing-dependency", source, message, f"Add a source that ships {name}, and bundle it.", chain)
     message = f"{_wants(edge)}{others}. The file is there, but {_WHY_UNREACHABLE[platform.os]}"
     by_hand = _HOW_TO_REACH[platform.os].format(source=source, name=name)

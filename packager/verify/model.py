@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from packager.binary import Library
-from packager.resources import load_data
+from packager.errors import PackagerError
+from packager.resources import PLATFORMS, load_data
 
 Command = tuple[str, ...]
 
@@ -60,4 +61,6 @@ class Probe(Struct, frozen=True):
 
 
 def load_probe(name: str) -> Probe:
+    if not (PLATFORMS / "probes" / f"{name}.toml").is_file():
+        raise PackagerError(f"The manifest asks for the probe {name}, which this release lacks. Upgrade packager.")
     return load_data(f"probes/{name}.toml", Probe)

@@ -4,6 +4,7 @@ import platform as host
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import structs
@@ -11,14 +12,34 @@ from msgspec import structs
 from packager import cache
 from packager.linker import base_name
 from packager.resources import PLATFORMS
+from packager.sources import tools
 from packager.systems import load_system, matches
-from packager.target import is_host, numbers
+from packager.target import Platform, is_host, numbers
+from packager.verify.jvm import Jvm, native_jdk
 from packager.verify.model import Command, load_probe
+from packager.verify.qemu import Qemu
 from packager.verify.results import Finding, Verdict, error
-from packager.verify.runners import NoRunnerError, Runner, Transcript, runner_for
+from packager.verify.runner import NoRunnerError, Runner, Transcript
 from packager.verify.static import Load
+from packager.verify.wine import wine_session
 
 _TELLING = re.compile(r"err:module|error|exception|what\(\)|^# .*(SIG|frame|\+0x)", re.IGNORECASE)
+
+
+@contextmanager
+def runner_for(platform: Platform, work: Path) -> Iterator[Runner]:
+    if is_host(platform):
+        yield Jvm(native_jdk(platform, work), work)
+    elif platform.system == "win":
+        with wine_session(work) as wine:
+            yield wine
+    elif is_host(Platform("linux")) and f"root-{platform.system}" in tools.pinned_tools():
+        yield Qemu(platform, work)
+    else:
+        title = load_system(platform.os).title
+        raise NoRunnerError(
+            f"A real load needs {title} on {platform.arch}. Run verify-load there; see `packager workflow`."
+        )
 
 
 def _cause(transcript: Transcript, timeout: float) -> str:

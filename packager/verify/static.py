@@ -92,9 +92,15 @@ class _Simulation:
         yield from (links.unusable(lib, self.platform, ()) for lib in spares if not fits(lib, self.platform))
         if usable := [library for library in spares if fits(library, self.platform)]:
             graph = self.link(*usable)
-            edges = [e for e in graph.edges if e.source in usable and e.status in ("missing", "unreachable")]
-            absolute = [e for e in edges if e.status == "missing" or e.need.name.startswith("/")]
-            yield from links.broken_edges(absolute, graph, self.platform)
+            reported = {edge.need.name for edge in self.graph.edges if edge.status == "missing"}
+            # Whoever loads a spare library may well set a search path, but cannot supply what is not there.
+            edges = [
+                edge
+                for edge in graph.edges
+                if edge.source in usable and edge.need.name not in reported
+                if edge.status == "missing" or (edge.status == "unreachable" and edge.need.name.startswith("/"))
+            ]
+            yield from links.broken_edges(edges, graph, self.platform)
 
     def consumer_findings(self, path: Path) -> Iterator[Finding]:
         """Judges a JNI library as if it were copied beside the entry and loaded after it."""

@@ -156,7 +156,7 @@ def subjects(target: str, platform: Platform | None, version: str | None) -> Gen
             for subject in subjects(str(obtain(target, scratch)), platform, version):
                 yield replace(subject, label=net.redacted(target), temporary=True)
         return
-    path = Path(target).expanduser()
+    path = Path(net.local_path(target)).expanduser()
     if path.is_dir() or (path.name in (INDEX, manifest.NAME) and path.is_file()):
         yield from _in_folder(path if path.is_dir() else path.parent, platform, version)
     elif not path.is_file():
