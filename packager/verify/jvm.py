@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,8 +20,16 @@ from packager.verify.runner import NoRunnerError, Transcript, pinned, scrubbed, 
 JVM_OPTIONS = ("-XX:-UsePerfData", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", "-Djna.nosys=true")
 
 
+def _is_under_wine() -> bool:
+    if sys.platform == "win32":
+        import ctypes
+
+        return hasattr(ctypes.windll.ntdll, "wine_get_version")
+    return False
+
+
 class Jvm:
-    name = "native"
+    name = "wine" if _is_under_wine() else "native"
     runs_models = True
 
     def __init__(self, jdk: Path, work: Path) -> None:
@@ -29,6 +38,9 @@ class Jvm:
 
     def spell(self, path: Path) -> str:
         return str(path)
+
+    def locate(self, spelled: str) -> Path:
+        return Path(spelled.removeprefix("\\\\?\\")).resolve()
 
     def command(self, program: str) -> list[str]:
         return [str(self.jdk / "bin" / program)]

@@ -32,6 +32,9 @@ class Qemu:
             link.symlink_to(path.parent)
         return f"{link.name}/{path.name}"
 
+    def locate(self, spelled: str) -> Path:
+        return (self.work / spelled).resolve()
+
     def run(self, commands: Sequence[Command], timeout: float) -> Transcript:
         paths = [command[1] for command in commands if command[0] == "load"]
         loader, program = (next(self.work.glob(f"root/*/sysroot/{name}")) for name in ("lib64/ld-*", "usr/bin/getconf"))
@@ -40,9 +43,7 @@ class Qemu:
         command = [self.qemu, "-E", "LD_DEBUG=files", str(loader), *options, str(program), "PAGESIZE"]
         status, output = run_child(command, scrubbed(self.work), self.work, timeout)
         mapped = re.findall(r"calling init: (.*)", output)
-        events = defaultdict[str, list[str]](
-            list, mapped=[str(self.work / path) for path in mapped if path != str(loader)]
-        )
+        events = defaultdict[str, list[str]](list, mapped=mapped)
         events["loaded"] = [path for path in paths if path in mapped and status == 0]
         plain = [line for line in output.splitlines() if not re.match(r"\s*\d+:", line)]
         events["failed"] = [line for line in plain if "error" in line.lower()]

@@ -53,28 +53,25 @@ def _cause(transcript: Transcript, timeout: float) -> str:
     return f"the process ended with status {status}. {telling}".strip()
 
 
+def _is_expected(path: str, platform: Platform, host_requirements: tuple[str, ...]) -> bool:
+    system, name = load_system(platform.os), base_name(path)
+    # The kernel shows libz.so.1.2.13 or libm-2.28.so where the loader was asked for libz.so.1.
+    stem = re.sub(r"(-[\d.]+)?\.so(\.[\d.]+)?$", "", name) + ".so"
+    return any(known.startswith(stem) for known in (*system.libraries, *host_requirements)) or any(
+        system.provides(text) or matches(text, (*system.incidental, *host_requirements)) for text in (name, path)
+    )
+
+
 def _leaks(load: Load, verdict: Verdict, transcript: Transcript, runner: Runner, folder: Path) -> Iterator[Finding]:
     """Libraries that the load mapped, and that are not the bundle's, the JDK's or a clean system's."""
-    system = load_system(load.platform.os)
-    homes = [folder, *(library.path.parent for library in load.graph.libraries)]
-    allowed = [f"{home}/" for home in (*homes, *transcript.events["started"])]
-    if runner.name == "wine":
-        allowed += [runner.spell(home / "x")[:-1] for home in homes]
-    allowed = [system.fold(prefix).replace("\\", "/") for prefix in allowed]
+    homes = [folder.resolve(), *(library.path.resolve().parent for library in load.graph.libraries)]
+    homes += map(runner.locate, transcript.events["started"])
     for mapped in transcript.events["mapped"]:
-        path = str(Path(mapped).resolve()) if runner.name != "wine" else mapped
-        path = re.sub(r"^(//\?/)?[Zz]:" if runner.name == "wine" else "^//\\?/", "", path.replace("\\", "/"))
-        name = base_name(path)
-        # The kernel shows libz.so.1.2.13 or libm-2.28.so where the loader was asked for libz.so.1.
-        stem = re.sub(r"(-[\d.]+)?\.so(\.[\d.]+)?$", "", name) + ".so"
-        expected = any(known.startswith(stem) for known in (*system.libraries, *verdict.host_requirements))
-        expected = (
-            expected or system.provides(name) or system.provides(path) or matches(name, verdict.host_requirements)
-        )
-        incidental = matches(name, system.incidental) or matches(path, system.incidental)
-        if not (expected or incidental or system.fold(path).startswith(tuple(allowed))):
-            message = f"was loaded from {mapped}, which a clean {system.title} does not have"
-            yield error("host-leak", name, message, "Ship it, and declare it under `runtime` in the recipe.")
+        path = runner.locate(mapped)
+        ours = any(path.is_relative_to(home) for home in homes)
+        if not ours and not _is_expected(path.as_posix(), load.platform, verdict.host_requirements):
+            message = f"was loaded from {mapped}, which a clean {load_system(load.platform.os).title} does not have"
+            yield error("host-leak", path.name, message, "Ship it, and declare it under `runtime` in the recipe.")
 
 
 def _too_old(load: Load, verdict: Verdict) -> Iterator[str]:

@@ -32,6 +32,9 @@ class Runner(Protocol):
     def spell(self, path: Path) -> str:
         """A path as the child must be given it."""
 
+    def locate(self, spelled: str) -> Path:
+        """The real file behind a path that the child reports."""
+
     def run(self, commands: Sequence[Command], timeout: float) -> Transcript: ...
 
 

@@ -41,6 +41,10 @@ class Wine(Jvm):
             link.symlink_to(folder)
         return "\\".join(("C:", self._links.name, link.name, *path.relative_to(folder).parts))
 
+    def locate(self, spelled: str) -> Path:
+        drive, _, rest = spelled.removeprefix("\\\\?\\").replace("\\", "/").partition("/")
+        return Path(self.environment["WINEPREFIX"], "dosdevices", drive.lower(), rest).resolve()
+
     def command(self, program: str) -> list[str]:
         return [str(self.wine), self.spell(self.jdk / "bin" / f"{program}.exe")]
 
