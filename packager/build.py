@@ -59,7 +59,10 @@ def _run(command: Sequence[str], failure: str) -> None:
             process.wait()
         except BaseException:
             with suppress(OSError):
-                process.terminate() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGTERM)
+                if sys.platform == "win32":
+                    process.terminate()
+                else:
+                    os.killpg(process.pid, signal.SIGTERM)
             raise
     if process.returncode:
         raise PackagerError(failure)

@@ -257,3 +257,8 @@ def test_of_a_library_built_for_every_platform_the_hosts_is_judged(tmp_path):
         "linux-cpu",
         "win-cpu",
     ]
+
+
+def test_a_djl_cache_without_its_main_library_does_not_pass(tmp_path):
+    build("linux", tmp_path / "paddle/2.3.2-cpu-linux-x86_64/libonnxruntime.so", ["o"])
+    assert codes(verdict_of(tmp_path)) == ["missing-file"]

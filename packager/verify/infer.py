@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from packager.binary import Library, is_library_name, read_library
-from packager.clients import Client
+from packager.clients import Client, djl
 from packager.errors import UsageError
 from packager.linker import base_name, fits
 from packager.recipe import Recipe, builtin_recipe, known_platforms
@@ -60,9 +60,12 @@ def wanted_names(subject: Subject, entry: str | None, client: Client | None, pla
     """The names that the entry must have, if anyone has said."""
     if entry:
         return [entry.replace("\\", "/")]
-    if client:
-        return [client.main_name(os) for os in ([platform.os] if platform else OSES)]
-    return [subject.manifest.main] if subject.manifest else []
+    if subject.manifest and not client:
+        return [subject.manifest.main]
+    clients = [client] if client else djl().clients if subject.for_djl else []
+    return sorted(
+        {each.main_name(os) for each in clients for os in ([platform.os] if platform else OSES)}, reverse=True
+    )
 
 
 def find_entry(subject: Subject, paths: list[Path], names: Sequence[str], platform: Platform | None) -> Library | None:

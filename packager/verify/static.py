@@ -133,7 +133,7 @@ def _without_echoes(findings: list[Finding], causes: tuple[Finding, ...]) -> tup
 
 
 def _no_entry(subject: Subject, names: list[str]) -> tuple[Finding, ...]:
-    if not names and not subject.findings:
+    if not names and all(finding.severity != "error" for finding in subject.findings):
         raise PackagerError(f"{subject.label} holds no native library. Name a bundle, a jar or a library.")
     fix = "Check --entry and --client: each DJL generation asks for its own name. In a cache, run `packager fetch`."
     missing = [error("missing-file", " or ".join(names), "is the library to load, and is not there", fix)]

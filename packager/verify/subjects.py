@@ -33,6 +33,7 @@ class Subject:
     entry: Path | None = None  # set when the user named one library
     findings: tuple[Finding, ...] = ()
     temporary: bool = False
+    for_djl: bool = False  # it lies where DJL looks for Paddle, so no other library can be its entry
 
 
 def packed_subject(packed: Packed, index: bytes | None, folder: Path) -> Subject:
@@ -40,7 +41,16 @@ def packed_subject(packed: Packed, index: bytes | None, folder: Path) -> Subject
     platform = parse_platform(packed.folder.replace("/", "-"))
     named = re.search(r"-(\d[\w.-]*)$", packed.tree.label())
     version = packed.manifest.version if packed.manifest else named and named[1]
-    return Subject(packed.tree.label(packed.folder), folder, platform, version, packed.manifest, None, findings, True)
+    return Subject(
+        packed.tree.label(packed.folder),
+        folder,
+        platform,
+        version,
+        packed.manifest,
+        findings=findings,
+        temporary=True,
+        for_djl=packed.tree.label().endswith(f"{djl().product}-{version}"),
+    )
 
 
 def read_index(tree: Tree) -> tuple[bytes | None, list[str]]:
@@ -71,7 +81,8 @@ def _in_tree(tree: Tree, platform: Platform | None, only: str | None = None) -> 
 def _plain(folder: Path, label: str) -> Subject:
     """A folder, with whatever its name and its manifest say about it."""
     named = _CACHE_FOLDER.fullmatch(folder.name)
-    subject = Subject(label, folder, named and parse_platform(named[2]), named and named[1])
+    for_djl = bool(named) and folder.parent.name == djl().cache_name
+    subject = Subject(label, folder, named and parse_platform(named[2]), named and named[1], for_djl=for_djl)
     path = folder / manifest.NAME
     if not path.is_file():
         return subject
@@ -102,8 +113,9 @@ def _native_jar(archive: Archive, properties: str, label: str, folder: Path) -> 
     subject = _plain(folder, label)
     platform = parse_platform("-".join(filter(None, (values.get("flavor"), values.get("classifier")))))
     version = subject.version or values.get("version")
+    for_djl = properties.endswith(f"/{djl().product}.properties")
     more = [finding for finding in subject.findings if finding.file not in (other.file for other in findings)]
-    return replace(subject, platform=platform, version=version, findings=(*findings, *more))
+    return replace(subject, platform=platform, version=version, findings=(*findings, *more), for_djl=for_djl)
 
 
 def _in_archive(path: Path, label: str, platform: Platform | None) -> Iterator[Subject]:
