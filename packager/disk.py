@@ -1,5 +1,6 @@
 """Hashes, locks and replacements that leave nothing half-written."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -58,11 +59,11 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Names the file in errors that do not, such as a full disk."""
+    """Explains a full disk, whose error names no file, or the one that is being read."""
     try:
         yield
     except OSError as error:
-        if error.filename or not error.strerror:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise PackagerError(f"Cannot write {path}: {error.strerror}. Make room, then run this again.") from None
 

@@ -37,9 +37,10 @@ def install(parts: Sequence[tuple[Path, str]], out: Path) -> None:
     """Moves each (root, name) to that name in `out`, and brings the indexes up to date."""
     with journal.transaction(out) as (new, names):
         for root, name in parts:
-            (new / name).parent.mkdir(parents=True, exist_ok=True)
-            disk.remove(new / name)
-            shutil.move(root / name, new / name)
+            # File by file, because between disks shutil would report a folder's errors as one long list.
+            for file in [f"{name}/{inner}" for inner in disk.walk(root / name)] or [name]:
+                (new / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(root / file, new / file)
             names.append(name)
         for tree in sorted({name.partition("/")[0] for name in names if (new / name).is_dir()}):
             (new / tree / INDEX).write_bytes(_merged_index(out / tree, new / tree))

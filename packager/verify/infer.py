@@ -63,9 +63,8 @@ def wanted_names(subject: Subject, entry: str | None, client: Client | None, pla
     if subject.manifest and not client:
         return [subject.manifest.main]
     clients = [client] if client else djl().clients if subject.for_djl else []
-    return sorted(
-        {each.main_name(os) for each in clients for os in ([platform.os] if platform else OSES)}, reverse=True
-    )
+    oses = [platform.os] if platform else OSES
+    return sorted({each.main_name(os) for each in clients for os in oses}, reverse=True)
 
 
 def find_entry(subject: Subject, paths: list[Path], names: Sequence[str], platform: Platform | None) -> Library | None:
