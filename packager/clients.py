@@ -32,6 +32,9 @@ class Client(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     layout: Layout = Layout()
     cache_suffix: str = ""
 
+    def cache_version(self, version: str) -> str:
+        return version if self.cache_suffix in version else version + self.cache_suffix
+
     def main_name(self, os: str) -> str:
         return load_system(os).library_name.format(self.library)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from packager import disk, manifest, net
 from packager.clients import Client, Layout, cache_root, djl, load_client
 from packager.errors import DamagedError, MissingError, PackagerError, UsageError
+from packager.manifest import Manifest
 from packager.parallel import progress, run_all
 from packager.recipe import VERSION, known_platform
 from packager.target import Platform, host_platform
@@ -100,6 +101,13 @@ def _has_manifest(packed: Packed, folder: Path) -> bool:
     )
 
 
+def _cache_folder(bundle: Manifest | None, name: str | None, version: str, platform: Platform) -> Path:
+    """DJL names the folder after the version that it asks for, which may be longer than the published one."""
+    if bundle and bundle.version == version:
+        return Path(bundle.cache_name, bundle.cache_folder)
+    return Path(bundle.cache_name if bundle else name or djl().cache_name, f"{version}-{platform.classifier}")
+
+
 def fetch_bundle(
     url: str | Path,
     version: str,
@@ -118,12 +126,8 @@ def fetch_bundle(
     bundle = packed.manifest
     if bundle is None:
         log.warning("%s has no manifest, so no hashes were available to check.", packed.tree.label(packed.folder))
-    suffix = profile.cache_suffix if profile and profile.cache_suffix not in version else ""
-    as_published = bundle and bundle.version == version and not suffix
-    folder = Path(cache_dir or cache_root()).expanduser().absolute() / (
-        bundle.cache_name if bundle else name or djl().cache_name
-    )
-    folder /= bundle.cache_folder if bundle and as_published else f"{version}{suffix}-{target.classifier}"
+    root = Path(cache_dir or cache_root()).expanduser().absolute()
+    folder = root / _cache_folder(bundle, name, profile.cache_version(version) if profile else version, target)
     if target.os == "win" and not str(folder).isascii():
         log.warning("non-ascii-path: the Windows JVM cannot load from %s unless its code page can spell it.", folder)
     staging = folder.with_name(f".{folder.name}.tmp")

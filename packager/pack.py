@@ -70,7 +70,6 @@ def pack(
         needs = tuple(dict.fromkeys(base_name(need.name) for need in file.library.needs))
         origin, licence = collection.packages[file.original].label, notices.licence_of(collection, file)
         listed.append(File(name, paths[name].stat().st_size, hashes[name], needs, origin, licence, file.edits))
-    suffix = client.cache_suffix if client and client.cache_suffix not in version else ""
     host = host_requirements(graph)
     bundle = Manifest(
         format=manifest.FORMAT,
@@ -80,7 +79,7 @@ def pack(
         identity=manifest.identity(listed),
         main=files[-1].library.name,
         cache_name=recipe.cache_name or recipe.name,
-        cache_folder=f"{version}{suffix}-{platform.classifier}",
+        cache_folder=f"{client.cache_version(version) if client else version}-{platform.classifier}",
         libraries=layout.libraries,
         load_order=tuple(file.library.name for file in files),
         runtime=collection.runtime,

@@ -58,6 +58,7 @@ class _Release:
         self.folder, self.index = f"{name}/{packed.folder}", f"{name}/{INDEX}"
         self.manifest, self.claim = f"{self.folder}/{manifest.NAME}", f"{self.folder}/{CLAIM}"
         self.lines = lines_of(packed.folder, bundle)
+        self.described_otherwise = False
         self.objects = [
             _Object(f"{name}/{item.stem}{suffix}", tree / (item.stem + suffix), item)
             for item in packed.items()
@@ -79,14 +80,19 @@ class _Release:
         stored = self.store.get(self.manifest)
         if stored is None:
             return False
-        theirs = manifest.parse_manifest(stored.data, self.store.label(self.manifest))
+        try:
+            theirs = manifest.parse_manifest(stored.data, self.store.label(self.manifest))
+        except DamagedError as error:
+            raise DamagedError(f"{error} If it is damaged, delete it and publish the same bundle again.") from None
         if (theirs.identity, theirs.libraries) != (self.bundle.identity, self.bundle.libraries):
             raise self._immutable("holds a different bundle")
+        self.described_otherwise = stored.data != self.packed.manifest_bytes
         return True
 
     def _is_claimed(self) -> bool:
         stored = self.store.get(self.claim)
-        if stored and stored.data != self.bundle.identity.encode():
+        # Once the manifest is ours, a rival's claim is about to be withdrawn.
+        if stored and stored.data != self.bundle.identity.encode() and not self._has_manifest():
             raise PackagerError(
                 f"{self.store.label(self.folder)} is being published with a different bundle. "
                 f"Finish that publish or, if it was abandoned, delete {self.store.label(self.claim)}."
@@ -111,17 +117,18 @@ class _Release:
         """The keys to write, in order. It only reads, and raises if the platform is someone else's."""
         lines, _ = self._listed()  # read first: whoever adds lines has written a manifest by then
         published = self._has_manifest()
+        keys = [each.key for each in self._unsound()]
         if not published:
             self._is_claimed()
-            if {line for line in lines if line.startswith(f"{self.packed.folder}/")}:
+            listed = {line for line in lines if line.startswith(f"{self.packed.folder}/")}
+            if listed and (keys or listed != set(self.lines)):  # otherwise just the manifest was lost
                 raise self._immutable("was published by another tool, with no manifest")
-        keys = [each.key for each in self._unsound()]
         return keys + [self.manifest] * (not published) + [self.index] * (not set(self.lines) <= set(lines))
 
     def _stake_claim(self) -> None:
         """Keeps a different bundle out until the manifest does, and tests the store's conditional writes."""
         mine = self.bundle.identity.encode()
-        for _ in range(3):  # a twin of this run may remove the claim at any moment
+        for _ in range(10):  # a twin of this run may remove the claim at any moment
             self.store.put_if(self.claim, mine, None)
             if not self._is_claimed() and not self._has_manifest():
                 continue
@@ -171,6 +178,9 @@ class _Release:
                 raise PackagerError(f"{self.store.label(left[0])} did not read back. Run this again.")
         if self.store.get(self.claim):
             self.store.delete(self.claim)
+        if self.described_otherwise:
+            label = self.store.label(self.manifest)
+            log.warning("%s describes the same files in other words, and stays. Generate loaders from that one.", label)
 
 
 def _checked(dist: Path) -> Iterator[tuple[Packed, Manifest]]:

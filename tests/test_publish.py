@@ -136,6 +136,13 @@ def test_a_corrupted_object_is_repaired(store):
     assert store.contents() == contents("dist")
 
 
+def test_a_lost_manifest_is_restored_for_the_same_bundle_only(run):
+    packager.publish_dist("out", dist=libs.demo_dist("dist"))
+    Path("out", TREE, "cpu/linux/manifest.json").unlink()
+    assert run("publish", "out", "--dist", libs.demo_dist("other", salt=1)).status == 1
+    assert (run("publish", "out").status, contents("out")) == (0, contents("dist"))
+
+
 def test_eight_publishers_at_once(store, spawn):
     store.put(INDEX, b"jnilib/theirs.gz\n")
     dists = [libs.demo_dist(platform, platform) for platform in EIGHT]
