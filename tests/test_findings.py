@@ -262,3 +262,11 @@ def test_of_a_library_built_for_every_platform_the_hosts_is_judged(tmp_path):
 def test_a_djl_cache_without_its_main_library_does_not_pass(tmp_path):
     build("linux", tmp_path / "paddle/2.3.2-cpu-linux-x86_64/libonnxruntime.so", ["o"])
     assert codes(verdict_of(tmp_path)) == ["missing-file"]
+
+
+def test_a_versioned_import_from_a_library_with_no_version_table(tmp_path):
+    build("linux", tmp_path / "liba.so", ["a"], {"libb.so": ["b@V1"]}, flags=ORIGIN)
+    build("linux", tmp_path / "libb.so", ["b"])
+    assert codes(verdict_of(tmp_path)) == ["missing-symbol"]
+    build("linux", tmp_path / "libb.so", ["b"], {"libc.so.6": ["getpid@GLIBC_2.2.5"]})
+    assert verdict_of(tmp_path, static=False).level == "loaded"

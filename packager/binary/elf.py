@@ -202,6 +202,6 @@ def read(reader: Reader, blank: Library) -> Library:
         defects=tuple(_defects(image)),
         rpath=paths.get(DT_RPATH, ()),
         runpath=paths.get(DT_RUNPATH),
-        versions=frozenset(defined.values()),
+        versions=frozenset(defined.values()) if DT_VERSYM in image.tags else None,
         static_tls=tls.memory_size if tls and image.tags.get(DT_FLAGS, 0) & DF_STATIC_TLS else 0,
     )

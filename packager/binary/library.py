@@ -55,7 +55,7 @@ class Library:
     min_os: str = ""
     # ELF
     runpath: tuple[str, ...] | None = None
-    versions: frozenset[str] = frozenset()
+    versions: frozenset[str] | None = None  # those it defines; None if it has no version table at all
     static_tls: int = 0
     # PE
     siblings: frozenset[str] | None = None  # lower-case files of the embedded manifest, if it has one

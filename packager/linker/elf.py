@@ -109,8 +109,9 @@ class ElfProcess(Process):
             edge = self.edges[source][need.name]
             if edge.status in ("missing", "unusable", "host"):
                 unknown.add(need.name if need.versions else "")
-            elif edge.target and edge.target.versions:
-                yield from (Import("", need.name, v) for v in need.versions if v not in edge.target.versions)
+            elif edge.target and (offered := edge.target.versions) != frozenset():
+                # glibc excuses a library that defines no versions, but aborts on one with no version table.
+                yield from (Import("", need.name, v) for v in need.versions if v not in (offered or ()))
         tables = [table for name, table in linux_symbols(self.platform.arch).items() if name in system]
         for symbol in source.imports:
             name, file, version = symbol
