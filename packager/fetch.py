@@ -32,13 +32,6 @@ def _find(url: str, name: str, version: str, platform: Platform, client: Client 
     raise MissingError(f"{tree.label(INDEX)} lists no {platform}. It has {listed}; choose with --platform.")
 
 
-def _is_intact(path: Path, item: Item) -> bool:
-    expected = item.expected
-    if expected is None or not path.is_file() or path.stat().st_size != expected.size:
-        return False
-    return disk.sha256(path) == expected.sha256.lower()
-
-
 def _download(packed: Packed, items: list[Item], staging: Path) -> None:
     total = sum(item.expected.size for item in items if item.expected) or None
     written = 0
@@ -88,7 +81,7 @@ def _install(staging: Path, folder: Path, main: str | None) -> None:
 
 def _stale(packed: Packed, folder: Path) -> list[Item]:
     items = packed.items()
-    intact = run_all(lambda item: _is_intact(folder / item.name, item), items)
+    intact = run_all(lambda item: item.expected is not None and item.expected.is_at(folder / item.name), items)
     return [item for item, good in zip(items, intact, strict=True) if not good]
 
 

@@ -3,11 +3,13 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
+from packager import disk
 from packager.errors import DamagedError
 from packager.resources import decode
 from packager.target import Platform, parse_platform
@@ -34,6 +36,9 @@ class File(Struct, frozen=True):
     source: str = ""
     license: str = ""
     edits: tuple[str, ...] = ()
+
+    def is_at(self, path: Path) -> bool:
+        return path.is_file() and path.stat().st_size == self.size and disk.sha256(path) == self.sha256.lower()
 
 
 class Floor(Struct, frozen=True):

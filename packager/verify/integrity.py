@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from packager import disk, net
+from packager import net
 from packager.errors import DamagedError, MissingError
 from packager.manifest import File, Manifest
 from packager.parallel import run_all
@@ -16,7 +16,7 @@ REBUILD = "Bundle and publish it again; in a cache, run `packager fetch`."
 def differs(path: Path, expected: File) -> Finding | None:
     if not path.is_file():
         return error("missing-file", expected.name, "is in the manifest but not in the folder", REBUILD)
-    if path.stat().st_size != expected.size or disk.sha256(path) != expected.sha256.lower():
+    if not expected.is_at(path):
         return error("checksum-mismatch", expected.name, "is not the file that the manifest describes", REBUILD)
     return None
 
