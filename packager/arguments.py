@@ -1,11 +1,22 @@
 """The command line's grammar. Most options bear the name of the API's argument."""
 
 import argparse
+import sys
 from collections.abc import Callable
+from typing import Any
 
 from packager import __version__
 
 Add = Callable[..., argparse.Action]
+
+
+class _StoreLast(argparse.Action):
+    """Keeps the last value of a repeated option, as argparse does, but not silently."""
+
+    def __call__(self, parser: argparse.ArgumentParser, namespace: Any, value: Any, option: str | None = None) -> None:
+        if option and getattr(namespace, self.dest, value) != value:
+            print(f"warning: {option} takes one value, so only the last one counts.", file=sys.stderr)
+        setattr(namespace, self.dest, value)
 
 
 def _seconds(text: str) -> float:
@@ -27,7 +38,7 @@ def _platforms(add: Add, help_text: str) -> None:
 
 def _bundling(add: Add) -> None:
     add("--version", metavar="V", help="default: the newest that is pinned, or what the package records")
-    add("--recipe", metavar="FILE", help="your own recipe")
+    add("--revision", type=int, metavar="N", help="release version X.Y.Z as X.Y.Z-N, to replace a published bundle")
     add("--with-cuda", action="store_true", help="ship the CUDA libraries; mind NVIDIA's licence")
     add("--cuda-from", action="append", metavar="PATH", help="take them from this toolkit folder or wheel")
     add("--jar", action="store_true", help="also write DJL native jars, to OUT/maven")
@@ -39,6 +50,7 @@ def _bundling(add: Add) -> None:
 
 def _bundle(add: Add) -> None:
     _platforms(add, "such as linux-cpu; see `packager list`")
+    add("--recipe", action="append", metavar="FILE", help="your own recipe; may be repeated")
     add("--all", action="store_true", help="every platform that pins the version")
     add("--from", dest="source", metavar="PATH|URL", help="a Paddle package, build, wheel or jar")
     _bundling(add)
@@ -54,7 +66,7 @@ def _verify(add: Add) -> None:
     add("--platform", metavar="P", help="the platform to judge by, or to pick from a tree")
     add("--version", metavar="V", help="the version to pick from a dist folder or a URL")
     add("--entry", metavar="NAME", help="the library that System.load is called on")
-    add("--consumer", metavar="LIB", help="a JNI library whose imports the bundle must satisfy")
+    add("--consumer", action="append", metavar="LIB", help="a JNI library whose imports the bundle must satisfy")
     add("--min-os", metavar="X", help="the oldest glibc, macOS or Windows that it must run on")
     add("--require", choices=("static", "loaded", "ran"), help="fail unless this level is reached")
     add("--report", metavar="FILE.html", help="also write a self-contained HTML page")
@@ -81,6 +93,7 @@ def _loader(add: Add) -> None:
     add("--url", required=True, help="where the bundles are published")
     add("--dist", metavar="DIR", help="default: dist")
     add("--version", metavar="V", help="default: the newest of each platform")
+    add("--product", metavar="NAME", help="which one, if the dist folder holds several")
     add("--class-name", metavar="NAME", help="default: NativeLoader")
     add("--out", metavar="DIR", help="a source root to write into (default: print the source)")
 
@@ -88,6 +101,7 @@ def _loader(add: Add) -> None:
 def _build(add: Add) -> None:
     add("--source", metavar="DIR", required=True, help="a Paddle checkout")
     add("--platform", metavar="P", required=True)
+    add("--recipe", metavar="FILE", help="your own recipe")
     add("--docker", metavar="IMAGE", help="build in this image")
     add("--build-dir", metavar="DIR", help="default: build-<platform> in the checkout")
     add("-D", "--define", action="append", metavar="NAME=VALUE", help="add or change a CMake option")
@@ -100,6 +114,7 @@ def _workflow(add: Add) -> None:
     add("--version", metavar="V", help="default: the newest of each platform")
     add("--with-cuda", action="store_true", help="ship the CUDA libraries in the CUDA jobs")
     add("--dest", metavar="DEST", help="where to publish (default: the repository variable PACKAGER_DEST)")
+    add("--oidc", action="store_true", help="assume the AWS role in the variable AWS_ROLE_ARN; no stored keys")
     add("--install", metavar="SPEC", help="what pip installs to get this tool (default: the checkout)")
     add("--out", metavar="FILE", help="default: print the workflow")
 
@@ -132,5 +147,6 @@ def parser() -> argparse.ArgumentParser:
     for name, (declare, help_text) in _COMMANDS.items():
         # An option that is not given is left out, so the API's default applies.
         command = commands.add_parser(name, help=help_text, description=help_text, argument_default=argparse.SUPPRESS)
+        command.register("action", None, _StoreLast)
         declare(command.add_argument)
     return top

@@ -81,11 +81,11 @@ def build_paddle(
     **bundling: Any,
 ) -> Result | str:
     """Builds and bundles. A dry run returns the script instead. Other keywords go to `make_bundles`."""
-    chosen = load_recipe(Path(recipe), platform) if recipe else builtin_recipe(platform)
-    target, checkout = chosen.target, Path(source).expanduser().absolute()
+    chosen = load_recipe(disk.user_path(recipe), platform) if recipe else builtin_recipe(platform)
+    target, checkout = chosen.target, disk.user_path(source).absolute()
     if not (checkout / "CMakeLists.txt").is_file():
         raise UsageError(f"{checkout} has no CMakeLists.txt. Give --source the top of a Paddle checkout.")
-    build = Path(build_dir or checkout / f"build-{target}").absolute()
+    build = disk.user_path(build_dir or checkout / f"build-{target}").absolute()
     prefix = _docker(docker, chosen, (checkout, build)) if docker else []
     options, abi = _options(chosen, define), os.environ.get("PYTHON_ABI") or None
     python_folder = f"{MANYLINUX_PYTHONS}/{abi}/bin" if abi and target.os == "linux" else None

@@ -1,15 +1,13 @@
 """What each generation of DJL expects, from `platforms/clients/`."""
 
-import os
-import tempfile
 from functools import cache
-from pathlib import Path
 
 from msgspec import Struct
 
 from packager.errors import UsageError
 from packager.resources import load_data
 from packager.systems import load_system
+from packager.target import Platform
 
 
 class Layout(Struct, frozen=True):
@@ -17,6 +15,10 @@ class Layout(Struct, frozen=True):
 
     folder: str = "{flavor}/{system}"
     libraries: str = "native/lib"
+    dropped_suffix: str = ""  # of the version, in the tree's name
+
+    def folder_for(self, platform: Platform) -> str:
+        return self.folder.format(flavor=platform.flavor, system=platform.system)
 
 
 class Client(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -62,10 +64,3 @@ def load_client(name: str) -> Client:
             return client
     known = ", ".join(name for client in djl().clients for name in client.names)
     raise UsageError(f"Unknown client {name!r}. The known ones are: {known}.")
-
-
-def cache_root() -> Path:
-    for variable in djl().cache_variables:
-        if value := os.environ.get(variable):
-            return Path(value)
-    return (Path.home() if os.access(Path.home(), os.W_OK) else Path(tempfile.gettempdir())) / djl().cache_home

@@ -1,19 +1,24 @@
 """Chooses the files of a bundle: all that the main library links or opens, and nothing else."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packager import manifest
 from packager.binary import Library, Need, is_library_name, read_library
-from packager.cuda import cuda_names
 from packager.errors import PackagerError
 from packager.linker import Graph, base_name, fits, link
+from packager.origins import EarlierBundle, Origin, earlier_bundle, origin_of
 from packager.pool import Pool
 from packager.recipe import Recipe, Source
+from packager.runtime import runtime_names
 from packager.sources.package import Package
 from packager.systems import load_system, matches
-from packager.target import numbers
+from packager.versions import numbers
+
+FACT_IN_NAME = re.compile(r"\{(\w+)\}")
 
 log = logging.getLogger(__name__)
 
@@ -25,32 +30,17 @@ class Collection:
     graph: Graph
     added: tuple[str, ...]  # what the main library must be linked to
     runtime: tuple[str, ...]
-    packages: Mapping[Library, Package]
+    origins: Mapping[Library, Origin]
     facts: Mapping[str, str]
-
-
-def runtime_names(
-    recipe: Recipe, graph: Graph, facts: Mapping[str, str], present: Callable[[str], object]
-) -> tuple[str, ...]:
-    """The libraries that this build opens by name."""
-    needed = {base_name(edge.need.name) for edge in graph.edges}
-    declared = [
-        entry.name
-        for entry in recipe.runtime
-        if not (entry.if_needs or entry.if_fact)
-        or entry.if_fact in facts
-        or any(matches(name, entry.if_needs) for name in needed)
-        or (f"no_{entry.if_fact}" not in facts and present(entry.name))
-    ]
-    return (*declared, *cuda_names(recipe, for_pip="pip_cuda" in facts))
+    earlier: EarlierBundle | None  # set if the source is itself a bundle
 
 
 def _refuse_package(pool: Pool, main: Library | None) -> PackagerError:
     package, platform = pool.package, pool.recipe.target
-    names = [name for name in package.names if is_library_name(name)]
-    sample = main or (read_library(package.file(names[0]), platform.arch) if names else None)
     if main and not main.os:
         return PackagerError(f"{package.place}: {main.name} {main.defects[0].reason}. Get the package again.")
+    names = [name for name in package.names if is_library_name(name)]
+    sample = main or (read_library(package.file(names[0]), platform.arch) if names else None)
     if sample and sample.os and (main or sample.os != platform.os):
         return PackagerError(
             f"{package.place} is a package for {sample.os} on {sample.arch} (see {sample.name}), "
@@ -76,19 +66,28 @@ def _check_flavor(recipe: Recipe, package: Package, facts: Mapping[str, str]) ->
     )
 
 
-def _added_links(recipe: Recipe, main: Library, package: Package, facts: Mapping[str, str]) -> Iterable[str]:
+def _added_links(recipe: Recipe, main: Library, package: Package, facts: Mapping[str, str]) -> Iterator[str]:
     imported = {symbol.name for symbol in main.imports if not symbol.library}
     for entry in recipe.link:
-        if entry.if_imports in imported:
-            try:
-                name = entry.name.format_map(facts)
-            except (KeyError, ValueError, IndexError):
-                raise PackagerError(
-                    f"{main.name} needs {entry.name}, and {package.place} does not record which. "
-                    "Pass the wheel itself, or a folder that holds its .dist-info."
-                ) from None
-            if name not in (base_name(need.name) for need in main.needs):
-                yield name
+        any_version = FACT_IN_NAME.sub("*", entry.name)
+        is_linked = any(matches(base_name(need.name), [any_version]) for need in main.needs)
+        if is_linked or entry.if_imports not in imported:
+            continue
+        if not facts.keys() >= set(FACT_IN_NAME.findall(entry.name)):
+            raise PackagerError(
+                f"{main.name} needs {entry.name}, and {package.place} does not record which. "
+                "Pass the wheel itself, or a folder that holds its .dist-info."
+            )
+        yield FACT_IN_NAME.sub(lambda fact: facts[fact[1]], entry.name)
+
+
+def _check_cuda_libraries(pool: Pool, main: Library, graph: Graph, *, with_cuda: bool) -> None:
+    for library in graph.libraries:
+        if pool.recipe.component(library.name).supplied_by == "cuda":
+            if not with_cuda:
+                raise PackagerError(f"{main.name} needs {library.name}, so it is a GPU build. Use a CUDA platform.")
+            package, member = pool.origins[library]
+            _check_flavor(pool.recipe, package, package.facts(pool.recipe, member))
 
 
 def collect(
@@ -100,7 +99,11 @@ def collect(
     found = pool.main()
     if found is None or not fits(found, platform):
         raise _refuse_package(pool, found)
-    facts = pool.package.facts(recipe, pool.origins[found][1])
+    _, member = pool.origins[found]
+    facts = pool.package.facts(recipe, member)
+    if earlier := earlier_bundle(pool.package, member, platform):
+        facts["version"] = earlier.manifest.version
+        with_cuda = with_cuda or any(recipe.component(f.name).supplied_by == "cuda" for f in earlier.manifest.files)
     _check_flavor(recipe, pool.package, facts)
     added = tuple(_added_links(recipe, found, pool.package, facts))
     main = replace(found, needs=(*found.needs, *map(Need, added)))
@@ -112,13 +115,11 @@ def collect(
             return not with_cuda or (component.optional and pool.named(name) is None)
         return component.supplied_by == "driver"
 
-    runtime = runtime_names(recipe, link(platform, pool, main, on_host=on_host), facts, pool.named)
+    linked = link(platform, pool, main, on_host=on_host)
+    runtime = runtime_names(recipe, linked, facts, pool.named, earlier.manifest.runtime if earlier else None)
     graph = link(platform, pool, main, runtime=runtime, on_host=on_host)
-    packages = {library: pool.origins[library][0] for library in graph.libraries}
-    for library, package in packages.items():
-        if recipe.component(library.name).supplied_by == "cuda":
-            if not with_cuda:
-                raise PackagerError(f"{main.name} needs {library.name}, so it is a GPU build. Use a CUDA platform.")
-            _check_flavor(recipe, package, package.facts(recipe, pool.origins[library][1]))
-    log.info("Collected %d libraries for %s", len(packages), load_system(platform.os).title)
-    return Collection(recipe, main, graph, added, runtime, packages, facts)
+    manifest.check_limits([(library.name, library.path.stat().st_size) for library in graph.libraries])
+    _check_cuda_libraries(pool, main, graph, with_cuda=with_cuda)
+    origins = {library: origin_of(library, pool.origins[library][0], recipe, earlier) for library in graph.libraries}
+    log.info("Collected %d libraries for %s", len(origins), load_system(platform.os).title)
+    return Collection(recipe, main, graph, added, runtime, origins, facts, earlier)

@@ -5,6 +5,7 @@ import struct
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -14,10 +15,12 @@ from zlib_ng import zlib_ng
 from packager import disk
 from packager.errors import DamagedError
 from packager.parallel import CORES, Progress
+from packager.resources import refuse_web_page
 
 GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # no name, no time, no OS
 DEFLATE_WINDOW = 32 << 10
 MAX_ZSTD_WINDOW = 128 << 20
+END_MARK = b"end"
 
 
 class Effort(NamedTuple):
@@ -73,21 +76,34 @@ def compress(source: Path, stem: Path, effort: Effort, pool: Executor, advance: 
 
 
 class _Sink:
-    def __init__(self, label: str, limit: int, write: Callable[[bytes], object]) -> None:
+    """Hashes and counts what is decompressed."""
+
+    def __init__(self, label: str, limit: int, write: Callable[[bytes], object] | None) -> None:
         self.label, self.left, self.pass_on = label, limit, write
         self.digest = hashlib.sha256()
+        self._diverted: bytearray | None = None
+
+    def divert_to(self, buffer: bytearray) -> None:
+        """What comes from now on is not part of the file."""
+        self._diverted = buffer
 
     def write(self, data: bytes) -> int:
+        if self._diverted is not None:
+            self._diverted += data
+            return len(data)
         self.left -= len(data)
         if self.left < 0:
             raise DamagedError(f"{self.label} expands to more than it should")
         self.digest.update(data)
-        self.pass_on(data)
+        if self.pass_on:
+            self.pass_on(data)
         return len(data)
 
 
 def _bounded(pieces: Iterable[bytes], label: str, limit: int) -> Iterator[bytes]:
-    for data in pieces:
+    for index, data in enumerate(pieces):
+        if index == 0:
+            refuse_web_page(data, label)
         limit -= len(data)
         if limit < 0:
             raise DamagedError(f"{label} is larger than it should be")
@@ -112,9 +128,17 @@ def _unzstd(pieces: Iterable[bytes], sink: _Sink) -> None:
     writer = unpacker.stream_writer(sink, write_size=disk.CHUNK)
     for data in pieces:
         writer.write(data)
+    # The writer, unlike the decompressor objects, bounds its memory, but it cannot say whether its frame has ended.
+    # A second frame gives its own contents only if the first one has, checksum included.
+    after_end = bytearray()
+    sink.divert_to(after_end)
+    with suppress(zstandard.ZstdError):
+        writer.write(zstandard.compress(END_MARK))
+    if after_end != END_MARK:
+        raise DamagedError(f"{sink.label} is truncated")
 
 
-def expand(pieces: Iterable[bytes], name: str, limit: int, write: Callable[[bytes], object]) -> str:
+def expand(pieces: Iterable[bytes], name: str, limit: int, write: Callable[[bytes], object] | None) -> str:
     """Decompresses a `.gz` or `.zst` into `write`, and returns the SHA-256 of the result."""
     sink = _Sink(name, limit, write)
     try:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from packager.errors import PackagerError
-from packager.parallel import checkpoint
+from packager.errors import PackagerError, UsageError
+from packager.parallel import stop_if_abandoned
 
 CHUNK = 1 << 20
 LOCK = ".packager.lock"  # guards a folder that several runs may write to
@@ -19,10 +19,16 @@ LOCK = ".packager.lock"  # guards a folder that several runs may write to
 _thread_locks: dict[Path, threading.Lock] = {}
 
 
+def user_path(text: str | Path) -> Path:
+    """A path as a user typed it. As in a shell, `~name` stays as it is if there is no such user."""
+    if "\0" in str(text):
+        raise UsageError(f"The path {str(text)!r} holds a NUL character. Correct it.")
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - Path.expanduser would raise
+
+
 def chunks(stream: IO[bytes]) -> Iterator[bytes]:
-    check = checkpoint()
     while data := stream.read(CHUNK):
-        check()
+        stop_if_abandoned()
         yield data
 
 
@@ -32,14 +38,15 @@ def sha256(path: Path) -> str:
 
 
 def walk(folder: Path) -> Iterator[str]:
-    """The files below a folder, through symbolic links, visiting each folder once."""
+    """The regular files below a folder, through symbolic links, visiting each folder once."""
     seen = set()
     for parent, children, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
         children.sort()
         children[:] = [child for child in children if os.path.realpath(Path(parent, child)) not in seen]
-        prefix = Path(parent).relative_to(folder).as_posix() + "/"
-        yield from ((prefix + name).removeprefix("./") for name in sorted(names))
+        for name in sorted(names):
+            if os.path.isfile(path := Path(parent, name)):  # noqa: PTH113 - never raises; a FIFO would block its reader
+                yield path.relative_to(folder).as_posix()
 
 
 def remove(path: Path) -> None:
@@ -91,6 +98,9 @@ def write_file(path: Path, data: bytes) -> None:
 def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
     """Holds a lock that Java's `FileChannel.lock` honours too. It dies with its process."""
     import fasteners
+
+    if path.exists() and not path.is_file():
+        raise PackagerError(f"{path} must be a lock file, and is something else. Remove it.")
 
     # POSIX record locks belong to a process, so its own threads need a second lock.
     inner = _thread_locks.setdefault(path.resolve(), threading.Lock())

@@ -27,3 +27,11 @@ class DamagedError(PackagerError):
 
 class TransientError(PackagerError):
     """A transfer failed in a way that another attempt may cure."""
+
+
+class ForbiddenError(MissingError):
+    """A server answered 403, which can mean that the file is not there, or that it may not be read."""
+
+
+class ChangedError(PackagerError):
+    """A file changed between being checked and being used."""

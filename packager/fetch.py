@@ -1,35 +1,62 @@
 """`fetch`: fills or repairs the cache folder that DJL and the generated loader read."""
 
 import logging
-import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from packager import disk, manifest, net
-from packager.clients import Client, Layout, cache_root, djl, load_client
-from packager.errors import DamagedError, MissingError, PackagerError, UsageError
+from packager.clients import Client, Layout, djl, load_client
+from packager.errors import DamagedError, MissingError, PackagerError, TransientError, UsageError
+from packager.java_home import cache_root
 from packager.manifest import Manifest
 from packager.parallel import progress, run_all
-from packager.recipe import VERSION, known_platform
+from packager.recipe import known_platform
 from packager.target import Platform, host_platform
-from packager.tree import INDEX, Item, Packed, tree_at
+from packager.tree import INDEX, Item, Packed, Tree, trees_at
+from packager.versions import is_version, release_of
 
-DOWNLOADS = 4
+DOWNLOADS_AT_ONCE = 4
 
 log = logging.getLogger(__name__)
 
 
-def _find(url: str, name: str, version: str, platform: Platform, client: Client | None) -> Packed:
-    tree = tree_at(url, name, version)
+def _bundles_for(tree: Tree, platform: Platform, layout: Layout) -> Iterator[Packed]:
+    """A tree can hold a platform in two layouts. The one that was asked for comes first."""
     lines = tree.index()
     folders = tree.folders(lines)
-    usual = (client.layout if client else Layout()).folder.format(flavor=platform.flavor, system=platform.system)
-    for folder in sorted(folders, key=lambda folder: folder != usual):
+    if platform not in folders.values():
+        listed = ", ".join(map(str, folders.values())) or "nothing else"
+        raise MissingError(f"{tree.label(INDEX)} lists no {platform}. It has {listed}; choose with --platform.")
+    for folder in sorted(folders, key=lambda folder: folder != layout.folder_for(platform)):
         if folders[folder] == platform and (packed := tree.bundle(folder, lines)).lines:
-            if packed.manifest and packed.manifest.target != platform:
-                raise DamagedError(f"{tree.label(folder)} holds {packed.manifest.platform}. Publish it again.")
-            return packed
-    listed = ", ".join(str(other) for other in folders.values() if other != platform) or "nothing else"
-    raise MissingError(f"{tree.label(INDEX)} lists no {platform}. It has {listed}; choose with --platform.")
+            yield packed
+
+
+def _serves(bundle: Manifest, version: str, client: Client | None) -> bool:
+    """DJL's 0.10 snapshot asks for 2.0.0 as 2.0.0-SNAPSHOT, and its bundle's cache folder says so."""
+    asked_for = client.cache_version(version) if client else version
+    return bundle.version == version or bundle.cache_folder == f"{asked_for}-{bundle.target.classifier}"
+
+
+def _find(url: str, name: str, version: str, platform: Platform, client: Client | None) -> Packed:
+    problems: list[MissingError] = []
+    for tree in trees_at(url, name, version):
+        try:
+            for packed in _bundles_for(tree, platform, client.layout if client else Layout()):
+                bundle = packed.manifest
+                if bundle and bundle.target != platform:
+                    raise DamagedError(f"{tree.label(packed.folder)} holds {bundle.platform}. Publish it again.")
+                if bundle is None or _serves(bundle, version, client):
+                    return packed
+                problem = f"{tree.label(packed.folder)} holds {bundle.version}, not {version}."
+                problems.append(MissingError(f"{problem} Ask for that, or publish {version} with --revision."))
+        except MissingError as error:
+            problems.append(error)
+    raise (
+        problems[0]
+        if problems
+        else MissingError(f"{net.redacted(url)} lists no files for {platform}. Publish it again.")
+    )
 
 
 def _download(packed: Packed, items: list[Item], staging: Path) -> None:
@@ -43,23 +70,23 @@ def _download(packed: Packed, items: list[Item], staging: Path) -> None:
         if total is None and written > manifest.MAX_BUNDLE_SIZE:
             raise PackagerError(f"{packed.tree.label()} expands past {manifest.MAX_BUNDLE_SIZE >> 30} GiB. Check it.")
 
-    def attempt(item: Item, suffix: str) -> None:
-        again = (DamagedError,) if net.is_url(packed.tree.location) else ()
-        net.retrying(lambda: packed.unpack(item, suffix, staging / item.name, count), again)
+    def download_as(item: Item, suffix: str) -> None:
+        worth_retrying = (DamagedError,) if net.is_url(packed.tree.location) else ()
+        net.retrying(lambda: packed.unpack(item, suffix, staging / item.name, count), worth_retrying)
 
-    def one(item: Item) -> None:
-        if item.expected:
+    def download(item: Item) -> None:
+        if item.expected:  # only a tree with a manifest has .zst files
             try:
-                return attempt(item, ".zst")
-            except (DamagedError, MissingError) as error:
+                return download_as(item, ".zst")
+            except (DamagedError, MissingError, TransientError, net.RefusedError) as error:
                 log.warning("Trying the .gz instead: %s", error)
         try:
-            return attempt(item, ".gz")
+            return download_as(item, ".gz")
         except DamagedError as error:
             raise DamagedError(f"{error}. The cache is unchanged; `packager publish` repairs the server.") from None
 
     with progress("Fetching", total) as advance:
-        run_all(one, items, DOWNLOADS)
+        run_all(download, items, DOWNLOADS_AT_ONCE)
 
 
 def _install(staging: Path, folder: Path, main: str | None) -> None:
@@ -69,9 +96,9 @@ def _install(staging: Path, folder: Path, main: str | None) -> None:
         return
     # Other files stay, such as DJL's JNI library. DJL takes a folder that has the main library
     # for complete, so that file is the first to go and the last to come.
-    if main and (folder / main).is_file() and not (staging / main).exists():
-        disk.link_or_copy(folder / main, staging / main)
     if main:
+        if (folder / main).is_file() and not (staging / main).exists():
+            disk.link_or_copy(folder / main, staging / main)
         disk.remove(folder / main)
     for path in sorted(staging.iterdir(), key=lambda path: path.name == main):
         if (folder / path.name).is_dir():
@@ -82,23 +109,49 @@ def _install(staging: Path, folder: Path, main: str | None) -> None:
 def _stale(packed: Packed, folder: Path) -> list[Item]:
     items = packed.items()
     intact = run_all(lambda item: item.expected is not None and item.expected.is_at(folder / item.name), items)
-    return [item for item, good in zip(items, intact, strict=True) if not good]
+    return [item for item, is_intact in zip(items, intact, strict=True) if not is_intact]
 
 
 def _has_manifest(packed: Packed, folder: Path) -> bool:
-    path = folder / manifest.NAME
-    return (
-        path.is_file()
-        and path.stat().st_size == len(packed.manifest_bytes)
-        and path.read_bytes() == packed.manifest_bytes
-    )
+    path, wanted = folder / manifest.NAME, packed.manifest_bytes
+    return path.is_file() and path.stat().st_size == len(wanted) and path.read_bytes() == wanted
 
 
-def _cache_folder(bundle: Manifest | None, name: str | None, version: str, platform: Platform) -> Path:
-    """DJL names the folder after the version that it asks for, which may be longer than the published one."""
-    if bundle and bundle.version == version:
-        return Path(bundle.cache_name, bundle.cache_folder)
-    return Path(bundle.cache_name if bundle else name or djl().cache_name, f"{version}-{platform.classifier}")
+def _main_name(packed: Packed, platform: Platform) -> str | None:
+    if packed.manifest:
+        return packed.manifest.main
+    known = {client.main_name(platform.os) for client in djl().clients}
+    return min(known & {item.name for item in packed.items()}, default=None)
+
+
+def _update(packed: Packed, folder: Path, staging: Path, platform: Platform) -> None:
+    """Call it under the folder's lock."""
+    if packed.manifest is None and (folder / manifest.NAME).is_file():
+        raise PackagerError(
+            f"{packed.tree.label(packed.folder)} serves no {manifest.NAME}, and {folder} was checked against one, "
+            "so it was left as it is. Check your access to the server; to take unchecked files, delete that folder."
+        )
+    disk.remove(staging)
+    stale = _stale(packed, folder)
+    if not stale and _has_manifest(packed, folder):
+        return
+    try:
+        staging.mkdir()
+        _download(packed, stale, staging)
+        if packed.manifest:
+            (staging / manifest.NAME).write_bytes(packed.manifest_bytes)
+        _install(staging, folder, _main_name(packed, platform) if stale else None)
+    finally:
+        disk.remove(staging)
+
+
+def _cache_folder(packed: Packed, name: str | None, version: str, platform: Platform, client: Client | None) -> Path:
+    bundle = packed.manifest
+    cache_name = bundle.cache_name if bundle else name or djl().cache_name
+    if client:  # DJL names the folder after the version that it asks for, and knows nothing of revisions
+        asked_for = release_of(version) if bundle else version
+        return Path(cache_name, f"{client.cache_version(asked_for)}-{platform.classifier}")
+    return Path(cache_name, bundle.cache_folder if bundle else f"{version}-{platform.classifier}")
 
 
 def fetch_bundle(
@@ -111,37 +164,23 @@ def fetch_bundle(
     cache_dir: str | Path | None = None,
 ) -> Path:
     """Makes a cache folder match a published bundle, and returns it. `cache_dir` is DJL's root."""
-    if not re.fullmatch(VERSION, version) or not manifest.is_plain_name(name or "_"):
+    if not is_version(version) or (name and not manifest.is_plain_name(name)):
         raise UsageError("--version and --name may hold letters, digits and ._- only.")
     target = known_platform(platform) if platform else host_platform()
     profile = load_client(client) if client else None
     packed = _find(str(url), name or djl().product, version, target, profile)
-    bundle = packed.manifest
-    if bundle is None:
-        log.warning("%s has no manifest, so no hashes were available to check.", packed.tree.label(packed.folder))
-    root = Path(cache_dir or cache_root()).expanduser().absolute()
-    folder = root / _cache_folder(bundle, name, profile.cache_version(version) if profile else version, target)
+    root = disk.user_path(cache_dir or cache_root()).absolute()
+    folder = root / _cache_folder(packed, name, version, target, profile)
     if target.os == "win" and not str(folder).isascii():
         log.warning("non-ascii-path: the Windows JVM cannot load from %s unless its code page can spell it.", folder)
-    staging = folder.with_name(f".{folder.name}.tmp")
-    if _has_manifest(packed, folder) and not staging.exists() and not _stale(packed, folder):
-        return folder  # without the lock, so that a read-only cache works
 
     # The generated Java loader uses the same two names.
+    staging, lock = folder.with_name(f".{folder.name}.tmp"), folder.with_name(f".{folder.name}.lock")
+    if _has_manifest(packed, folder) and not staging.exists() and not _stale(packed, folder):
+        return folder  # without the lock, so that a read-only cache works
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with disk.locked(folder.with_name(f".{folder.name}.lock")), disk.writing(folder):
-        disk.remove(staging)
-        stale = _stale(packed, folder)
-        if stale or not _has_manifest(packed, folder):
-            try:
-                staging.mkdir()
-                _download(packed, stale, staging)
-                if bundle:
-                    (staging / manifest.NAME).write_bytes(packed.manifest_bytes)
-                elif folder.is_dir():
-                    disk.remove(folder / manifest.NAME)
-                known = {each.main_name(target.os) for each in djl().clients} & {item.name for item in stale}
-                _install(staging, folder, bundle.main if bundle and stale else min(known, default=None))
-            finally:
-                disk.remove(staging)
+    with disk.locked(lock), disk.writing(folder):
+        _update(packed, folder, staging, target)
+    if packed.manifest is None:
+        log.warning("%s has no manifest, so no hashes were available to check.", packed.tree.label(packed.folder))
     return folder

@@ -1,13 +1,14 @@
 """DJL native jars, in Maven repository layout."""
 
 import hashlib
+import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from packager import disk, manifest
 from packager.manifest import Manifest
-from packager.resources import render
+from packager.resources import MAX_TEXT, render
 
 FOLDER = "maven"
 FIXED_TIME = (1980, 2, 1, 0, 0, 0)
@@ -22,6 +23,17 @@ def _add(jar: zipfile.ZipFile, name: str, pieces: Iterable[bytes], size: int = 0
             entry.write(data)
 
 
+def _escaped(text: str) -> str:
+    """Java reads a properties file as Latin-1, so other characters go as UTF-16 escapes."""
+    units = memoryview(text.encode("utf-16-le")).cast("H")
+    return "".join(chr(unit) if chr(unit).isascii() else f"\\u{unit:04x}" for unit in units)
+
+
+def unescaped(text: str) -> str:
+    halves = re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
+    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _properties(bundle: Manifest, names: list[str]) -> bytes:
     # DJL reuses any folder of this version, unchecked, so each bundle gets a version of its own.
     stamp = int(bundle.identity[:8], 16)
@@ -30,16 +42,55 @@ def _properties(bundle: Manifest, names: list[str]) -> bytes:
         "classifier": bundle.target.classifier,
         "libraries": ",".join(names),
     }
-    return "".join(f"{key}={value}\n" for key, value in values.items()).encode()
+    return "".join(f"{key}={_escaped(value)}\n" for key, value in values.items()).encode()
+
+
+def _artifact(bundle: Manifest) -> str:
+    return f"{bundle.name}-native-{bundle.target.flavor}"
+
+
+def _stem(bundle: Manifest) -> str:
+    """Below the group's folder."""
+    return f"{_artifact(bundle)}/{bundle.version}/{_artifact(bundle)}-{bundle.version}"
+
+
+def _jar_name(bundle: Manifest) -> str:
+    return f"{_stem(bundle)}-{bundle.target.os}-{bundle.target.arch}.jar"
+
+
+def _pom_name(bundle: Manifest) -> str:
+    return f"{_stem(bundle)}.pom"
+
+
+def _holds_another_build(path: Path, bundle: Manifest) -> bool:
+    """False for a jar that this tool did not write."""
+    try:
+        with zipfile.ZipFile(path) as jar, jar.open(f"native/lib/{manifest.NAME}") as inner:
+            return inner.read(MAX_TEXT) != bundle.encode()
+    except (zipfile.BadZipFile, KeyError):
+        return False
+
+
+def outdated(bundles: Sequence[Manifest], repository: Path) -> Iterator[Path]:
+    """The jars, of any group, that hold an earlier build of these bundles, with their checksums and lone POMs."""
+    names = list(disk.walk(repository))
+    poms: dict[Path, set[Path]] = {}
+    for bundle in bundles:
+        for name in names:
+            if name.endswith(f"/{_jar_name(bundle)}") and _holds_another_build(repository / name, bundle):
+                pom = repository / name.removesuffix(_jar_name(bundle)) / _pom_name(bundle)
+                poms.setdefault(pom, set()).add(repository / name)
+    for pom, jars in poms.items():
+        is_alone = jars >= set(pom.parent.glob("*.jar"))
+        for path in [*sorted(jars), pom] if is_alone else sorted(jars):
+            yield from (path, Path(f"{path}.sha1"))
 
 
 def write_jar(bundle: Manifest, libraries: Path, group: str, repository: Path) -> None:
     """Writes the jar, its POM and their checksums. `libraries` is the unpacked bundle."""
-    platform = bundle.target
-    artifact = f"{bundle.name}-native-{platform.flavor}"
-    stem = repository.joinpath(*group.split("."), artifact, bundle.version, f"{artifact}-{bundle.version}")
-    stem.parent.mkdir(parents=True)
-    path, pom = Path(f"{stem}-{platform.os}-{platform.arch}.jar"), Path(f"{stem}.pom")
+    platform, artifact = bundle.target, _artifact(bundle)
+    path, pom = (repository.joinpath(*group.split("."), name) for name in (_jar_name(bundle), _pom_name(bundle)))
+    path.parent.mkdir(parents=True)
     names = [file.name for file in bundle.files]
     module = f"ai.djl.{bundle.name}_native_{platform.flavor}_{platform.os}".replace("-", "_")
     header = f"Automatic-Module-Name: {module}"

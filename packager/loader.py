@@ -3,15 +3,15 @@
 import hashlib
 import re
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
-from packager import manifest, net
+from packager import disk, journal, manifest, net
 from packager.clients import djl
-from packager.errors import MissingError, UsageError
+from packager.errors import MissingError, PackagerError, UsageError
 from packager.manifest import Manifest
 from packager.resources import render
-from packager.target import numbers
 from packager.tree import Packed, trees_in
+from packager.versions import oldest_first
 
 CLASS_NAME = "NativeLoader"
 _RESERVED = frozenset(
@@ -32,21 +32,51 @@ def _literal(text: str) -> str:
 
 
 def _describe(packed: Packed, bundle: Manifest) -> dict[str, object]:
-    tree = Path(packed.tree.location).resolve().name
-    digest = hashlib.sha256(packed.manifest_bytes).hexdigest()
-    files = [(manifest.NAME, quote(f"{tree}/{packed.folder}/{manifest.NAME}"), len(packed.manifest_bytes), digest)]
+    manifest_path = quote(f"{packed.tree_name}/{packed.folder}/{manifest.NAME}")
+    manifest_digest = hashlib.sha256(packed.manifest_bytes).hexdigest()
+    files = [(manifest.NAME, manifest_path, len(packed.manifest_bytes), manifest_digest)]
     files += [
-        (i.name, quote(f"{tree}/{i.stem}.gz"), i.expected.size, i.expected.sha256.lower())
-        for i in packed.items()
-        if i.expected
+        (item.name, quote(f"{packed.tree_name}/{item.stem}.gz"), item.expected.size, item.expected.sha256.lower())
+        for item in packed.items()
+        if item.expected
     ]
-    # Loading each DLL by path does not depend on how Windows treats embedded manifests.
-    before = [name for name in bundle.load_order if name != bundle.main and bundle.target.os == "win"]
-    return {"bundle": bundle, "files": files, "order": [*before, bundle.main]}
+    # On Windows each DLL is loaded by path, so that it answers to its name when a JNI library imports it.
+    order = bundle.load_order if bundle.target.os == "win" and bundle.load_order else bundle.system_loads
+    return {"bundle": bundle, "files": files, "order": order}
+
+
+def _newest_bundles(dist: Path, product: str | None, version: str | None) -> list[tuple[Packed, Manifest]]:
+    """One for each platform."""
+    journal.recover(dist)
+    found = [tree.bundle(folder, ()) for tree in trees_in(dist) for folder in tree.folders(())]
+    pairs = [
+        (packed, packed.manifest)
+        for packed in found
+        if packed.manifest and product in (None, packed.manifest.name, packed.manifest.cache_name)
+        if version in (None, packed.manifest.version)
+    ]
+    if not pairs:
+        wanted = " ".join(filter(None, (product, version, "bundle")))
+        raise MissingError(f"{dist} holds no {wanted}. Run `packager bundle` first.")
+    products = sorted({bundle.name for _, bundle in pairs})
+    if len(products) > 1:
+        raise UsageError(f"{dist} holds {' and '.join(products)}, and a loader is for one. Choose with --product.")
+    newest = {}
+    for packed, bundle in sorted(pairs, key=lambda pair: oldest_first(pair[1].version)):
+        if problem := packed.misplacement(any_tree_name=False):
+            raise PackagerError(f"{packed.tree.label(packed.folder)} {problem}. Move it there, or bundle it again.")
+        newest[bundle.platform] = (packed, bundle)
+    return [newest[platform] for platform in sorted(newest)]
 
 
 def generate_loader(
-    package: str, url: str, *, dist: str | Path = "dist", version: str | None = None, class_name: str = CLASS_NAME
+    package: str,
+    url: str,
+    *,
+    dist: str | Path = "dist",
+    product: str | None = None,
+    version: str | None = None,
+    class_name: str = CLASS_NAME,
 ) -> str:
     """Java 8 source that pins, for each platform in `dist`, its newest bundle or that of `version`."""
     for word in (*package.split("."), class_name):
@@ -54,21 +84,13 @@ def generate_loader(
             raise UsageError(f"{word!r} is not a Java name. Give a package such as com.example.paddle.")
     if not (net.is_url(url) or url.startswith("file:")) or re.search(r"[?#]|//[^/]*@", url):
         raise UsageError("--url must be an http, https or file URL with no password or query; it goes into the source.")
-    found = [tree.bundle(folder, ()) for tree in trees_in(Path(dist)) for folder in tree.folders(())]
-    pairs = [(packed, packed.manifest) for packed in found if packed.manifest]
-    pairs.sort(key=lambda pair: numbers(pair[1].version))
-    newest = {
-        bundle.platform: _describe(packed, bundle) for packed, bundle in pairs if version in (None, bundle.version)
-    }
-    if not newest:
-        raise MissingError(f"{dist} holds no bundle{f' of {version}' if version else ''}. Run `packager bundle` first.")
-    parts = urlsplit(url.rstrip("/"))
+    parts = net.split(url.rstrip("/"))
     return render(
         "Loader.java.j2",
         {"java": _literal},
         package=package,
         class_name=class_name,
         url=parts._replace(path=quote(parts.path, safe="/%:~")).geturl(),
-        bundles=[newest[name] for name in sorted(newest)],
+        bundles=[_describe(*pair) for pair in _newest_bundles(disk.user_path(dist), product, version)],
         djl=djl(),
     )

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +10,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from packager import disk
-from packager.errors import DamagedError
+from packager.errors import DamagedError, PackagerError
 from packager.resources import decode
 from packager.target import Platform, parse_platform
 
 FORMAT = 1
 NAME = "manifest.json"
+NOTICES = "THIRD-PARTY-NOTICES.txt"
 MAX_FILES = 2000
 MAX_FILE_SIZE = 8 << 30
 MAX_BUNDLE_SIZE = 32 << 30
@@ -26,6 +27,31 @@ _PLAIN_NAME = re.compile(r'(?i)(?!\.|(con|prn|aux|nul|com\d|lpt\d)(\.|$))[^\x00-
 def is_plain_name(name: str) -> bool:
     """Whether a name stays inside its folder, and is a legal file name on every OS."""
     return bool(_PLAIN_NAME.fullmatch(name))
+
+
+def _naming_problem(name: str) -> str | None:
+    if not is_plain_name(name):
+        return "is not a legal file name on every OS"
+    if "," in name:
+        return "holds a comma, which separates the names in a jar's list of libraries"
+    if not name.isprintable() or name != name.strip():
+        return "holds a line break, an invisible character or an outer space, which files.txt cannot hold"
+    if name.lower().endswith(".gz"):
+        return "ends in .gz, so DJL would try to decompress it"
+    return None
+
+
+def check_limits(files: Sequence[tuple[str, int]]) -> None:
+    """Refuses names and sizes that a new bundle cannot have."""
+    if len(files) > MAX_FILES:
+        raise PackagerError(f"The bundle would have {len(files):,} files, and the limit is {MAX_FILES:,}. Split it.")
+    for name, size in files:
+        if problem := _naming_problem(name):
+            raise PackagerError(f"The name {name!r} {problem}. Rename the file in its source.")
+        if size > MAX_FILE_SIZE:
+            raise PackagerError(f"{name} is above the limit of {MAX_FILE_SIZE >> 30} GiB. Strip or split it.")
+    if sum(size for _, size in files) > MAX_BUNDLE_SIZE:
+        raise PackagerError(f"The bundle would be above the limit of {MAX_BUNDLE_SIZE >> 30} GiB. Split it.")
 
 
 class File(Struct, frozen=True):
@@ -59,6 +85,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     cache_name: str
     cache_folder: str
     libraries: str = "native/lib"
+    loads: tuple[str, ...] = ()
     load_order: tuple[str, ...] = ()
     runtime: tuple[str, ...] = ()
     host_requirements: tuple[str, ...] = ()
@@ -76,8 +103,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
                 raise ValueError(f"{name!r} is not a plain file name")
         if len({name.lower() for name in (*names, NAME)}) <= len(names):
             raise ValueError("Two files have one name")
-        if unlisted := {self.main, *self.load_order} - set(names):
+        if unlisted := {self.main, *self.loads, *self.load_order} - set(names):
             raise ValueError(f"{min(unlisted)!r} is not among the files")
+        if self.main not in self.system_loads:
+            raise ValueError(f"{self.main!r} is not among the loads")
         if sum(file.size for file in self.files) > MAX_BUNDLE_SIZE:
             raise ValueError(f"The files come to more than the limit of {MAX_BUNDLE_SIZE >> 30} GiB")
         if parse_platform(self.platform) is None:
@@ -90,6 +119,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
         platform = parse_platform(self.platform)
         assert platform, "checked on creation"
         return platform
+
+    @property
+    def system_loads(self) -> tuple[str, ...]:
+        """The files to call `System.load` on, in order."""
+        return self.loads or (self.main,)
 
     def encode(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"

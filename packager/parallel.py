@@ -3,50 +3,101 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 CORES = os.cpu_count() or 1
+GRACE_SECONDS = 0.7  # how long a failed batch waits for its other threads to stop
 
 T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[int], object]
 
-_worker = threading.local()
+
+class _Thread(threading.local):
+    # One for each batch that this thread works for. A task can start a batch of its own.
+    stop_signals: tuple[threading.Event, ...] = ()
 
 
-def checkpoint() -> Callable[[], None]:
-    """A function, for use on any thread, that raises once the caller's batch has been abandoned."""
-    stop = getattr(_worker, "stop", None)
+_current = _Thread()
 
-    def check() -> None:
-        if stop and stop.is_set():
-            raise CancelledError
 
-    return check
+def stop_if_abandoned() -> None:
+    """Raises in a thread whose batch has failed or has been interrupted."""
+    if any(signal.is_set() for signal in _current.stop_signals):
+        raise CancelledError
 
 
 def run_all(work: Callable[[T], R], items: Iterable[T], workers: int = CORES) -> list[R]:
+    """The results, in the order of the items. The first error is raised here.
+
+    The threads are daemons, unlike an executor's, so that one that waits for a stalled server can be left behind.
+    """
+    pending: SimpleQueue[tuple[int, T]] = SimpleQueue()
+    for numbered in enumerate(items):
+        pending.put(numbered)
+    results: dict[int, R] = {}
     stop = threading.Event()
-    with ThreadPoolExecutor(workers, initializer=lambda: setattr(_worker, "stop", stop)) as pool:
+    stop_signals = (*_current.stop_signals, stop)
+    endings: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def work_through() -> None:
+        _current.stop_signals = stop_signals
         try:
-            futures = [pool.submit(work, item) for item in items]
-            for future in as_completed(futures):
-                future.result()
-        except BaseException:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-            raise
-    return [future.result() for future in futures]
+            for index, item in _taken_from(pending):
+                stop_if_abandoned()
+                results[index] = work(item)
+        except BaseException as error:  # noqa: BLE001 - the caller's thread raises it
+            endings.put(error)
+        else:
+            endings.put(None)
+
+    threads = [threading.Thread(target=work_through, daemon=True) for _ in range(min(workers, pending.qsize()))]
+    try:
+        for thread in threads:
+            thread.start()
+        for _ in threads:
+            if error := _next_ending(endings):
+                raise error
+    except BaseException:
+        stop.set()
+        _wait_briefly_for(threads)
+        raise
+    return [results[index] for index in sorted(results)]
+
+
+def _wait_briefly_for(threads: list[threading.Thread]) -> None:
+    deadline = time.monotonic() + GRACE_SECONDS
+    for thread in filter(threading.Thread.is_alive, threads):
+        thread.join(max(0, deadline - time.monotonic()))
+
+
+def _taken_from(queue: SimpleQueue[T]) -> Iterator[T]:
+    with suppress(Empty):
+        while True:
+            yield queue.get_nowait()
+
+
+def _next_ending(endings: SimpleQueue[BaseException | None]) -> BaseException | None:
+    """Waits in short spells, because on Windows Ctrl-C does not end a wait with no time limit."""
+    while True:
+        with suppress(Empty):
+            return endings.get(timeout=0.2)
+
+
+def no_progress(_amount: int) -> None:
+    pass
 
 
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Progress]:
     """A byte counter on stderr, shown on a terminal only."""
     if not sys.stderr.isatty():
-        yield lambda _: None
+        yield no_progress
         return
     from tqdm import tqdm
 

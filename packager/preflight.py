@@ -10,7 +10,7 @@ from packager.errors import PackagerError
 from packager.parallel import run_all
 from packager.recipe import Recipe
 from packager.resources import load_data
-from packager.target import numbers
+from packager.versions import numbers
 
 TIMEOUT = 120
 MANYLINUX_PYTHONS = "/opt/python"

@@ -2,18 +2,23 @@
 
 import re
 import tomllib
+from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
+from packager import disk, min_os
 from packager.errors import DamagedError, RecipeError, UsageError
+from packager.manifest import is_plain_name
 from packager.resources import PLATFORMS, TEMPLATES, read_text
 from packager.systems import load_system, matches
-from packager.target import Platform, numbers, parse_platform
+from packager.target import Platform, parse_platform
+from packager.versions import is_version, numbers, oldest_first, release_of
 
-VERSION = r"^[0-9A-Za-z]([0-9A-Za-z._-]{0,62}[0-9A-Za-z])?$"
+MAX_INCLUDE_DEPTH = 16
 _FORMS: dict[str, str] = {}
 
 
@@ -121,13 +126,8 @@ class Recipe(_Table, frozen=True, kw_only=True):
 
     @property
     def pinned(self) -> list[str]:
-        """Newest first. A release is newer than its own pre-releases, such as 2.0.0-rc1."""
-
-        def age(version: str) -> tuple[tuple[int, ...], bool, tuple[int, ...]]:
-            release, rest = re.split(r"(?=[^0-9.])|$", version, maxsplit=1)
-            return numbers(release), not rest, numbers(rest)
-
-        return sorted(self.versions, key=age, reverse=True)
+        """Newest first."""
+        return sorted(self.versions, key=oldest_first, reverse=True)
 
     def pin(self, version: str | None) -> tuple[str, Pin]:
         """A pinned version, by default the newest."""
@@ -141,7 +141,7 @@ class Recipe(_Table, frozen=True, kw_only=True):
 
     def main_name(self, version: str) -> str | None:
         """The file name that the recipe gives the main library, if it renames it."""
-        release = numbers(version.partition("-")[0])
+        release = numbers(release_of(version))
         limits = sorted((limit for limit in self.library_up_to if release <= numbers(limit)), key=numbers)
         stem = self.library_up_to[limits[0]] if limits else self.library
         return load_system(self.target.os).library_name.format(stem) if stem else None
@@ -177,12 +177,15 @@ def _validate(path: Path, raw: dict[str, Any]) -> None:
                 _convert(path, f'{table}."{key}"', value, shape)
     _convert(path, "", raw, Recipe)
     for version in raw.get("versions", ()):
-        if not re.fullmatch(VERSION, version):
-            raise _invalid(path, f'versions."{version}"', "A version may hold letters, digits and ._- only")
+        if not is_version(version) or not is_plain_name(version):
+            raise _invalid(path, f'versions."{version}"', "A version names a folder, in letters, digits and ._- only")
+    for key in ("name", "cache_name"):
+        if key in raw and not is_plain_name(raw[key]):
+            raise _invalid(path, key, f"{raw[key]!r} cannot name a folder on every OS")
     for fact, patterns in raw.get("facts", {}).items():
         try:
             [re.compile(pattern) for pattern in patterns]
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise _invalid(path, f'facts."{fact}"', f"Not a regular expression ({error})") from None
 
 
@@ -193,32 +196,60 @@ def _find(path: Path, key: str, name: str, shipped: Path) -> Path:
     raise _invalid(path, key, f"There is no file {name} beside the recipe or in the tool")
 
 
-def _read(path: Path, parents: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """One file, laid over those it includes: tables merge entry by entry, and other values replace."""
+def _parse(path: Path) -> dict[str, Any]:
     try:
         raw = tomllib.loads(read_text(path))
     except OSError as error:
         raise RecipeError(f"{path}: {error.strerror}. Check the path of the recipe.") from None
     except DamagedError as error:
         raise RecipeError(str(error)) from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # an integer of thousands of digits is a plain ValueError
         raise _invalid(path, "", f"Not valid TOML: {error}") from None
     _validate(path, raw)
+    if _holds_nul(raw):
+        raise _invalid(path, "", "A value holds a NUL character")
+    return raw
+
+
+def _holds_nul(value: object) -> bool:
+    if isinstance(value, dict):
+        return _holds_nul(list(value.values()))
+    if isinstance(value, list):
+        return any(map(_holds_nul, value))
+    return isinstance(value, str) and "\0" in value
+
+
+def _laid_over(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge entry by entry, and other values replace.
+
+    In a table the upper entries stand first, because the first that matches is the one that counts.
+    """
+    merged = dict(lower)
+    for key, value in upper.items():
+        if isinstance(value, dict):
+            inherited = {name: entry for name, entry in lower.get(key, {}).items() if name not in value}
+            merged[key] = value | inherited
+        else:
+            merged[key] = value
+    return merged
+
+
+def _read(path: Path, parents: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """One file, laid over those that it includes."""
+    raw = _parse(path)
     for source in (*raw.get("versions", {}).values(), *raw.get("sources", {}).values()):
         if "path" in source:
-            source["path"] = str((path.parent / Path(source["path"]).expanduser()).absolute())
+            source["path"] = str((path.parent / disk.user_path(source["path"])).absolute())
     for name, component in raw.get("components", {}).items():
         key, texts = f'components."{name}".texts', component.get("texts", ())
         component["texts"] = [str(_find(path, key, text, TEMPLATES / "licenses" / text)) for text in texts]
     included = [_find(path, "include", name, PLATFORMS / name).resolve() for name in raw.get("include", ())]
     if set(included) & set(parents):
         raise _invalid(path, "include", "The recipe includes itself")
-    merged: dict[str, Any] = {}
-    for layer in (*(_read(other, (*parents, path.resolve())) for other in included), raw):
-        for key, value in layer.items():
-            # Later entries stand first, because the first match is the one that counts.
-            merged[key] = value | merged.get(key, {}) | value if isinstance(value, dict) else value
-    return merged
+    if len(parents) > MAX_INCLUDE_DEPTH:
+        raise _invalid(path, "include", f"Includes are nested more than {MAX_INCLUDE_DEPTH} deep")
+    layers = [_read(other, (*parents, path.resolve())) for other in included]
+    return reduce(_laid_over, [*layers, raw])
 
 
 def load_recipe(path: Path, platform: str | None = None) -> Recipe:
@@ -234,7 +265,25 @@ def load_recipe(path: Path, platform: str | None = None) -> Recipe:
             raise _invalid(path, key, "This key is required")
     if raw.get("probe") and not (PLATFORMS / "probes" / f"{raw['probe']}.toml").is_file():
         raise _invalid(path, "probe", f"There is no probe {raw['probe']}")
+    for floor in (raw.get("min_os"), *(pin.get("min_os") for pin in raw.get("versions", {}).values())):
+        if floor and not min_os.suits(floor, target.os):
+            raise _invalid(path, "min_os", f"{floor} is not a version of {load_system(target.os).floor_names[0]}")
     return msgspec.convert(raw | {"platform": str(target)}, Recipe)
+
+
+def load_recipes(paths: Sequence[Path], platforms: Sequence[str]) -> list[Recipe]:
+    """Each recipe, for each of the platforms that it suits. With no platforms, for its own."""
+    if not platforms:
+        return [load_recipe(path) for path in paths]
+    targets = list(dict.fromkeys(map(known_platform, platforms)))
+    recipes = []
+    for path in paths:
+        own = parse_platform(_read(path).get("platform", "")) if len(paths) > 1 else None
+        recipes += [load_recipe(path, str(target)) for target in ([own] if own in targets else targets)]
+    for target in targets:
+        if all(recipe.target != target for recipe in recipes):
+            raise UsageError(f"None of the recipes is for {target}. Add one, or leave that platform out.")
+    return recipes
 
 
 def known_platforms() -> list[str]:

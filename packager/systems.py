@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from packager.resources import PLATFORMS, load_data, read_text
 
+OSES = ("linux", "win", "osx")
+
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
@@ -27,11 +29,16 @@ class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     incidental: tuple[str, ...] = ()
     runners: dict[str, str] = {}
     baseline: dict[str, str] = {}
+    floor_names: tuple[str, ...]
+    floor_pattern: str
     # Linux
     version_families: dict[str, str] = {}
     named_versions: dict[str, str] = {}
     ceilings: dict[str, dict[str, str]] = {}
+    releases: dict[str, str] = {}
+    host_exports: dict[str, tuple[str, ...]] = {}
     # Windows
+    jdk_runtime: tuple[str, ...] = ()
     delay_only_patterns: tuple[str, ...] = ()
     ignored_delay_loads: tuple[str, ...] = ()
     hidden_in_wine: tuple[str, ...] = ()
@@ -44,6 +51,13 @@ class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def provides(self, name: str) -> bool:
         name = self.fold(name)
         return name in self.libraries or name in _lines(self.library_list) or matches(name, self.library_patterns)
+
+    def may_export(self, host_library: str, symbol: str) -> bool:
+        """Whether a library that only the host has could supply a symbol. Of most, nothing is known."""
+        for name_pattern, symbol_patterns in self.host_exports.items():
+            if matches(host_library, [name_pattern]):
+                return any(fnmatchcase(symbol, pattern) for pattern in symbol_patterns)
+        return True
 
 
 @cache

@@ -13,7 +13,7 @@ _WORDS = {
     **dict.fromkeys(("x86_64", "amd64", "x64"), ("arch", "x86_64")),
     **dict.fromkeys(("aarch64", "arm64"), ("arch", "aarch64")),
 }
-_FLAVOR = re.compile(r"cpu|mkl|cu\d+")
+_FLAVOR = re.compile(r"cpu|mkl|cu[0-9]{1,4}")
 
 
 class Platform(NamedTuple):
@@ -54,11 +54,3 @@ def host_platform() -> Platform:
 
 def is_host(platform: Platform) -> bool:
     return parse_platform(f"{host.system()}-{host.machine()}-{platform.flavor}") == platform
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    """A version as a sort key, in which 11 equals 11.0."""
-    found = [int(part) for part in re.findall(r"[0-9]{1,9}", version)]
-    while found and not found[-1]:
-        found.pop()
-    return tuple(found)

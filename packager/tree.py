@@ -1,18 +1,19 @@
 """One version's tree, in a folder or behind a URL: its index and the bundles that it lists."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from packager import disk, journal, manifest, net
-from packager.clients import djl
+from packager import disk, manifest, net
+from packager.clients import Layout, djl
 from packager.compress import expand
-from packager.errors import DamagedError, MissingError, UsageError
+from packager.errors import DamagedError, ForbiddenError, MissingError, PackagerError, UsageError
 from packager.manifest import File, Manifest
+from packager.parallel import Progress, no_progress
 from packager.resources import MAX_TEXT, decode
 from packager.target import Platform, parse_platform
 
@@ -20,13 +21,19 @@ INDEX = "files.txt"
 SUFFIXES = (".gz", ".zst")
 
 
-def tree_name(product: str, version: str) -> str:
+def tree_name(product: str, version: str, layout: Layout) -> str:
+    return f"{product}-{version.removesuffix(layout.dropped_suffix)}"
+
+
+def _shortened_tree_name(product: str, version: str) -> str:
+    """Where DJL looks for a version such as 1.0.0-SNAPSHOT or 1.0.0-2, and where earlier releases put it."""
     match = re.fullmatch(djl().version_pattern, version)
     return f"{product}-{match[1] if match else version}"
 
 
 def index_lines(data: bytes, label: object) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(str.strip, decode(data, label).splitlines()))))
+    lines = (line.strip() for line in decode(data, label).splitlines())
+    return list(dict.fromkeys(line for line in lines if line))
 
 
 def index_bytes(lines: Iterable[str]) -> bytes:
@@ -42,12 +49,22 @@ def lines_of(folder: str, bundle: Manifest) -> list[str]:
     return [f"{stem_of(folder, bundle, file.name)}.gz" for file in bundle.files]
 
 
+def platform_of_folder(folder: str) -> Platform | None:
+    return parse_platform(folder.replace("/", "-"))
+
+
 @dataclass(frozen=True)
 class Tree:
     location: str
 
     def label(self, key: str = "") -> str:
         return f"{net.redacted(self.location)}/{key}".rstrip("/")
+
+    def names(self) -> list[str]:
+        """The name that it was reached by and, if that is a symbolic link, the name behind it."""
+        if net.is_url(self.location):
+            return [net.file_name(self.location)]
+        return [Path(os.path.abspath(self.location)).name, Path(self.location).resolve().name]  # noqa: PTH100
 
     @contextmanager
     def open(self, key: str) -> Iterator[Iterator[bytes]]:
@@ -59,7 +76,9 @@ class Tree:
             with path.open("rb") as file:
                 yield disk.chunks(file)
         else:
-            raise MissingError(f"{path} does not exist. Check the path.")
+            raise MissingError(
+                f"{path} {'is not a regular file' if path.exists() else 'does not exist'}. Check the path."
+            )
 
     def read(self, key: str) -> bytes:
         """A small file. A large one is cut off just past the limit that its parser enforces."""
@@ -68,7 +87,8 @@ class Tree:
             data = b""
             with self.open(key) as pieces:
                 for piece in pieces:
-                    if len(data := data + piece) > MAX_TEXT:
+                    data += piece
+                    if len(data) > MAX_TEXT:
                         break
             return data
 
@@ -81,17 +101,24 @@ class Tree:
         """The folder of each bundle that the index lists or, on disk, that has a manifest."""
         keys = [line for line in lines if line.count("/") > 1]
         if not net.is_url(self.location):
-            keys += [p.relative_to(self.location).as_posix() for p in Path(self.location).glob(f"*/*/{manifest.NAME}")]
+            manifests = Path(self.location).glob(f"*/*/{manifest.NAME}")
+            keys += [path.relative_to(self.location).as_posix() for path in manifests]
         folders = sorted({"/".join(key.split("/")[:2]) for key in keys})
-        return {folder: platform for folder in folders if (platform := parse_platform(folder.replace("/", "-")))}
+        return {folder: platform for folder in folders if (platform := platform_of_folder(folder))}
 
     def bundle(self, folder: str, lines: Iterable[str]) -> "Packed":
-        own = tuple(line for line in lines if line.startswith(f"{folder}/"))
+        own_lines = tuple(line for line in lines if line.startswith(f"{folder}/"))
         key = f"{folder}/{manifest.NAME}"
-        with suppress(MissingError):
+        try:
             data = self.read(key)
-            return Packed(self, folder, own, manifest.parse_manifest(data, self.label(key)), data)
-        return Packed(self, folder, own)
+        except MissingError as error:
+            # A bucket that may not be listed answers 403 for a key it lacks. But a bundle with notices has a manifest.
+            if isinstance(error, ForbiddenError) and any(
+                line.endswith(f"/{manifest.NOTICES}.gz") for line in own_lines
+            ):
+                raise PackagerError(f"{error} Without it, no file of the bundle can be checked.") from None
+            return Packed(self, folder, own_lines)
+        return Packed(self, folder, own_lines, manifest.parse_manifest(data, self.label(key)), data)
 
 
 @dataclass(frozen=True)
@@ -102,7 +129,7 @@ class Item:
     stem: str
     expected: File | None = None
 
-    def expand(self, pieces: Iterable[bytes], label: str, write: Callable[[bytes], object] = len) -> None:
+    def expand(self, pieces: Iterable[bytes], label: str, write: Callable[[bytes], object] | None = None) -> None:
         found = expand(pieces, label, self.expected.size if self.expected else manifest.MAX_FILE_SIZE, write)
         if self.expected and found != self.expected.sha256.lower():
             raise DamagedError(f"{label} does not have the SHA-256 that its manifest gives")
@@ -110,6 +137,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Packed:
+    """A bundle in a tree."""
+
     tree: Tree
     folder: str
     lines: tuple[str, ...]
@@ -121,21 +150,56 @@ class Packed:
         """Whether there is a manifest, and the index has exactly its files."""
         return self.manifest is not None and set(self.lines) == set(lines_of(self.folder, self.manifest))
 
+    @property
+    def layout(self) -> Layout:
+        """The known layout that the manifest's `libraries` belongs to."""
+        layouts = (client.layout for client in djl().clients)
+        return next((each for each in layouts if self.manifest and each.libraries == self.manifest.libraries), Layout())
+
+    def _fitting_tree_names(self) -> list[str]:
+        assert self.manifest
+        name, version = self.manifest.name, self.manifest.version
+        fitting = (tree_name(name, version, self.layout), _shortened_tree_name(name, version))
+        return [name for name in self.tree.names() if name in fitting]
+
+    @property
+    def tree_name(self) -> str:
+        """Its tree's name in a bucket."""
+        return (self._fitting_tree_names() or self.tree.names())[0]
+
+    def misplacement(self, *, any_tree_name: bool) -> str | None:
+        """How its place disagrees with its manifest. `any_tree_name` excuses a name that claims no version."""
+        if self.manifest is None:
+            return None
+        bundle = self.manifest
+        right_folder = self.layout.folder_for(bundle.target)
+        claims_a_version = re.search(r"-v?[0-9]+\.", self.tree.names()[0])
+        is_in_right_tree = self._fitting_tree_names() or (any_tree_name and not claims_a_version)
+        if self.folder == right_folder and is_in_right_tree:
+            return None
+        right_place = f"{tree_name(bundle.name, bundle.version, self.layout)}/{right_folder}"
+        return f"holds {bundle.name} {bundle.version} for {bundle.platform}, which belongs in {right_place}"
+
+    def _items_of_index(self) -> list[Item]:
+        if len(self.lines) > manifest.MAX_FILES:
+            raise DamagedError(f"{self.tree.label(INDEX)} lists more than {manifest.MAX_FILES} files. Correct it.")
+        items = {}
+        for line in self.lines:
+            stem = line.removesuffix(".gz")
+            if stem == line or not all(map(manifest.is_plain_name, stem.split("/"))):
+                raise DamagedError(f"{self.tree.label(INDEX)}: {line!r} is not the path of a .gz file. Correct it.")
+            name = stem.rpartition("/")[2]
+            items[name.lower()] = Item(name, stem)  # as in DJL, the folders are flattened and the last of a name wins
+        return list(items.values())
+
     def items(self) -> list[Item]:
         """The files, largest first."""
-        if bundle := self.manifest:
-            files = sorted(bundle.files, key=lambda file: -file.size)
-            return [Item(file.name, stem_of(self.folder, bundle, file.name), file) for file in files]
-        stems = [line.removesuffix(".gz") for line in islice(self.lines, manifest.MAX_FILES + 1)]
-        for line, stem in zip(self.lines, stems, strict=False):
-            if line == stem or not all(map(manifest.is_plain_name, stem.split("/"))):
-                raise DamagedError(f"{self.tree.label(INDEX)}: {line!r} is not the path of a .gz file. Correct it.")
-        if len(stems) > manifest.MAX_FILES:
-            raise DamagedError(f"{self.tree.label(INDEX)} lists more than {manifest.MAX_FILES} files. Correct it.")
-        # As in DJL, the folders are flattened and the last file of a name wins.
-        return list({stem.rpartition("/")[2].lower(): Item(stem.rpartition("/")[2], stem) for stem in stems}.values())
+        if self.manifest is None:
+            return self._items_of_index()
+        files = sorted(self.manifest.files, key=lambda file: file.size, reverse=True)
+        return [Item(file.name, stem_of(self.folder, self.manifest, file.name), file) for file in files]
 
-    def unpack(self, item: Item, suffix: str, target: Path | None, advance: Callable[[int], object] = int) -> None:
+    def unpack(self, item: Item, suffix: str, target: Path | None, advance: Progress = no_progress) -> None:
         """Checks one compressed file, and writes its contents to `target` if there is one."""
         key = item.stem + suffix
         with self.tree.open(key) as pieces:
@@ -148,21 +212,27 @@ class Packed:
 
 def trees_in(dist: Path) -> list[Tree]:
     """The trees in a dist folder, or the folder itself if it is one."""
-    journal.recover(dist)
-    for folders in ([dist], sorted(dist.glob("[!.]*-*"))):
-        trees = [Tree(str(folder)) for folder in folders]
-        if found := [tree for tree in trees if Path(tree.location, INDEX).is_file() or tree.folders(())]:
-            return found
-    return []
+
+    def is_tree(folder: Path) -> bool:
+        return (folder / INDEX).is_file() or bool(Tree(str(folder)).folders(()))
+
+    if is_tree(dist):
+        return [Tree(str(dist))]
+    return [Tree(str(folder)) for folder in sorted(dist.glob("[!.]*-*")) if is_tree(folder)]
 
 
-def tree_at(location: str, product: str, version: str | None) -> Tree:
-    """Accepts the base that holds the trees, one tree, or a tree's index."""
+def trees_at(location: str, product: str, version: str | None) -> list[Tree]:
+    """Where a version may be, best first. `location` is the base that holds the trees, one tree, or a tree's index."""
     location = net.local_path(location)
-    if "://" in location and not net.is_url(location):
+    if net.is_url(location):
+        net.split(location)
+        path, mark, query = location.partition("?")
+    elif "://" in location:
         raise UsageError(f"{net.redacted(location)} is not a folder or an http(s) URL. Use the bucket's web address.")
-    path, mark, query = location.partition("?") if net.is_url(location) else (location, "", "")
+    else:
+        path, mark, query = str(disk.user_path(location)), "", ""
     path = path.removesuffix(INDEX).rstrip("/\\")
-    if version and not path.endswith(name := tree_name(product, version)):
-        path += f"/{name}"
-    return Tree(path + mark + query)
+    names = tuple(dict.fromkeys([f"{product}-{version}", _shortened_tree_name(product, version)])) if version else ()
+    if not names or path.endswith(names):
+        return [Tree(path + mark + query)]
+    return [Tree(f"{path}/{name}{mark}{query}") for name in names]

@@ -36,6 +36,7 @@ def generate_workflow(
     with_cuda: bool = False,
     dest: str | None = None,
     install: str = ".",
+    oidc: bool = False,
 ) -> str:
     """The workflow's YAML. With no `platforms`, it covers each CPU platform that pins the version."""
     names = list(platforms) or [name for name in platforms_pinning(version) if with_cuda or name.endswith("-cpu")]
@@ -44,4 +45,4 @@ def generate_workflow(
         raise UsageError(f"No CPU platform pins {version}. Name the platforms with --platform.")
     if install.strip().lower() == "packager":
         raise UsageError("The package `packager` on PyPI is not this tool. Give --install a path or a git URL.")
-    return render("workflow.yml.j2", {"yaml": _yaml}, jobs=jobs.values(), dest=dest, install=install)
+    return render("workflow.yml.j2", {"yaml": _yaml}, jobs=jobs.values(), dest=dest, install=install, oidc=oidc)

@@ -12,7 +12,7 @@ from delvewheel import _dll_list
 from packager.binary import read_library
 from packager.resources import PLATFORMS
 from packager.systems import load_system
-from packager.target import numbers
+from packager.versions import numbers
 
 FOLDERS = {"x86_64": Path("/usr/lib/x86_64-linux-gnu"), "aarch64": Path("/usr/aarch64-linux-gnu/lib")}
 

@@ -25,7 +25,7 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * Loads libraries with System.load, then calls into the last one through JNA.
+ * Loads libraries with System.load, then calls into the entry through JNA.
  *
  * <p>It reads one command a line, each word URL-encoded, up to an empty line. It answers in lines
  * that start with "@probe", and halts when its input closes, so it cannot outlive its parent.
@@ -101,9 +101,11 @@ public final class Probe {
                 find(command[1]);
                 break;
             case "load":
+                System.load(command[1]);
+                say("loaded", command[1]);
+                break;
+            case "entry":
                 entry = command[1];
-                System.load(entry);
-                say("loaded", entry);
                 break;
             case "mapped":
                 for (String path : mapped()) {

@@ -14,7 +14,7 @@ jobs:
     container: python:3.11-bookworm
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: bash .ci/run
 
   # The tool itself, and a real load, on each OS.
@@ -32,11 +32,11 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - uses: actions/setup-java@v4
+      - uses: actions/setup-java@v5
         with:
           distribution: temurin
           java-version: "21"
@@ -44,7 +44,7 @@ jobs:
       - run: python -m pytest tests/test_recipes.py tests/test_sources.py -k "not little_memory and not saves_it and not schemas"
       - run: packager bundle --static --version 2.6.2 --platform linux-cpu win-cpu osx-aarch64-cpu --out all
       - run: grep -h '"identity"' all/*/*/*/manifest.json | sort > identities.txt
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.runner }}
           path: identities.txt
@@ -57,5 +57,5 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
       - run: diff --from-file=ubuntu-24.04/identities.txt windows-2022/identities.txt macos-15/identities.txt

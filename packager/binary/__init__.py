@@ -5,17 +5,19 @@ import struct
 from dataclasses import replace
 from pathlib import Path
 
-from packager.binary import elf, elf_edit, macho, macho_edit, pe, pe_edit
+from packager.binary import elf, elf_edit, elf_format, macho, macho_edit, macho_format, pe, pe_edit, pe_format
 from packager.binary.library import Defect, Edit, Import, Library, Need
 from packager.binary.reader import FormatError, Reader
 from packager.errors import PackagerError
 
 __all__ = ["Edit", "Import", "Library", "Need", "is_library_name", "read_library", "write_edited"]
 
-_READERS = {elf.MAGIC: elf.read, pe.MAGIC: pe.read, macho.MAGIC: macho.read}
+_READERS = {elf_format.MAGIC: elf.read, pe_format.MAGIC: pe.read, macho_format.MAGIC: macho.read}
 _EDITORS = {"linux": elf_edit.apply, "win": pe_edit.apply, "osx": macho_edit.apply}
 _LIBRARY_NAME = re.compile(r"\.(dll|pyd|dylib|jnilib|so(\.\d\w*)*)$", re.IGNORECASE)
 _DAMAGE = (FormatError, struct.error, IndexError, ValueError)
+_MAGIC_SIZE = 4
+_COPY_SIZE = 1 << 20
 
 
 def is_library_name(name: str) -> bool:
@@ -30,7 +32,7 @@ def read_library(path: Path, arch: str = "x86_64") -> Library:
     """Describes a file, taking the `arch` slice of a fat one. Damage is returned, in `defects`."""
     blank = Library(path, path.name, arch=arch)
     with path.open("rb") as file:
-        start = file.read(4)
+        start = file.read(_MAGIC_SIZE)
         try:
             for magic, read in _READERS.items():
                 if start.startswith(magic):
@@ -45,8 +47,8 @@ def write_edited(library: Library, edit: Edit, target: Path) -> None:
     try:
         with library.path.open("rb") as source, target.open("x+b") as copy:
             content = macho.slice_for(Reader(source), library.arch)
-            for at in range(0, content.size, 1 << 20):
-                copy.write(content.read(at, min(1 << 20, content.size - at)))
+            for offset in range(0, content.size, _COPY_SIZE):
+                copy.write(content.read(offset, min(_COPY_SIZE, content.size - offset)))
             _EDITORS[library.os](Reader(copy), edit, target.name)
     except _DAMAGE as error:
         raise PackagerError(

@@ -1,60 +1,154 @@
-"""Checks and makes the page hashes of Apple code signatures."""
+"""Checks and makes the page hashes of Apple code signatures. The names are those of Apple's cs_blobs.h."""
 
 import hashlib
-import struct
-from collections.abc import Iterator
+from typing import NamedTuple
 
+from packager.binary.macho_format import LinkeditDataCommand, SegmentCommand
 from packager.binary.reader import Reader, round_up
+from packager.binary.records import U8, BigU32, BigU64, pack, size_of
 
-SUPER_BLOB, CODE_DIRECTORY, VERSION = 0xFADE0CC0, 0xFADE0C02, 0x20400
-AD_HOC_BY_LINKER, SHA256, PAGE_BITS = 0x20002, 2, 12
-ALGORITHMS = {1: "sha1", SHA256: "sha256", 3: "sha256", 4: "sha384"}
-DIRECTORY = ">9I4BI12xQQQQ"
-DIRECTORY_AT = 24
+CSMAGIC_EMBEDDED_SIGNATURE = 0xFADE0CC0
+CSMAGIC_CODEDIRECTORY = 0xFADE0C02
+CS_SUPPORTSEXECSEG = 0x20400  # a version
+CS_ADHOC = 0x2
+CS_LINKER_SIGNED = 0x20000
+CS_HASHTYPE_SHA256 = 2
+CSSLOT_CODEDIRECTORY = 0
+CSSLOT_ALTERNATE_CODEDIRECTORIES = range(0x1000, 0x1005)
+CSSLOT_SIGNATURESLOT = 0x10000
+
+HASH_TYPES = {1: "sha1", CS_HASHTYPE_SHA256: "sha256", 3: "sha256", 4: "sha384"}
+SHA1_SIZE = 20
+SHA256_SIZE = 32
+PAGE_BITS = 12
+LARGEST_PAGE_BITS = 16
+MAX_BLOBS = 64
+ALIGNMENT = 8
 
 
-def _page_hashes(reader: Reader, limit: int, page: int, algorithm: str) -> Iterator[bytes]:
-    for at in range(0, limit, page):
-        yield hashlib.new(algorithm, reader.read(at, min(page, limit - at))).digest()
+class Blob(NamedTuple):
+    magic: BigU32
+    length: BigU32
 
 
-def _directory_matches(reader: Reader, at: int, signed_size: int) -> bool:
-    magic, hashes_at, slots, limit, size, algorithm, bits = reader.unpack(">I12xI8xIIBBxB", at)
-    if magic != CODE_DIRECTORY or algorithm not in ALGORITHMS or not 12 <= bits <= 16 or size < 20:
+class SuperBlob(NamedTuple):
+    magic: BigU32
+    length: BigU32
+    blob_count: BigU32
+
+
+class BlobIndex(NamedTuple):
+    slot: BigU32
+    offset: BigU32
+
+
+class CodeDirectory(NamedTuple):
+    magic: BigU32
+    length: BigU32
+    version: BigU32
+    flags: BigU32
+    hash_offset: BigU32
+    ident_offset: BigU32
+    n_special_slots: BigU32
+    n_code_slots: BigU32
+    code_limit: BigU32
+    hash_size: U8
+    hash_type: U8
+    platform: U8
+    page_bits: U8
+    spare2: BigU32 = 0
+    scatter_offset: BigU32 = 0
+    team_offset: BigU32 = 0
+    spare3: BigU32 = 0
+    code_limit64: BigU64 = 0
+    exec_seg_base: BigU64 = 0
+    exec_seg_limit: BigU64 = 0
+    exec_seg_flags: BigU64 = 0
+
+
+DIRECTORY_OFFSET = round_up(size_of(SuperBlob) + size_of(BlobIndex), ALIGNMENT)
+
+
+def _page_count(size: int, page_size: int) -> int:
+    return round_up(size, page_size) // page_size
+
+
+def _page_hashes(reader: Reader, limit: int, page_size: int, algorithm: str) -> list[bytes]:
+    pages = (reader.read(offset, min(page_size, limit - offset)) for offset in range(0, limit, page_size))
+    return [hashlib.new(algorithm, page).digest() for page in pages]
+
+
+def _blob_offsets(reader: Reader, signature: LinkeditDataCommand) -> dict[int, int]:
+    """By slot."""
+    reader.require(signature.dataoff, signature.datasize)
+    header = reader.record(SuperBlob, signature.dataoff)
+    if header.magic != CSMAGIC_EMBEDDED_SIGNATURE or header.blob_count > MAX_BLOBS:
+        return {}
+    indexes = reader.records(BlobIndex, signature.dataoff + size_of(SuperBlob), header.blob_count)
+    return {index.slot: signature.dataoff + index.offset for index in indexes}
+
+
+def _directory_matches(reader: Reader, offset: int, signed_size: int) -> bool:
+    directory = reader.record(CodeDirectory, offset)
+    if directory.magic != CSMAGIC_CODEDIRECTORY or directory.hash_type not in HASH_TYPES:
         return False
-    if limit != signed_size or slots != -(-limit >> bits):
+    if not PAGE_BITS <= directory.page_bits <= LARGEST_PAGE_BITS or directory.hash_size < SHA1_SIZE:
         return False
-    found = b"".join(digest[:size] for digest in _page_hashes(reader, limit, 1 << bits, ALGORITHMS[algorithm]))
-    return found == reader.read(at + hashes_at, slots * size)
-
-
-def matches(reader: Reader, at: int, size: int) -> bool:
-    """Whether the signature at `at` covers the bytes before it. Certificates are not checked."""
-    reader.require(at, size)
-    magic, count = reader.unpack(">I4xI", at)
-    if magic != SUPER_BLOB or count > 64:
+    page_size = 1 << directory.page_bits
+    if directory.code_limit != signed_size or directory.n_code_slots != _page_count(signed_size, page_size):
         return False
-    slots = dict(reader.table(">II", at + 12, count))
-    directories = [offset for slot, offset in slots.items() if slot == 0 or 0x1000 <= slot < 0x1005]
-    return bool(directories) and all(_directory_matches(reader, at + offset, at) for offset in directories)
+    hashes = _page_hashes(reader, signed_size, page_size, HASH_TYPES[directory.hash_type])
+    recorded = reader.read(offset + directory.hash_offset, directory.n_code_slots * directory.hash_size)
+    return recorded == b"".join(digest[: directory.hash_size] for digest in hashes)
 
 
-def _hashes_at(identifier: str) -> int:
-    return round_up(struct.calcsize(DIRECTORY) + len(identifier.encode()) + 1, 8)
+def matches(reader: Reader, signature: LinkeditDataCommand) -> bool:
+    """Whether the signature covers the bytes before it. Certificates are not checked."""
+    directories = [
+        offset
+        for slot, offset in _blob_offsets(reader, signature).items()
+        if slot == CSSLOT_CODEDIRECTORY or slot in CSSLOT_ALTERNATE_CODEDIRECTORIES
+    ]
+    return bool(directories) and all(_directory_matches(reader, offset, signature.dataoff) for offset in directories)
 
 
-def signature_size(limit: int, identifier: str) -> int:
-    return DIRECTORY_AT + _hashes_at(identifier) + 32 * -(-limit >> PAGE_BITS)
+def has_certificate(reader: Reader, signature: LinkeditDataCommand) -> bool:
+    """Whether someone signed it, with a Developer ID for example. An ad-hoc signature has this slot empty."""
+    offset = _blob_offsets(reader, signature).get(CSSLOT_SIGNATURESLOT)
+    return offset is not None and reader.record(Blob, offset).length > size_of(Blob)
 
 
-def sign(reader: Reader, limit: int, identifier: str, code: tuple[int, int]) -> bytes:
-    """An ad-hoc signature of the first `limit` bytes, in the form that linkers write."""
-    hashes = b"".join(_page_hashes(reader, limit, 1 << PAGE_BITS, "sha256"))
-    hashes_at = _hashes_at(identifier)
-    size = hashes_at + len(hashes)
-    places = (hashes_at, struct.calcsize(DIRECTORY), 0, len(hashes) // 32, limit)
-    directory = struct.pack(
-        DIRECTORY, CODE_DIRECTORY, size, VERSION, AD_HOC_BY_LINKER, *places, 32, SHA256, 0, PAGE_BITS, 0, 0, *code, 0
+def _hash_offset(identifier: str) -> int:
+    return round_up(size_of(CodeDirectory) + len(identifier.encode()) + 1, ALIGNMENT)
+
+
+def signature_size(signed_size: int, identifier: str) -> int:
+    return DIRECTORY_OFFSET + _hash_offset(identifier) + SHA256_SIZE * _page_count(signed_size, 1 << PAGE_BITS)
+
+
+def sign(reader: Reader, identifier: str, code: SegmentCommand) -> bytes:
+    """An ad-hoc signature of the whole file, in the form that linkers write."""
+    hashes = _page_hashes(reader, reader.size, 1 << PAGE_BITS, "sha256")
+    size = signature_size(reader.size, identifier)
+    directory = CodeDirectory(
+        magic=CSMAGIC_CODEDIRECTORY,
+        length=size - DIRECTORY_OFFSET,
+        version=CS_SUPPORTSEXECSEG,
+        flags=CS_ADHOC | CS_LINKER_SIGNED,
+        hash_offset=_hash_offset(identifier),
+        ident_offset=size_of(CodeDirectory),
+        n_special_slots=0,
+        n_code_slots=len(hashes),
+        code_limit=reader.size,
+        hash_size=SHA256_SIZE,
+        hash_type=CS_HASHTYPE_SHA256,
+        platform=0,
+        page_bits=PAGE_BITS,
+        exec_seg_base=code.fileoff,
+        exec_seg_limit=code.filesize,
     )
-    index = struct.pack(">5I4x", SUPER_BLOB, DIRECTORY_AT + size, 1, 0, DIRECTORY_AT)
-    return index + (directory + identifier.encode()).ljust(hashes_at, b"\0") + hashes
+    index = pack(SuperBlob(CSMAGIC_EMBEDDED_SIGNATURE, size, 1)) + pack(
+        BlobIndex(CSSLOT_CODEDIRECTORY, DIRECTORY_OFFSET)
+    )
+    head = (pack(directory) + identifier.encode()).ljust(directory.hash_offset, b"\0")
+    return index.ljust(DIRECTORY_OFFSET, b"\0") + head + b"".join(hashes)

@@ -2,45 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from packager.binary.library import Defect, Import, Library, Need
-from packager.binary.reader import MAX_NEEDS, FormatError, Reader, Strings
+from packager.binary import elf_format as elf
+from packager.binary.elf_format import DynamicEntry, FileHeader, Section, Segment, Symbol, Verdef, Vernaux, Verneed
+from packager.binary.library import Defect, Import, Library, Need, NeedKind
+from packager.binary.reader import ENTRY_COST, MAX_NEEDS, FormatError, Reader, Strings, round_down, round_up
+from packager.binary.records import size_of
 
-MAGIC = (b"\x7fELF",)
-MACHINES = {3: "x86", 21: "ppc64", 22: "s390x", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
-SEGMENT, SECTION = "<IIQQQQQQ", "<IIQQQQIIQQ"
-PT_LOAD, PT_DYNAMIC, PT_PHDR, PT_TLS, PT_GNU_STACK = 1, 2, 6, 7, 0x6474E551
-DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ = 1, 4, 5, 6, 10
-DT_SONAME, DT_RPATH, DT_RUNPATH, DT_FLAGS = 14, 15, 29, 30
-DT_GNU_HASH, DT_VERSYM, DT_FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB
-DT_VERDEF, DT_VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
-ET_DYN, SHT_STRTAB, SHT_DYNAMIC, SHT_DYNSYM, STB_LOCAL, STB_WEAK = 3, 3, 6, 11, 0, 2
-PF_X, DF_STATIC_TLS, DF_1_PIE, VER_FLG_WEAK, HIDDEN = 1, 0x10, 0x08000000, 2, 0x8000
+# The dynamic entries that name another library. A filter's "filtee" must load; an auxiliary one may be absent.
+DEPENDENCY_TAGS: dict[int, NeedKind] = {elf.DT_NEEDED: "link", elf.DT_FILTER: "link", elf.DT_AUXILIARY: "weak"}
+BLOOM_WORD_SIZE = 8
+VERSYM_SIZE = 2
 
-
-class Segment(NamedTuple):
-    type: int
-    flags: int
-    offset: int
-    address: int
-    physical: int
-    file_size: int
-    memory_size: int
-    align: int
-
-
-class Section(NamedTuple):
-    name: int
-    type: int
-    flags: int
-    address: int
-    offset: int
-    size: int
-    link: int
-    info: int
-    align: int
-    entry_size: int
+ListEntry = TypeVar("ListEntry", Verneed, Vernaux, Verdef)
 
 
 class Image:
@@ -48,160 +23,248 @@ class Image:
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
-        kind, segments_at, self.sections_at, segment_count, section_count = reader.unpack("<H14xQQ8xH2xH", 16)
-        if kind != ET_DYN:
+        self.header = header = reader.record(FileHeader, 0)
+        if header.e_type != elf.ET_DYN:
             raise FormatError("is not a shared library")
-        self.segments = [Segment(*row) for row in reader.table(SEGMENT, segments_at, segment_count)]
-        self.loads = [s for s in self.segments if s.type == PT_LOAD]
+        self.segments = list(reader.records(Segment, header.e_phoff, header.e_phnum))
+        self.loads = [segment for segment in self.segments if segment.p_type == elf.PT_LOAD]
         for load in self.loads:
-            reader.require(load.offset, load.file_size)
-        self.sections = [Section(*row) for row in reader.table(SECTION, self.sections_at, section_count)]
-        self.dynamic = list(self._dynamic())
-        self.tags = dict(self.dynamic)
-        if not {DT_STRTAB, DT_STRSZ, DT_SYMTAB} <= self.tags.keys():
+            reader.require(load.p_offset, load.p_filesz)
+        self.sections = list(reader.records(Section, header.e_shoff, header.e_shnum))
+        self.dynamic = list(self._dynamic_entries())
+        self.tags = {entry.d_tag: entry.d_val for entry in self.dynamic}
+        if not {elf.DT_STRTAB, elf.DT_STRSZ, elf.DT_SYMTAB} <= self.tags.keys():
             raise FormatError("has no dynamic symbol table")
-        self.strings = Strings(reader.read(self.table_at(DT_STRTAB), self.tags[DT_STRSZ]))
+        self.strings = Strings(reader.read(self.table_offset(elf.DT_STRTAB), self.tags[elf.DT_STRSZ]))
 
-    def segment(self, kind: int) -> Segment | None:
-        return next((s for s in self.segments if s.type == kind), None)
+    @property
+    def page_size(self) -> int:
+        """The largest page that the file is aligned for, among those that kernels have."""
+        alignment = max(load.p_align for load in self.loads)
+        return min(round_up(max(alignment, 1), elf.SMALLEST_PAGE), elf.LARGEST_PAGE)
 
-    def offset(self, address: int) -> int:
+    def segment(self, p_type: int) -> Segment | None:
+        return next((segment for segment in self.segments if segment.p_type == p_type), None)
+
+    def file_offset(self, address: int) -> int:
         for load in self.loads:
-            if load.address <= address < load.address + load.file_size:
-                return address - load.address + load.offset
+            if load.p_vaddr <= address < load.p_vaddr + load.p_filesz:
+                return address - load.p_vaddr + load.p_offset
         raise FormatError("has a table outside its segments")
 
-    def table_at(self, tag: int) -> int:
-        return self.offset(self.tags[tag])
+    def table_offset(self, tag: int) -> int:
+        return self.file_offset(self.tags[tag])
 
-    def _dynamic(self) -> Iterator[tuple[int, int]]:
-        segment = self.segment(PT_DYNAMIC)
+    def _dynamic_entries(self) -> Iterator[DynamicEntry]:
+        segment = self.segment(elf.PT_DYNAMIC)
         if segment is None:
             raise FormatError("has no dynamic section")
-        count = min(segment.file_size // 16, MAX_NEEDS)
-        for tag, value in self.reader.table("<QQ", self.offset(segment.address), count):
-            if tag == 0:
+        count = min(segment.p_filesz // size_of(DynamicEntry), MAX_NEEDS)
+        for entry in self.reader.records(DynamicEntry, self.file_offset(segment.p_vaddr), count):
+            if entry.d_tag == elf.DT_NULL:
                 return
-            yield tag, value
+            yield entry
         raise FormatError("has a dynamic section with no end")
 
-    def chain(self, offset: int, next_at: int) -> Iterator[int]:
-        """Offsets of the records of a linked list in a version table."""
+    def linked_list(self, entry_type: type[ListEntry], offset: int) -> Iterator[tuple[int, ListEntry]]:
+        """Each entry of a version table, with its offset. An entry's last field is the distance to the next."""
         while True:
-            self.strings.budget.spend(64)
-            yield offset
-            (step,) = self.reader.unpack("<I", offset + next_at)
-            if not step:
+            self.strings.budget.spend(ENTRY_COST)
+            entry = self.reader.record(entry_type, offset)
+            yield offset, entry
+            distance = entry[-1]
+            if distance == 0:
                 return
-            offset += step
+            offset += distance
 
-    def version_files(self) -> Iterator[int]:
-        return self.chain(self.table_at(DT_VERNEED), 12) if DT_VERNEED in self.tags else iter(())
+    def version_needs(self) -> Iterator[tuple[int, Verneed]]:
+        if elf.DT_VERNEED in self.tags:
+            yield from self.linked_list(Verneed, self.table_offset(elf.DT_VERNEED))
 
 
-def _needed_versions(image: Image) -> Iterator[tuple[int, str, str, bool]]:
-    for at in image.version_files():
-        file, first = image.reader.unpack("<4xII", at)
-        for entry in image.chain(at + first, 12):
-            flags, index, name = image.reader.unpack("<4xHHI", entry)
-            yield index & ~HIDDEN, image.strings[file], image.strings[name], bool(flags & VER_FLG_WEAK)
+class _NeededVersion(NamedTuple):
+    file: str = ""
+    version: str = ""
+    weak: bool = False
+
+
+def _needed_versions(image: Image) -> dict[int, _NeededVersion]:
+    """By the index under which symbols refer to them."""
+    needed = {}
+    for offset, need in image.version_needs():
+        for _, version in image.linked_list(Vernaux, offset + need.vn_aux):
+            needed[version.vna_other & ~elf.VERSYM_HIDDEN] = _NeededVersion(
+                file=image.strings[need.vn_file],
+                version=image.strings[version.vna_name],
+                weak=bool(version.vna_flags & elf.VER_FLG_WEAK),
+            )
+    return needed
 
 
 def _defined_versions(image: Image) -> dict[int, str]:
-    found = {}
-    if DT_VERDEF in image.tags:
-        for at in image.chain(image.table_at(DT_VERDEF), 16):
-            index, first = image.reader.unpack("<4xH6xI", at)
-            found[index] = image.strings[image.reader.unpack("<I", at + first)[0]]
-    return found
+    defined = {}
+    if elf.DT_VERDEF in image.tags:
+        for offset, definition in image.linked_list(Verdef, image.table_offset(elf.DT_VERDEF)):
+            name = image.reader.record(elf.Verdaux, offset + definition.vd_aux)
+            defined[definition.vd_ndx] = image.strings[name.vda_name]
+    return defined
+
+
+def _symbol_count_from_gnu_hash(image: Image) -> int:
+    """The table does not give the count. The last symbol ends the chain that starts at the highest bucket."""
+    reader, table_offset = image.reader, image.table_offset(elf.DT_GNU_HASH)
+    header = reader.record(elf.GnuHashHeader, table_offset)
+    buckets_offset = table_offset + size_of(elf.GnuHashHeader) + BLOOM_WORD_SIZE * header.bloom_size
+    chains_offset = buckets_offset + size_of(elf.Word) * header.nbuckets
+    last = max((bucket.value for bucket in reader.records(elf.Word, buckets_offset, header.nbuckets)), default=0)
+    if last < header.symoffset:
+        return header.symoffset
+    while True:
+        image.strings.budget.spend(ENTRY_COST)
+        chain_entry = reader.record(elf.Word, chains_offset + size_of(elf.Word) * (last - header.symoffset))
+        ends_chain = chain_entry.value & 1
+        if ends_chain:
+            return last + 1
+        last += 1
 
 
 def _symbol_count(image: Image) -> int:
-    reader = image.reader
     for section in image.sections:
-        if section.type == SHT_DYNSYM and section.address == image.tags[DT_SYMTAB]:
-            return section.size // 24
-    if DT_HASH in image.tags:
-        return int(reader.unpack("<4xI", image.table_at(DT_HASH))[0])
-    if DT_GNU_HASH not in image.tags:
-        raise FormatError("has no symbol hash table")
-    at = image.table_at(DT_GNU_HASH)
-    buckets, first, bloom = reader.unpack("<III", at)
-    at += 16 + 8 * bloom
-    last: int = max((value for (value,) in reader.table("<I", at, buckets)), default=0)
-    if last < first:
-        return int(first)
-    while not reader.unpack("<I", at + 4 * (buckets + last - first))[0] & 1:
-        image.strings.budget.spend(64)
-        last += 1
-    return last + 1
+        if section.sh_type == elf.SHT_DYNSYM and section.sh_addr == image.tags[elf.DT_SYMTAB]:
+            return section.sh_size // size_of(Symbol)
+    if elf.DT_HASH in image.tags:
+        return image.reader.record(elf.HashHeader, image.table_offset(elf.DT_HASH)).nchain
+    if elf.DT_GNU_HASH in image.tags:
+        return _symbol_count_from_gnu_hash(image)
+    raise FormatError("has no symbol hash table")
 
 
-def _symbols(
-    image: Image, needed: dict[int, tuple[str, str]], defined: dict[int, str]
-) -> tuple[tuple[Import, ...], frozenset[str]]:
+def _symbols(image: Image) -> Iterator[tuple[Symbol, int]]:
+    """Each dynamic symbol, with its entry in the version table."""
     count = _symbol_count(image)
-    rows = image.reader.table("<IBxH16x", image.table_at(DT_SYMTAB), count)
-    indexes = image.reader.read(image.table_at(DT_VERSYM), 2 * count) if DT_VERSYM in image.tags else None
+    symbols = image.reader.records(Symbol, image.table_offset(elf.DT_SYMTAB), count)
+    if elf.DT_VERSYM in image.tags:
+        versions = image.reader.read(image.table_offset(elf.DT_VERSYM), VERSYM_SIZE * count)
+    else:
+        versions = bytes(VERSYM_SIZE * count)
+    return zip(symbols, memoryview(versions).cast("H"), strict=True)
+
+
+def _imports_and_exports(
+    image: Image, needed: dict[int, _NeededVersion], defined: dict[int, str]
+) -> tuple[tuple[Import, ...], frozenset[str]]:
     imports, exports = [], []
-    for (at, info, section), index in zip(rows, memoryview(indexes or bytes(2 * count)).cast("H"), strict=True):
-        if info >> 4 == STB_LOCAL:
+    for symbol, versym in _symbols(image):
+        if symbol.binding == elf.STB_LOCAL:
             continue
-        name, number = image.strings[at], index & ~HIDDEN
-        if not section:
-            if info >> 4 != STB_WEAK:
-                imports.append(Import(name, *needed.get(number, ("", ""))))
-        elif number < 2 or number not in defined:
+        name = image.strings[symbol.st_name]
+        index = versym & ~elf.VERSYM_HIDDEN
+        if symbol.st_shndx == elf.SHN_UNDEF:
+            if symbol.binding != elf.STB_WEAK:
+                wanted = needed.get(index, _NeededVersion())
+                imports.append(Import(name, wanted.file, wanted.version))
+        elif index < elf.OLDEST_VERSION_INDEX or index not in defined:
             exports.append(name)
         else:
-            image.strings.budget.spend(len(defined[number]))
-            exports.append(f"{name}@{defined[number]}")
+            image.strings.budget.spend(len(defined[index]))
+            exports.append(f"{name}@{defined[index]}")
             # An unversioned request takes the default version or the oldest one.
-            if number == 2 or not index & HIDDEN:
+            if index == elf.OLDEST_VERSION_INDEX or not versym & elf.VERSYM_HIDDEN:
                 exports.append(f"{name}@")
     return tuple(imports), frozenset(exports)
 
 
+def _needs(image: Image, needed: dict[int, _NeededVersion]) -> tuple[Need, ...]:
+    required: dict[str, list[str]] = {}
+    for file, version, weak in needed.values():
+        if not weak:
+            required.setdefault(file, []).append(version)
+    needs: dict[str, Need] = {}
+    for tag, value in image.dynamic:
+        if tag in DEPENDENCY_TAGS:
+            name = image.strings[value]
+            if name not in needs or needs[name].kind == "weak":
+                needs[name] = Need(name, DEPENDENCY_TAGS[tag], tuple(required.get(name, ())))
+    return tuple(needs.values())
+
+
+def _bss_overwrites_program_headers(image: Image) -> bool:
+    """With no PT_PHDR, glibc reads the headers through the first segment whose pages hold them in the file.
+
+    If they lie past that segment's stored bytes, its zeroed variables (.bss) can take their place in memory.
+    """
+    if image.segment(elf.PT_PHDR):
+        return False
+    start = image.header.e_phoff
+    end = start + size_of(Segment) * len(image.segments)
+    page = image.page_size if elf.MACHINES.get(image.header.e_machine) == "aarch64" else elf.SMALLEST_PAGE
+    for load in image.loads:
+        stored_end = load.p_offset + load.p_filesz
+        if round_down(load.p_offset, page) <= start and end <= round_up(stored_end, page):
+            return load.p_memsz > load.p_filesz and stored_end < end and start < load.p_offset + load.p_memsz
+    return False
+
+
 def _defects(image: Image) -> Iterator[Defect]:
-    if image.tags.get(DT_FLAGS_1, 0) & DF_1_PIE:
+    flags = image.tags.get(elf.DT_FLAGS_1, 0)
+    if flags & elf.DF_1_PIE:
         yield Defect("malformed-binary", "is a program, not a library")
-    if any((s.address - s.offset) % max(s.align, 4096) for s in image.loads):
+    if flags & elf.DF_1_NOOPEN:
+        reason = "was linked with -z nodlopen, so dlopen refuses it, and System.load with it"
+        yield Defect("no-dlopen", reason, "Link it without -z nodlopen.")
+    if any((load.p_vaddr - load.p_offset) % max(load.p_align, elf.SMALLEST_PAGE) for load in image.loads):
         yield Defect("malformed-binary", "has a segment whose address and file offset are misaligned")
-    stack = image.segment(PT_GNU_STACK)
-    if stack is None or stack.flags & PF_X:
-        yield Defect("executable-stack", "asks for an executable stack, which glibc 2.41 and later refuse")
+    if _bss_overwrites_program_headers(image):
+        yield Defect(
+            "overwritten-headers",
+            "has its program headers where .bss overwrites them, so it loads, and then a C++ exception aborts the JVM",
+            "An earlier packager edited it so. Bundle it again; if it is published, release it with --revision.",
+        )
+    stack = image.segment(elf.PT_GNU_STACK)
+    if stack is None or stack.p_flags & elf.PF_X:
+        yield Defect(
+            "executable-stack",
+            "asks for an executable stack, which glibc 2.41 and later refuse",
+            "Link it with -z noexecstack, or set clear_executable_stack for it in the recipe.",
+        )
+
+
+def _search_paths(image: Image, tag: int) -> tuple[str, ...] | None:
+    if tag not in image.tags:
+        return None
+    text = image.strings[image.tags[tag]]
+    return tuple(text.split(":")) if text else ()
+
+
+def _static_tls(image: Image) -> int:
+    tls = image.segment(elf.PT_TLS)
+    if tls and image.tags.get(elf.DT_FLAGS, 0) & elf.DF_STATIC_TLS:
+        return tls.p_memsz
+    return 0
 
 
 def read(reader: Reader, blank: Library) -> Library:
-    word_size, byte_order, abi, machine = reader.unpack("<4xBBxB10xH", 0)
-    arch = MACHINES.get(machine, f"machine {machine}")
-    if abi not in (0, 3):
-        return replace(blank, os=f"ELF OS ABI {abi}", arch=arch)
-    if (word_size, byte_order) != (2, 1):
+    header = reader.record(FileHeader, 0)
+    arch = elf.MACHINES.get(header.e_machine, f"machine {header.e_machine}")
+    if header.ei_osabi not in (elf.ELFOSABI_SYSV, elf.ELFOSABI_GNU):
+        return replace(blank, os=f"ELF OS ABI {header.ei_osabi}", arch=arch)
+    if header.ei_class != elf.ELFCLASS64 or header.ei_data != elf.ELFDATA2LSB:
         return replace(blank, os="linux", arch=f"{arch} (32-bit or big-endian)")
     image = Image(reader)
-    text = {tag: image.strings[at] for tag, at in image.dynamic if tag in (DT_SONAME, DT_RPATH, DT_RUNPATH)}
-    paths = {tag: tuple(value.split(":")) if value else () for tag, value in text.items()}
-    needed, required = {}, dict[str, list[str]]()
-    for index, file, version, weak in _needed_versions(image):
-        needed[index] = (file, version)
-        if not weak:
-            required.setdefault(file, []).append(version)
-    defined = _defined_versions(image)
-    imports, exports = _symbols(image, needed, defined)
-    names = dict.fromkeys(image.strings[at] for tag, at in image.dynamic if tag == DT_NEEDED)
-    tls = image.segment(PT_TLS)
+    needed, defined = _needed_versions(image), _defined_versions(image)
+    imports, exports = _imports_and_exports(image, needed, defined)
     return replace(
         blank,
         os="linux",
         arch=arch,
-        own_name=text.get(DT_SONAME, ""),
-        needs=tuple(Need(name, "link", tuple(required.get(name, ()))) for name in names),
+        own_name=image.strings[image.tags[elf.DT_SONAME]] if elf.DT_SONAME in image.tags else "",
+        needs=_needs(image, needed),
         imports=imports,
         exports=exports,
         defects=tuple(_defects(image)),
-        rpath=paths.get(DT_RPATH, ()),
-        runpath=paths.get(DT_RUNPATH),
-        versions=frozenset(defined.values()) if DT_VERSYM in image.tags else None,
-        static_tls=tls.memory_size if tls and image.tags.get(DT_FLAGS, 0) & DF_STATIC_TLS else 0,
+        rpath=_search_paths(image, elf.DT_RPATH) or (),
+        runpath=_search_paths(image, elf.DT_RUNPATH),
+        versions=frozenset(defined.values()) if elf.DT_VERSYM in image.tags else None,
+        static_tls=_static_tls(image),
+        searches_system_folders=not image.tags.get(elf.DT_FLAGS_1, 0) & elf.DF_1_NODEFLIB,
     )

@@ -4,78 +4,138 @@ Nothing that code refers to moves, so the cost does not grow with the code. patc
 on every host, and LIEF takes minutes on Paddle's files.
 """
 
-import struct
+from typing import NamedTuple
 
-from packager.binary import elf
-from packager.binary.elf import Image, Segment
+from packager.binary import elf_format as elf
+from packager.binary.elf import DEPENDENCY_TAGS, Image
+from packager.binary.elf_format import DynamicEntry, Section, Segment
 from packager.binary.library import Edit
 from packager.binary.reader import Reader, round_up
+from packager.binary.records import pack, size_of
 
-READ_WRITE = 6
+READ_WRITE = elf.PF_R | elf.PF_W
+MAX_PADDING = 64 << 20
+STACK_ALIGNMENT = 16
 
 
-def _new_tables(image: Image, edit: Edit) -> tuple[list[tuple[int, int]], bytearray]:
-    strings = bytearray(image.strings.data)
+class _Span(NamedTuple):
+    """Where a table lies, in the file and in memory."""
 
-    def add(text: str) -> int:
-        at = len(strings)
-        strings.extend(text.encode() + b"\0")
-        return at
+    offset: int
+    address: int
+    size: int
 
-    renamed = {old: add(new) for old, new in edit.rename.items()}
-    for at in image.version_files():
-        name = image.strings[image.reader.unpack("<I", at + 4)[0]]
+    def followed_by(self, size: int) -> "_Span":
+        return _Span(self.offset + self.size, self.address + self.size, size)
+
+
+class _NewStrings:
+    """The old string table, so that every offset into it still holds, with new strings at its end."""
+
+    def __init__(self, image: Image) -> None:
+        self.data = bytearray(image.strings.data)
+
+    def add(self, text: str) -> int:
+        offset = len(self.data)
+        self.data += text.encode() + b"\0"
+        return offset
+
+
+def _rename_in_version_needs(image: Image, renamed: dict[str, int]) -> None:
+    for offset, need in image.version_needs():
+        name = image.strings[need.vn_file]
         if name in renamed:
-            image.reader.write(at + 4, struct.pack("<I", renamed[name]))
+            image.reader.write(offset, pack(need._replace(vn_file=renamed[name])))
+
+
+def _new_dynamic_entries(image: Image, edit: Edit, strings: _NewStrings, renamed: dict[str, int]) -> list[DynamicEntry]:
+    entries = [
+        DynamicEntry(tag, renamed.get(image.strings[name], name))
+        for tag, name in image.dynamic
+        if tag in DEPENDENCY_TAGS
+    ]
     # Added libraries go last, so they cannot take over a symbol that an existing one supplies.
-    needed = [renamed.get(image.strings[at], at) for tag, at in image.dynamic if tag == elf.DT_NEEDED]
-    entries = [(elf.DT_NEEDED, at) for at in needed + [add(item.library) for item in edit.link]]
-    dropped = {elf.DT_NEEDED, elf.DT_RPATH, elf.DT_RUNPATH}
+    entries += [DynamicEntry(elf.DT_NEEDED, strings.add(added.library)) for added in edit.link]
+    replaced = {*DEPENDENCY_TAGS, elf.DT_RPATH, elf.DT_RUNPATH}
     if edit.own_name:
-        dropped.add(elf.DT_SONAME)
-        entries.append((elf.DT_SONAME, add(edit.own_name)))
+        replaced.add(elf.DT_SONAME)
+        entries.append(DynamicEntry(elf.DT_SONAME, strings.add(edit.own_name)))
     if edit.rpath:
-        entries.append((elf.DT_RPATH, add(":".join(edit.rpath))))
-    return entries + [entry for entry in image.dynamic if entry[0] not in dropped] + [(0, 0)], strings
+        entries.append(DynamicEntry(elf.DT_RPATH, strings.add(":".join(edit.rpath))))
+    entries += [entry for entry in image.dynamic if entry.d_tag not in replaced]
+    return [*entries, DynamicEntry(elf.DT_NULL, 0)]
 
 
-def _new_segments(image: Image, edit: Edit) -> list[Segment]:
+def _old_segments(image: Image, edit: Edit) -> list[Segment]:
     if not edit.clear_executable_stack:
         return list(image.segments)
-    kept = [s for s in image.segments if s.type != elf.PT_GNU_STACK]
-    return [*kept, Segment(elf.PT_GNU_STACK, READ_WRITE, 0, 0, 0, 0, 0, 16)]
+    others = [segment for segment in image.segments if segment.p_type != elf.PT_GNU_STACK]
+    return [*others, Segment(elf.PT_GNU_STACK, READ_WRITE, p_align=STACK_ALIGNMENT)]
 
 
-def apply(reader: Reader, edit: Edit, _: str) -> None:
-    image = Image(reader)
-    entries, strings = _new_tables(image, edit)
-    segments = _new_segments(image, edit)
-    align = max(4096, *(load.align for load in image.loads))
-    start = round_up(reader.size, 16)
-    base = round_up(max(load.address + load.memory_size for load in image.loads), align) + start % align
+def _place_new_segment(image: Image) -> tuple[int, int]:
+    """Its file offset and its address.
 
-    def placed(segment: Segment, at: int, size: int) -> Segment:
-        return Segment(segment.type, segment.flags, start + at, base + at, base + at, size, size, segment.align)
+    It starts a file page of its own. On the last page of the data segment, glibc would read the
+    program headers through that segment, where .bss overwrites them, and exceptions would abort.
 
-    dynamic_at = 56 * (len(segments) + 1)
-    strings_at = dynamic_at + 16 * len(entries)
-    spans = {elf.PT_PHDR: (0, dynamic_at), elf.PT_DYNAMIC: (dynamic_at, strings_at - dynamic_at)}
-    segments = [placed(s, *spans[s.type]) if s.type in spans else s for s in segments]
-    load = placed(Segment(elf.PT_LOAD, READ_WRITE, 0, 0, 0, 0, 0, align), 0, strings_at + len(strings))
-    segments.insert(segments.index(image.loads[-1]) + 1, load)
-    values = {elf.DT_STRTAB: base + strings_at, elf.DT_STRSZ: len(strings)}
+    Where padding allows, it also lies as far from the ELF header in memory as in the file, since
+    some code looks for its own program headers at its base address plus e_phoff.
+    """
+    page, first = image.page_size, image.loads[0]
+    base = round_up(first.p_vaddr - first.p_offset, page)
+    free_offset = round_up(image.reader.size, page)
+    free_address = round_up(max(load.p_vaddr + load.p_memsz for load in image.loads), page)
+    offset = max(free_offset, free_address - base)
+    if offset - free_offset > MAX_PADDING:
+        return free_offset, free_address
+    return offset, base + offset
 
-    reader.write(start, b"".join(struct.pack(elf.SEGMENT, *segment) for segment in segments))
-    reader.write(start + dynamic_at, b"".join(struct.pack("<QQ", t, values.get(t, v)) for t, v in entries))
-    reader.write(start + strings_at, strings)
-    reader.write(32, struct.pack("<Q", start))
-    reader.write(56, struct.pack("<H", len(segments)))
-    # The old strings run to tens of megabytes; as zeros they add nothing to a download.
-    reader.write(image.table_at(elf.DT_STRTAB), bytes(len(image.strings.data)))
 
-    moved = {s.address: spans[s.type] for s in image.segments if s.type == elf.PT_DYNAMIC}
-    moved[image.tags[elf.DT_STRTAB]] = (strings_at, len(strings))
+def _moved(segment: Segment, span: _Span) -> Segment:
+    return segment._replace(
+        p_offset=span.offset, p_vaddr=span.address, p_paddr=span.address, p_filesz=span.size, p_memsz=span.size
+    )
+
+
+def _move_section_headers(image: Image, dynamic: _Span, strings: _Span) -> None:
+    """The loader ignores sections, but linkers and debuggers read them."""
     for index, section in enumerate(image.sections):
-        if section.type in (elf.SHT_STRTAB, elf.SHT_DYNAMIC) and section.address in moved:
-            at, size = moved[section.address]
-            reader.write(image.sections_at + 64 * index + 16, struct.pack("<QQQ", base + at, start + at, size))
+        if section.sh_type == elf.SHT_DYNAMIC:
+            span = dynamic
+        elif section.sh_type == elf.SHT_STRTAB and section.sh_addr == image.tags[elf.DT_STRTAB]:
+            span = strings
+        else:
+            continue
+        moved = section._replace(sh_addr=span.address, sh_offset=span.offset, sh_size=span.size)
+        image.reader.write(image.header.e_shoff + index * size_of(Section), pack(moved))
+
+
+def apply(reader: Reader, edit: Edit, _name: str) -> None:
+    image = Image(reader)
+    strings = _NewStrings(image)
+    renamed = {old: strings.add(new) for old, new in edit.rename.items()}
+    entries = _new_dynamic_entries(image, edit, strings, renamed)
+    old_segments = _old_segments(image, edit)
+
+    offset, address = _place_new_segment(image)
+    headers_span = _Span(offset, address, size_of(Segment) * (len(old_segments) + 1))
+    dynamic_span = headers_span.followed_by(size_of(DynamicEntry) * len(entries))
+    strings_span = dynamic_span.followed_by(len(strings.data))
+    whole_span = _Span(offset, address, headers_span.size + dynamic_span.size + strings_span.size)
+
+    spans = {elf.PT_PHDR: headers_span, elf.PT_DYNAMIC: dynamic_span}
+    segments = [_moved(old, spans[old.p_type]) if old.p_type in spans else old for old in old_segments]
+    new_load = _moved(Segment(elf.PT_LOAD, READ_WRITE, p_align=image.page_size), whole_span)
+    segments.insert(segments.index(image.loads[-1]) + 1, new_load)  # loads must be in order of address
+    new_values = {elf.DT_STRTAB: strings_span.address, elf.DT_STRSZ: strings_span.size}
+    entries = [DynamicEntry(tag, new_values.get(tag, value)) for tag, value in entries]
+
+    _rename_in_version_needs(image, renamed)
+    reader.write(headers_span.offset, b"".join(map(pack, segments)))
+    reader.write(dynamic_span.offset, b"".join(map(pack, entries)))
+    reader.write(strings_span.offset, strings.data)
+    reader.write(0, pack(image.header._replace(e_phoff=offset, e_phnum=len(segments))))
+    # The old strings run to tens of megabytes; as zeros they add nothing to a download.
+    reader.write(image.table_offset(elf.DT_STRTAB), bytes(len(image.strings.data)))
+    _move_section_headers(image, dynamic_span, strings_span)

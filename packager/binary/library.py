@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-NeedKind = Literal["link", "weak", "reexport", "delay", "forward", "runtime"]
+NeedKind = Literal[
+    "link",  # loaded with the library that needs it
+    "weak",  # the same, but it may be absent
+    "reexport",  # Mach-O: linked, and its exports are passed on
+    "delay",  # PE: loaded by name at the first call
+    "forward",  # PE: an imported function really lives there
+    "preload",  # PE: the helper DLL loads it by path
+    "runtime",  # opened by name; only a recipe or a manifest can tell
+]
 
 
 class Need(NamedTuple):
@@ -28,10 +36,12 @@ class Import(NamedTuple):
 
 
 class Defect(NamedTuple):
-    """Something a loader refuses, whatever else is in the folder."""
+    """Something wrong with a file, whatever else is in the folder."""
 
     code: str
     reason: str
+    fix: str = "Download or build the file again."
+    severity: Literal["error", "warning"] = "error"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +63,28 @@ class Library:
     defects: tuple[Defect, ...] = ()
     rpath: tuple[str, ...] = ()  # search paths that dependencies inherit
     min_os: str = ""
+    forwarders: Mapping[str, Import] = field(default_factory=dict, repr=False)  # exports that live elsewhere
+    vendor_signed: bool = False  # Authenticode, or an Apple signature with a certificate
     # ELF
     runpath: tuple[str, ...] | None = None
     versions: frozenset[str] | None = None  # those it defines; None if it has no version table at all
     static_tls: int = 0
+    searches_system_folders: bool = True
     # PE
     siblings: frozenset[str] | None = None  # lower-case files of the embedded manifest, if it has one
-    forwarders: Mapping[str, Import] = field(default_factory=dict, repr=False)
-    searches_own_folder: bool = False
+    searches_own_folder: bool | None = None  # None if it leaves that to whoever loads it
     toolset: tuple[int, int] = (0, 0)
-    vendor_signed: bool = False
 
     @property
     def search_paths(self) -> tuple[str, ...]:
         return self.rpath + (self.runpath or ())
+
+    @property
+    def calls_dlopen(self) -> bool:
+        return any(symbol.name in ("dlopen", "_dlopen") for symbol in self.imports)
+
+    def has_defect(self, code: str) -> bool:
+        return any(defect.code == code for defect in self.defects)
 
 
 @dataclass(frozen=True)
@@ -75,7 +93,8 @@ class Edit:
 
     own_name: str = ""
     rpath: tuple[str, ...] = ()  # replaces every search path
-    rename: Mapping[str, str] = field(default_factory=dict)
+    rename: Mapping[str, str] = field(default_factory=dict)  # of dependencies: the new name for each old one
     link: tuple[Import, ...] = ()  # libraries to add; PE must also name a symbol of each
-    siblings: tuple[str, ...] = ()
+    siblings: tuple[str, ...] = ()  # files to list in a DLL's embedded manifest
     clear_executable_stack: bool = False
+    preload: tuple[str, ...] = ()  # files for the helper DLL to load

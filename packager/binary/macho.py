@@ -1,57 +1,82 @@
 """Reads Mach-O files, thin or fat."""
 
-import struct
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from packager.binary import codesign
+from packager.binary import macho_format as macho
 from packager.binary.library import Defect, Import, Library, Need, NeedKind
-from packager.binary.reader import MAX_NEEDS, Budget, FormatError, Reader, Strings
+from packager.binary.macho_format import LinkeditDataCommand, MachHeader, SegmentCommand
+from packager.binary.macho_trie import Export, read_exports
+from packager.binary.reader import MAX_NEEDS, FormatError, Reader, Strings
+from packager.binary.records import Record, size_of, unpack
 
-THIN, THIN_32 = b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe"
-FAT = {b"\xca\xfe\xba\xbe": ">I4xII4x", b"\xca\xfe\xba\xbf": ">I4xQQ8x"}
-MAGIC = (THIN, THIN_32, *FAT)
-MACHINES = {7: "x86", 12: "arm", 0x1000007: "x86_64", 0x100000C: "aarch64"}
-HEADER_SIZE, MH_DYLIB, MH_BUNDLE, MH_TWOLEVEL, MACOS = 32, 6, 8, 0x80, 1
-LC_SYMTAB, LC_LOAD_DYLIB, LC_ID_DYLIB, LC_SEGMENT, LC_CODE_SIGNATURE = 0x2, 0xC, 0xD, 0x19, 0x1D
-LC_VERSION_MIN, LC_BUILD_VERSION, LC_RPATH = 0x24, 0x32, 0x8000001C
-LC_DYLD_INFO, LC_DYLD_INFO_ONLY, LC_EXPORTS_TRIE, LC_CHAINED_FIXUPS = 0x22, 0x80000022, 0x80000033, 0x80000034
-DYLIBS: dict[int, NeedKind] = {
-    LC_LOAD_DYLIB: "link",
-    0x20: "link",  # lazy
-    0x80000018: "weak",
-    0x8000001F: "reexport",
-    0x80000023: "link",  # upward
+DEPENDENCY_COMMANDS: dict[int, NeedKind] = {
+    macho.LC_LOAD_DYLIB: "link",
+    macho.LC_LAZY_LOAD_DYLIB: "link",
+    macho.LC_LOAD_UPWARD_DYLIB: "link",
+    macho.LC_LOAD_WEAK_DYLIB: "weak",
+    macho.LC_REEXPORT_DYLIB: "reexport",
 }
-FLAT_LOOKUP, N_EXT, N_TYPE, N_STAB, N_WEAK_REF, EXPORT_REEXPORT = -2, 0x01, 0x0E, 0xE0, 0x40, 0x08
+MAX_SLICES = 31  # a Java class starts with the same four bytes as a fat file, and then has a higher number
+
+# dyld refuses a repeated rpath or dependency by the SDK that a file was built with (its Policy.cpp).
+FIRST_SDK_WITHOUT_REPEATS = (15, 4)
+# The dyld of macOS 15.4, and no later one, also refuses a repeated dependency from this SDK on.
+FIRST_SDK_AT_RISK = (15, 0)
+
+
+class _ImportFormat(NamedTuple):
+    record_type: type[macho.ChainedImport | macho.ChainedImportAddend | macho.ChainedImportAddend64]
+    ordinal_bits: int
+    name_shift: int
+
+
+_IMPORT_FORMATS = {
+    1: _ImportFormat(macho.ChainedImport, ordinal_bits=8, name_shift=9),
+    2: _ImportFormat(macho.ChainedImportAddend, ordinal_bits=8, name_shift=9),
+    3: _ImportFormat(macho.ChainedImportAddend64, ordinal_bits=16, name_shift=32),
+}
 
 
 class Command(NamedTuple):
-    type: int
+    """A load command. `data` is all of it."""
+
+    cmd: int
     data: bytes
 
-    def unpack(self, layout: str) -> tuple[Any, ...]:
-        return struct.unpack_from(layout, self.data, 8)
+    def fields(self, record_type: type[Record]) -> Record:
+        return unpack(record_type, self.data)
 
     @property
     def text(self) -> str:
-        return Strings(self.data + b"\0")[self.unpack("<I")[0]]
+        """The path in a dylib's or an rpath's command."""
+        return Strings(self.data + b"\0")[self.fields(macho.TextCommand).text_offset]
+
+
+class _Target(NamedTuple):
+    os: str
+    min_os: str = ""
+    sdk: tuple[int, int] = (0, 0)
 
 
 def slice_for(reader: Reader, arch: str) -> Reader:
-    """The slice of a fat file for `arch`, or its first if it has none."""
-    layout = FAT.get(reader.read(0, 4))
-    if layout is None:
+    """The slice of a fat file for `arch`, or its first if it has none. Any other file is its own slice."""
+    header = reader.record(macho.FatHeader, 0)
+    if header.magic not in (macho.FAT_MAGIC, macho.FAT_MAGIC_64):
         return reader
-    (count,) = reader.unpack(">I", 4)
-    if not 0 < count < 32:  # a Java class starts with the same four bytes
+    if not 0 < header.nfat_arch <= MAX_SLICES:
         raise FormatError("is not a native library")
-    slices = list(reader.table(layout, 8, count))
-    _, start, size = next((row for row in slices if MACHINES.get(row[0]) == arch), slices[0])
-    reader.require(start, size)
-    return Reader(reader.file, start, size)
+    slices: list[macho.FatArch | macho.FatArch64]
+    if header.magic == macho.FAT_MAGIC:
+        slices = list(reader.records(macho.FatArch, size_of(macho.FatHeader), header.nfat_arch))
+    else:
+        slices = list(reader.records(macho.FatArch64, size_of(macho.FatHeader), header.nfat_arch))
+    chosen = next((each for each in slices if macho.MACHINES.get(each.cputype) == arch), slices[0])
+    reader.require(chosen.offset, chosen.size)
+    return Reader(reader.file, chosen.offset, chosen.size)
 
 
 class Image:
@@ -59,138 +84,159 @@ class Image:
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
-        magic, kind, count, self.commands_size, self.flags = reader.unpack("<4s8xIIII", 0)
-        if magic != THIN or kind not in (MH_DYLIB, MH_BUNDLE):
+        self.header = reader.record(MachHeader, 0)
+        if self.header.magic != macho.MH_MAGIC_64 or self.header.filetype not in (macho.MH_DYLIB, macho.MH_BUNDLE):
             raise FormatError("is not a dynamic library")
-        data, at = reader.read(HEADER_SIZE, self.commands_size), 0
-        self.commands: list[Command] = []
-        for _ in range(count):
-            command, size = struct.unpack_from("<II", data, at)
-            if size < 8 or size % 8 or at + size > len(data) or count > MAX_NEEDS:
+        self.commands = list(self._read_commands())
+        for command in self.all(macho.LC_SEGMENT_64):
+            segment = command.fields(SegmentCommand)
+            reader.require(segment.fileoff, segment.filesize)
+
+    def _read_commands(self) -> Iterator[Command]:
+        if self.header.ncmds > MAX_NEEDS:
+            raise FormatError("has a damaged load command")
+        data = self.reader.read(size_of(MachHeader), self.header.sizeofcmds)
+        offset = 0
+        for _ in range(self.header.ncmds):
+            cmd, size = unpack(macho.LoadCommand, data, offset)
+            if size == 0 or size % macho.COMMAND_ALIGNMENT or offset + size > len(data):
                 raise FormatError("has a damaged load command")
-            self.commands.append(Command(command, data[at : at + size]))
-            at += size
-        for segment in self.all(LC_SEGMENT):
-            reader.require(*segment.unpack("<32xQQ"))
+            yield Command(cmd, data[offset : offset + size])
+            offset += size
 
-    def all(self, *types: int) -> list[Command]:
-        return [command for command in self.commands if command.type in types]
+    def all(self, *kinds: int) -> list[Command]:
+        return [command for command in self.commands if command.cmd in kinds]
 
-    def symbols(self) -> Iterator[tuple[str, bool, int]]:
-        """Each external symbol's name, whether it is defined here, and its description bits."""
-        for command in self.all(LC_SYMTAB)[:1]:
-            symbols_at, count, strings_at, size = command.unpack("<IIII")
-            strings = Strings(self.reader.read(strings_at, size))
-            for name_at, kind, description in self.reader.table("<IBxH8x", symbols_at, count):
-                if kind & N_EXT and not kind & N_STAB:
-                    yield strings[name_at], bool(kind & N_TYPE), description
+    def first(self, *kinds: int) -> Command | None:
+        return next(iter(self.all(*kinds)), None)
+
+    def signature(self) -> LinkeditDataCommand | None:
+        command = self.first(macho.LC_CODE_SIGNATURE)
+        return command.fields(LinkeditDataCommand) if command else None
+
+    def external_symbols(self) -> Iterator[tuple[str, macho.Nlist]]:
+        if command := self.first(macho.LC_SYMTAB):
+            table = command.fields(macho.SymtabCommand)
+            strings = Strings(self.reader.read(table.stroff, table.strsize))
+            for symbol in self.reader.records(macho.Nlist, table.symoff, table.nsyms):
+                if symbol.n_type & macho.N_EXT and not symbol.n_type & macho.N_STAB:
+                    yield strings[symbol.n_strx], symbol
+
+
+def _signed_ordinal(word: int, bits: int) -> int:
+    """The library ordinal in the low bits of a word. Only its three highest values are negative."""
+    ordinal = word % (1 << bits)
+    negative = ordinal - (1 << bits)
+    return negative if negative >= macho.BIND_SPECIAL_DYLIB_WEAK_LOOKUP else ordinal
+
+
+def _chained_imports(reader: Reader, fixups: LinkeditDataCommand) -> Iterator[tuple[str, int]]:
+    header = reader.record(macho.ChainedFixupsHeader, fixups.dataoff)
+    if header.imports_format not in _IMPORT_FORMATS:
+        raise FormatError(f"has imports of the unknown format {header.imports_format}")
+    record_type, ordinal_bits, name_shift = _IMPORT_FORMATS[header.imports_format]
+    strings = Strings(reader.read(fixups.dataoff + header.symbols_offset, fixups.datasize - header.symbols_offset))
+    weak_flag = 1 << ordinal_bits
+    for entry in reader.records(record_type, fixups.dataoff + header.imports_offset, header.imports_count):
+        if not entry.bits & weak_flag:
+            yield strings[entry.bits >> name_shift], _signed_ordinal(entry.bits, ordinal_bits)
 
 
 def _strong_imports(image: Image) -> Iterator[tuple[str, int]]:
-    """Names, each with the position of its library or a negative special value."""
-    for command in image.all(LC_CHAINED_FIXUPS)[:1]:
-        at, size = command.unpack("<II")
-        imports_at, names_at, count, form = image.reader.unpack("<8xIIII", at)
-        if form not in (1, 2, 3):
-            raise FormatError(f"has imports of the unknown format {form}")
-        layout, bits, shift = (("<I", 8, 9), ("<I4x", 8, 9), ("<Q8x", 16, 32))[form - 1]
-        strings = Strings(image.reader.read(at + names_at, size - names_at))
-        for (word,) in image.reader.table(layout, at + imports_at, count):
-            if not word >> bits & 1:
-                yield strings[word >> shift], (word + 3) % (1 << bits) - 3
+    """Names, each with its library ordinal."""
+    if not image.header.flags & macho.MH_TWOLEVEL:
+        return  # a flat-namespace file does not say which imports are the system's, so none can be checked
+    if command := image.first(macho.LC_DYLD_CHAINED_FIXUPS):
+        yield from _chained_imports(image.reader, command.fields(LinkeditDataCommand))
         return
-    for name, defined, description in image.symbols():
-        if not defined and not description & N_WEAK_REF:
-            yield name, ((description >> 8) + 2) % 256 - 2
+    for name, symbol in image.external_symbols():
+        is_defined = symbol.n_type & macho.N_TYPE
+        if not is_defined and not symbol.n_desc & macho.N_WEAK_REF:
+            high_byte = symbol.n_desc >> 8
+            yield name, _signed_ordinal(high_byte, 8)
 
 
-def _number(data: bytes, at: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        value |= (data[at] & 0x7F) << shift
-        at += 1
-        if data[at - 1] < 0x80:
-            return value, at
-    raise FormatError("has a damaged export table")
+def _exports(image: Image) -> Iterator[Export]:
+    if command := image.first(macho.LC_DYLD_EXPORTS_TRIE):
+        trie = command.fields(LinkeditDataCommand)
+        return read_exports(image.reader.read(trie.dataoff, trie.datasize))
+    if command := image.first(macho.LC_DYLD_INFO, macho.LC_DYLD_INFO_ONLY):
+        info = command.fields(macho.DyldInfoCommand)
+        return read_exports(image.reader.read(info.export_off, info.export_size))
+    return (Export(name) for name, symbol in image.external_symbols() if symbol.n_type & macho.N_TYPE)
 
 
-def _trie(data: bytes) -> Iterator[tuple[str, int, str]]:
-    """Each export's name and, if it is re-exported, its library's position and its name there."""
-    budget, pending, seen = Budget(16 * len(data)), [(0, b"")] if data else [], set()
-    while pending:
-        start, prefix = pending.pop()
-        if start in seen:
-            raise FormatError("has a loop in its export table")
-        seen.add(start)
-        size, at = _number(data, start)
-        if size:
-            name, position, original = prefix.decode(errors="replace"), 0, ""
-            if data[at] & EXPORT_REEXPORT:
-                position, name_at = _number(data, _number(data, at)[1])
-                original = data[name_at : at + size].rstrip(b"\0").decode(errors="replace")
-                budget.spend(size)
-            yield name, position, original or name
-        at += size + 1
-        for _ in range(data[at - 1]):
-            end = data.index(b"\0", at)
-            label = prefix + data[at:end]
-            budget.spend(len(label))
-            child, at = _number(data, end + 1)
-            pending.append((child, label))
+def _repeated(commands: list[Command]) -> list[str]:
+    return [text for text, times in Counter(command.text for command in commands).items() if times > 1]
 
 
-def _exports(image: Image) -> Iterator[tuple[str, int, str]]:
-    for command in image.all(LC_EXPORTS_TRIE, LC_DYLD_INFO, LC_DYLD_INFO_ONLY):
-        span = command.unpack("<II" if command.type == LC_EXPORTS_TRIE else "<32xII")
-        return _trie(image.reader.read(*span))
-    return ((name, 0, name) for name, defined, _ in image.symbols() if defined)
+def _repeat_defects(image: Image, sdk: tuple[int, int]) -> Iterator[Defect]:
+    fix = "Link it again, naming each rpath and library once."
+    libraries = [f"the library {path}" for path in _repeated(image.all(*DEPENDENCY_COMMANDS))]
+    rpaths = [f"the rpath {path}" for path in _repeated(image.all(macho.LC_RPATH))]
+    if sdk >= FIRST_SDK_WITHOUT_REPEATS:
+        for what in rpaths + libraries:
+            yield Defect("malformed-binary", f"names {what} twice, which dyld refuses from the 2025 SDKs on", fix)
+    elif sdk >= FIRST_SDK_AT_RISK:
+        for what in libraries:
+            yield Defect("malformed-binary", f"names {what} twice, which macOS 15.4's dyld refuses", fix, "warning")
 
 
-def _defects(image: Image, arch: str) -> Iterator[Defect]:
-    for what, types in (("rpath", (LC_RPATH,)), ("library", tuple(DYLIBS))):
-        for text, times in Counter(command.text for command in image.all(*types)).items():
-            if times > 1:
-                yield Defect("malformed-binary", f"names the {what} {text} twice, which dyld refuses")
-    signatures = image.all(LC_CODE_SIGNATURE)
-    if not signatures and arch == "aarch64":
-        yield Defect("bad-signature", "is arm64 code without a signature")
-    if signatures and not codesign.matches(image.reader, *signatures[0].unpack("<II")):
-        yield Defect("bad-signature", "was changed after it was signed")
+def _signature_defects(image: Image, arch: str) -> Iterator[Defect]:
+    fix = "Sign it again, with `codesign --force --sign -`."
+    signature = image.signature()
+    if signature is None and arch == "aarch64":
+        yield Defect("bad-signature", "is arm64 code without a signature", fix)
+    if signature and not codesign.matches(image.reader, signature):
+        yield Defect("bad-signature", "was changed after it was signed", fix)
 
 
-def _target(image: Image) -> tuple[str, str]:
-    rows = [command.unpack("<II") for command in image.all(LC_BUILD_VERSION)]
-    rows += [(MACOS, *command.unpack("<I")) for command in image.all(LC_VERSION_MIN)]
-    versions = [f"{packed >> 16}.{packed >> 8 & 0xFF}" for system, packed in rows if system == MACOS]
-    if rows and not versions:
-        return f"Apple platform {rows[0][0]}", ""
-    return "osx", versions[0] if versions else ""
+def _major_and_minor(packed: int) -> tuple[int, int]:
+    return packed >> 16, (packed >> 8) & 0xFF
+
+
+def _macos(min_os: int, sdk: int) -> _Target:
+    major, minor = _major_and_minor(min_os)
+    return _Target("osx", f"{major}.{minor}", _major_and_minor(sdk))
+
+
+def _target(image: Image) -> _Target:
+    builds = [command.fields(macho.BuildVersionCommand) for command in image.all(macho.LC_BUILD_VERSION)]
+    for build in builds:
+        if build.platform == macho.PLATFORM_MACOS:
+            return _macos(build.minos, build.sdk)
+    if command := image.first(macho.LC_VERSION_MIN_MACOSX):
+        oldest = command.fields(macho.VersionMinCommand)
+        return _macos(oldest.version, oldest.sdk)
+    return _Target(f"Apple platform {builds[0].platform}" if builds else "osx")
 
 
 def read(reader: Reader, blank: Library) -> Library:
     reader = slice_for(reader, blank.arch)
-    magic, machine = reader.unpack("<4sI", 0)
-    arch = MACHINES.get(machine, f"machine {machine:#x}")
-    if magic == THIN_32:
+    header = reader.record(MachHeader, 0)
+    arch = macho.MACHINES.get(header.cputype, f"machine {header.cputype:#x}")
+    if header.magic == macho.MH_MAGIC:
         return replace(blank, os="osx", arch=f"{arch} (32-bit)")
     image = Image(reader)
-    needs = tuple(Need(command.text, DYLIBS[command.type]) for command in image.all(*DYLIBS))
-    providers = {FLAT_LOOKUP: ""} | {position: need.name for position, need in enumerate(needs, 1)}
+    needs = tuple(Need(command.text, DEPENDENCY_COMMANDS[command.cmd]) for command in image.all(*DEPENDENCY_COMMANDS))
     # Imports from the file itself, the program or a weak definition are not the bundle's concern.
-    # A flat-namespace file does not say which imports are the system's, so none can be checked.
-    wanted = _strong_imports(image) if image.flags & MH_TWOLEVEL else ()
+    libraries = {ordinal: need.name for ordinal, need in enumerate(needs, 1)}
+    libraries[macho.BIND_SPECIAL_DYLIB_FLAT_LOOKUP] = ""
+    imports = [Import(name, libraries[ordinal]) for name, ordinal in _strong_imports(image) if ordinal in libraries]
     exports = list(_exports(image))
-    system, min_os = _target(image)
+    reexports = [export for export in exports if export.ordinal in libraries]
+    target, identity, signature = _target(image), image.first(macho.LC_ID_DYLIB), image.signature()
     return replace(
         blank,
-        os=system,
+        os=target.os,
         arch=arch,
-        own_name="".join(command.text for command in image.all(LC_ID_DYLIB)[:1]),
+        own_name=identity.text if identity else "",
         needs=needs,
-        imports=tuple(Import(name, providers[at]) for name, at in wanted if at in providers),
-        exports=frozenset(name for name, _, _ in exports),
-        forwarders={name: Import(there, providers[at]) for name, at, there in exports if at in providers},
-        defects=tuple(_defects(image, arch)),
-        rpath=tuple(command.text for command in image.all(LC_RPATH)),
-        min_os=min_os,
+        imports=tuple(imports),
+        exports=frozenset(export.name for export in exports),
+        forwarders={name: Import(original or name, libraries[ordinal]) for name, ordinal, original in reexports},
+        defects=(*_repeat_defects(image, target.sdk), *_signature_defects(image, arch)),
+        rpath=tuple(command.text for command in image.all(macho.LC_RPATH)),
+        min_os=target.min_os,
+        vendor_signed=signature is not None and codesign.has_certificate(reader, signature),
     )

@@ -3,31 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
-from typing import NamedTuple
+from typing import TypeVar
 from xml.dom import minidom
 from xml.parsers.expat import ExpatError
 
+from packager.binary import pe_format as pe
 from packager.binary.library import Defect, Import, Library, Need, NeedKind
-from packager.binary.reader import MAX_NEEDS, Budget, FormatError, Reader
+from packager.binary.pe_format import DataDirectory, DelayImportDescriptor, ImportDescriptor, ResourceData, Section
+from packager.binary.reader import ENTRY_COST, MAX_NEEDS, Budget, FormatError, Reader
+from packager.binary.records import Record, size_of, unpack, unpack_all
 
-MAGIC = (b"MZ",)
-MACHINES = {0x14C: "x86", 0x1C4: "arm", 0x8664: "x86_64", 0xAA64: "aarch64"}
-SECTION = "<8sIIII12xI"
-EXPORTS, IMPORTS, RESOURCES, CERTIFICATE, LOAD_CONFIG, BOUND_IMPORTS, DELAY_IMPORTS = 0, 1, 2, 4, 10, 11, 13
-PE32_PLUS, IS_DLL, SEARCH_DLL_LOAD_DIR, HIGH_BIT = 0x20B, 0x2000, 0x100, 1 << 31
-MANIFEST = (24, 2)
-MAX_MANIFEST = 1 << 20
+# A resource's type, name and language. Each is a number, or text in UTF-16.
+ResourcePath = tuple[int | bytes, ...]
+RESOURCE_DEPTH = 3
+MANIFEST: ResourcePath = (pe.RT_MANIFEST, pe.DLL_MANIFEST_ID)
+# The files that the helper DLL loads: UTF-16 names, each ending in a NUL, and then an empty one.
+PRELOAD_LIST: ResourcePath = (pe.RT_RCDATA, "PACKAGER_PRELOAD".encode("utf-16-le"))
+MAX_RESOURCE = 1 << 20
+MAX_ENTRIES = 1 << 20
+NAME_SIZES = (128, 1024, 65536)  # tried in turn, since nearly all names are short
 
-ResourcePath = tuple[int | bytes, ...]  # type, name and language; a name is UTF-16
-
-
-class Section(NamedTuple):
-    name: bytes
-    memory_size: int
-    address: int
-    file_size: int
-    offset: int
-    flags: int
+Descriptor = TypeVar("Descriptor", ImportDescriptor, DelayImportDescriptor)
 
 
 class Image:
@@ -35,77 +31,128 @@ class Image:
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
-        (self.header_at,) = reader.unpack("<I", 0x3C)
-        sections, optional_size, self.flags = reader.unpack("<6xH12xHH", self.header_at)
-        self.optional_at = self.header_at + 24
-        self.sections_at = self.optional_at + optional_size
-        if sections > 96:
-            raise FormatError(f"has {sections} sections")
-        self.sections = [Section(*row) for row in reader.table(SECTION, self.sections_at, sections)]
-        for section in self.sections:
-            reader.require(section.offset, section.file_size)
-        self.directory_count = min(reader.unpack("<I", self.optional_at + 108)[0], 16)
-        rows = list(reader.table("<II", self.optional_at + 112, self.directory_count))
-        self.directories = rows + [(0, 0)] * (16 - len(rows))
         self.budget = Budget(reader.size)
+        self.header_offset = reader.record(pe.DosHeader, 0).e_lfanew
+        self.header = reader.record(pe.FileHeader, self.header_offset)
+        self.optional_offset = self.header_offset + size_of(pe.FileHeader)
+        self.optional = reader.record(pe.OptionalHeader, self.optional_offset)
+        self.directories_offset = self.optional_offset + size_of(pe.OptionalHeader)
+        self.sections_offset = self.optional_offset + self.header.size_of_optional_header
+        if self.header.number_of_sections > pe.MAX_SECTIONS:
+            raise FormatError(f"has {self.header.number_of_sections} sections")
+        self.sections = list(reader.records(Section, self.sections_offset, self.header.number_of_sections))
+        for section in self.sections:
+            reader.require(section.pointer_to_raw_data, section.size_of_raw_data)
+        directory_count = min(self.optional.number_of_rva_and_sizes, pe.DIRECTORY_COUNT)
+        self.directories = list(reader.records(DataDirectory, self.directories_offset, directory_count))
+
+    def directory(self, index: int) -> DataDirectory:
+        return self.directories[index] if index < len(self.directories) else DataDirectory()
+
+    def _section_at(self, address: int) -> tuple[Section, int]:
+        """The section that holds an address, and how far into it that is."""
+        for section in self.sections:
+            distance = address - section.virtual_address
+            if 0 <= distance < max(section.virtual_size, section.size_of_raw_data):
+                return section, distance
+        raise FormatError("has a table outside its sections")
 
     def read(self, address: int, size: int) -> bytes:
         """Reads as from the mapped file, where zeros follow a section's stored bytes."""
         self.budget.spend(size)
-        for section in self.sections:
-            at = address - section.address
-            if 0 <= at < max(section.memory_size, section.file_size):
-                stored = min(size, section.file_size - at)
-                return (self.reader.read(section.offset + at, stored) if stored > 0 else b"").ljust(size, b"\0")
-        raise FormatError("has a table outside its sections")
+        section, distance = self._section_at(address)
+        stored = min(size, section.size_of_raw_data - distance)
+        if stored <= 0:
+            return bytes(size)
+        return self.reader.read(section.pointer_to_raw_data + distance, stored).ljust(size, b"\0")
 
-    def numbers(self, address: int, total: int, width: int = 4) -> list[int]:
-        if total > 1 << 20:
+    def write(self, address: int, data: bytes) -> None:
+        section, distance = self._section_at(address)
+        if distance + len(data) > section.size_of_raw_data:
+            raise FormatError("has a table outside its sections")
+        self.reader.write(section.pointer_to_raw_data + distance, data)
+
+    def record(self, record_type: type[Record], address: int) -> Record:
+        return unpack(record_type, self.read(address, size_of(record_type)))
+
+    def records(self, record_type: type[Record], address: int, total: int) -> list[Record]:
+        if total > MAX_ENTRIES:
             raise FormatError(f"has a table of {total:,} entries")
-        data = self.read(address, total * width) if total else b""
-        return [int.from_bytes(data[at : at + width], "little") for at in range(0, len(data), width)]
+        if total == 0:
+            return []
+        return list(unpack_all(record_type, self.read(address, size_of(record_type) * total)))
 
     def text(self, address: int) -> str:
-        for size in (128, 1024, 65536):
-            text, end, _ = self.read(address, size).partition(b"\0")
-            if end:
+        for size in NAME_SIZES:
+            text, terminator, _ = self.read(address, size).partition(b"\0")
+            if terminator:
                 return text.decode(errors="replace")
         raise FormatError("has a name with no end")
 
-    def descriptors(self, directory: int, words: int, name_at: int) -> Iterator[list[int]]:
-        address = self.directories[directory][0]
-        for index in range(MAX_NEEDS if address else 0):
-            row = self.numbers(address + 4 * words * index, words)
-            if not row[name_at]:
+    def descriptors(self, descriptor_type: type[Descriptor], directory: int) -> Iterator[tuple[int, Descriptor]]:
+        """The entries of an import directory, each with its address."""
+        start = self.directory(directory).virtual_address
+        if not start:
+            return
+        for index in range(MAX_NEEDS):
+            address = start + size_of(descriptor_type) * index
+            descriptor = self.record(descriptor_type, address)
+            if not descriptor.name:
                 return
-            yield row
+            yield address, descriptor
 
-    def resources(self, at: int = 0, path: ResourcePath = ()) -> Iterator[tuple[ResourcePath, list[int]]]:
-        """Each resource's path, with its address, size and code page."""
-        base = self.directories[RESOURCES][0]
+    def is_forwarder(self, export_address: int) -> bool:
+        """An export whose address lies in the export directory is the text "library.function"."""
+        start, size = self.directory(pe.EXPORTS)
+        return start <= export_address < start + size
+
+    def forwarder(self, export_address: int) -> Import:
+        library, _, symbol = self.text(export_address).rpartition(".")
+        return Import(symbol, dll_name(library))
+
+    def _resource_key(self, base: int, name_or_id: int) -> int | bytes:
+        if not name_or_id & pe.RESOURCE_INDIRECT:
+            return name_or_id
+        address = base + name_or_id - pe.RESOURCE_INDIRECT
+        length = self.record(pe.Word, address).value
+        return self.read(address + size_of(pe.Word), size_of(pe.Word) * length)
+
+    def resources(self, offset: int = 0, parent: ResourcePath = ()) -> Iterator[tuple[ResourcePath, ResourceData]]:
+        base = self.directory(pe.RESOURCES).virtual_address
         if not base:
             return
-        entries = self.numbers(base + at + 16, 2 * sum(self.numbers(base + at + 12, 2, 2)))
-        for number, target in zip(entries[::2], entries[1::2], strict=True):
-            self.budget.spend(256)
-            name_at = base + number - HIGH_BIT
-            key = self.read(name_at + 2, 2 * self.numbers(name_at, 1, 2)[0]) if number & HIGH_BIT else number
-            if bool(target & HIGH_BIT) != (len(path) < 2):
-                raise FormatError("has a damaged resource table")
-            if target & HIGH_BIT:
-                yield from self.resources(target - HIGH_BIT, (*path, key))
+        table = self.record(pe.ResourceTable, base + offset)
+        total = table.number_of_name_entries + table.number_of_id_entries
+        for entry in self.records(pe.ResourceEntry, base + offset + size_of(pe.ResourceTable), total):
+            self.budget.spend(4 * ENTRY_COST)
+            path = (*parent, self._resource_key(base, entry.name_or_id))
+            leads_to_table = bool(entry.offset & pe.RESOURCE_INDIRECT)
+            if leads_to_table and len(path) < RESOURCE_DEPTH:
+                yield from self.resources(entry.offset - pe.RESOURCE_INDIRECT, path)
+            elif not leads_to_table and len(path) == RESOURCE_DEPTH:
+                yield path, self.record(ResourceData, base + entry.offset)
             else:
-                yield (*path, key), self.numbers(base + target, 3)
+                raise FormatError("has a damaged resource table")
+
+    def resource(self, type_and_name: ResourcePath) -> bytes | None:
+        """A small resource, in whichever language comes first."""
+        for path, data in self.resources():
+            if path[:-1] == type_and_name:
+                return self.read(data.data_rva, min(data.size, MAX_RESOURCE))
+        return None
 
     def manifest(self) -> minidom.Element | None:
-        for path, (address, size, _) in self.resources():
-            if path[:2] == MANIFEST:
-                data = self.read(address, min(size, MAX_MANIFEST)).rstrip(b"\0 ")
-                try:
-                    return minidom.parseString(data + b"\0" * (b"\0" in data and len(data) % 2)).documentElement
-                except (ExpatError, ValueError, LookupError) as error:
-                    raise FormatError(f"has an embedded manifest that is not XML ({error})") from None
-        return None
+        data = self.resource(MANIFEST)
+        if data is None:
+            return None
+        data = data.rstrip(b"\0 ")
+        is_utf16 = b"\0" in data
+        if is_utf16 and len(data) % 2:
+            data += b"\0"  # half of the last character went with the padding
+        try:
+            return minidom.parseString(data).documentElement
+        except (ExpatError, ValueError, LookupError) as error:
+            raise FormatError(f"has an embedded manifest that is not XML ({error})") from None
 
 
 def dll_name(name: str) -> str:
@@ -114,81 +161,110 @@ def dll_name(name: str) -> str:
 
 def listed_files(manifest: minidom.Element) -> frozenset[str]:
     elements = (node for node in manifest.childNodes if isinstance(node, minidom.Element))
-    return frozenset(node.getAttribute("name").lower() for node in elements if node.localName == "file")
+    return frozenset(element.getAttribute("name").lower() for element in elements if element.localName == "file")
 
 
-def _thunks(image: Image, address: int, library: str) -> Iterator[Import]:
-    for at in count(address, 8):
-        (thunk,) = image.numbers(at, 1, 8)
+def _imported_symbols(image: Image, table_address: int, library: str) -> Iterator[Import]:
+    for address in count(table_address, size_of(pe.Thunk)):
+        thunk = image.record(pe.Thunk, address).value
         if not thunk:
             return
-        image.budget.spend(64)
-        yield Import(f"#{thunk & 0xFFFF}" if thunk >> 63 else image.text(thunk + 2), library)
+        image.budget.spend(ENTRY_COST)
+        if thunk & pe.IMPORT_BY_ORDINAL:
+            yield Import(f"#{thunk & pe.ORDINAL_MASK}", library)
+        else:
+            yield Import(image.text(thunk + pe.HINT_SIZE), library)
 
 
-def _imports(image: Image) -> tuple[tuple[Need, ...], tuple[Import, ...]]:
-    tables: list[tuple[NeedKind, int, int]] = [
-        ("link", row[3], row[0] or row[4]) for row in image.descriptors(IMPORTS, 5, 3)
-    ]
-    tables += [("delay", row[1], row[4]) for row in image.descriptors(DELAY_IMPORTS, 8, 1)]
-    needs, imports = dict[str, Need](), list[Import]()
-    for kind, name_at, thunks_at in tables:
-        name = dll_name(image.text(name_at))
-        name = needs[name.lower()].name if name.lower() in needs else name
-        symbols = list(_thunks(image, thunks_at, name))
+def _import_tables(image: Image) -> Iterator[tuple[NeedKind, str, int]]:
+    """For each imported DLL: how it is loaded, its name, and the address of its table of symbols."""
+    for _, linked in image.descriptors(ImportDescriptor, pe.IMPORTS):
+        yield "link", dll_name(image.text(linked.name)), linked.import_lookup_table or linked.import_address_table
+    for _, delayed in image.descriptors(DelayImportDescriptor, pe.DELAY_IMPORTS):
+        yield "delay", dll_name(image.text(delayed.name)), delayed.import_name_table
+
+
+def _needs_and_imports(image: Image) -> tuple[tuple[Need, ...], tuple[Import, ...]]:
+    needs: dict[str, Need] = {}
+    imports: list[Import] = []
+    for kind, name, table_address in _import_tables(image):
+        need = needs.get(name.lower(), Need(name, kind))  # a DLL that is named twice keeps its first spelling
+        symbols = list(_imported_symbols(image, table_address, need.name))
         if symbols:  # the loader skips a DLL from which nothing is imported
-            needs.setdefault(name.lower(), Need(name, kind))
+            needs[name.lower()] = need
             imports += symbols
     return tuple(needs.values()), tuple(imports)
 
 
-def _exports(image: Image) -> tuple[frozenset[str], dict[str, Import]]:
-    start, size = image.directories[EXPORTS]
+def _preloads(image: Image) -> tuple[Need, ...]:
+    names = (image.resource(PRELOAD_LIST) or b"").decode("utf-16-le").split("\0")
+    return tuple(Need(name, "preload") for name in names[:MAX_NEEDS] if name)
+
+
+def _export_addresses(image: Image) -> dict[str, int]:
+    """By name, and by `#ordinal`."""
+    start = image.directory(pe.EXPORTS).virtual_address
     if not start:
-        return frozenset(), {}
-    first, total, named, addresses_at, names_at, indexes_at = image.numbers(start + 16, 6)
-    addresses = image.numbers(addresses_at, total)
-    found = {f"#{first + index}": address for index, address in enumerate(addresses) if address}
-    for name_at, index in zip(image.numbers(names_at, named), image.numbers(indexes_at, named, 2), strict=True):
-        if index < total and addresses[index]:
-            found[image.text(name_at)] = addresses[index]
-    forwarders = {}
-    for name, address in found.items():
-        if start <= address < start + size:
-            library, _, symbol = image.text(address).rpartition(".")
-            forwarders[name] = Import(symbol, dll_name(library))
-    return frozenset(found), forwarders
+        return {}
+    directory = image.record(pe.ExportDirectory, start)
+    addresses = image.records(pe.Dword, directory.export_address_table, directory.address_table_entries)
+    names = image.records(pe.Dword, directory.name_pointer_table, directory.number_of_name_pointers)
+    indexes = image.records(pe.Word, directory.ordinal_table, directory.number_of_name_pointers)
+    by_index = {index: address.value for index, address in enumerate(addresses) if address.value}
+    exports = {f"#{directory.ordinal_base + index}": address for index, address in by_index.items()}
+    for name, index in zip(names, indexes, strict=True):
+        if index.value in by_index:
+            exports[image.text(name.value)] = by_index[index.value]
+    return exports
 
 
-def _dependent_load_flags(image: Image) -> int:
-    address = image.directories[LOAD_CONFIG][0]
-    return image.numbers(address + 78, 1, 2)[0] if address and image.numbers(address, 1)[0] >= 80 else 0
+def _searches_own_folder(image: Image) -> bool | None:
+    """What /DEPENDENTLOADFLAG says about the DLL's imports, if it says where to search."""
+    address = image.directory(pe.LOAD_CONFIG).virtual_address
+    if not address:
+        return None
+    config = image.record(pe.LoadConfig, address)
+    if config.size < size_of(pe.LoadConfig) or not config.dependent_load_flags & pe.LOAD_LIBRARY_SEARCH_ANY:
+        return None
+    return bool(config.dependent_load_flags & pe.LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR)
+
+
+def _check_alignment(optional: pe.OptionalHeader) -> None:
+    in_file, in_memory = optional.file_alignment, optional.section_alignment
+    are_powers_of_two = in_file.bit_count() == 1 and in_memory.bit_count() == 1
+    if not are_powers_of_two or in_file > min(in_memory, pe.MAX_FILE_ALIGNMENT):
+        raise FormatError(f"has an impossible FileAlignment ({in_file:#x}) or SectionAlignment ({in_memory:#x})")
 
 
 def read(reader: Reader, blank: Library) -> Library:
-    signature, machine, kind, *toolset = reader.unpack("<4sH18xHBB", reader.unpack("<I", 0x3C)[0])
-    if signature != b"PE\0\0":
+    header_offset = reader.record(pe.DosHeader, 0).e_lfanew
+    header = reader.record(pe.FileHeader, header_offset)
+    if header.signature != pe.SIGNATURE:
         raise FormatError("has no PE header")
-    arch = MACHINES.get(machine, f"machine {machine:#x}")
-    if kind != PE32_PLUS:
+    arch = pe.MACHINES.get(header.machine, f"machine {header.machine:#x}")
+    optional = reader.record(pe.OptionalHeader, header_offset + size_of(pe.FileHeader))
+    if optional.magic != pe.PE32_PLUS:
         return replace(blank, os="win", arch=f"{arch} (32-bit)")
+    _check_alignment(optional)
     image = Image(reader)
-    reader.require(*image.directories[CERTIFICATE])
-    needs, imports = _imports(image)
-    exports, forwarders = _exports(image)
+    certificate_offset, certificate_size = image.directory(pe.CERTIFICATE)  # a file offset, for once
+    reader.require(certificate_offset, certificate_size)
+    needs, imports = _needs_and_imports(image)
+    exports = _export_addresses(image)
     manifest = image.manifest()
+    is_dll = header.characteristics & pe.IMAGE_FILE_DLL
     return replace(
         blank,
         os="win",
         arch=arch,
-        needs=needs,
+        needs=needs + _preloads(image),
         imports=imports,
-        exports=exports,
-        defects=() if image.flags & IS_DLL else (Defect("malformed-binary", "is a program, not a DLL"),),
-        min_os="{}.{}".format(*reader.unpack("<HH", image.optional_at + 48)),
+        exports=frozenset(exports),
+        defects=() if is_dll else (Defect("malformed-binary", "is a program, not a DLL"),),
+        min_os=f"{optional.major_subsystem_version}.{optional.minor_subsystem_version}",
         siblings=listed_files(manifest) if manifest else None,
-        forwarders=forwarders,
-        searches_own_folder=bool(_dependent_load_flags(image) & SEARCH_DLL_LOAD_DIR),
-        toolset=(toolset[0], toolset[1]),
-        vendor_signed=bool(image.directories[CERTIFICATE][1]),
+        forwarders={name: image.forwarder(at) for name, at in exports.items() if image.is_forwarder(at)},
+        searches_own_folder=_searches_own_folder(image),
+        toolset=(optional.major_linker_version, optional.minor_linker_version),
+        vendor_signed=certificate_size > 0,
     )

@@ -1,12 +1,15 @@
 """Bounded reads, so that a damaged binary costs neither time nor memory."""
 
 import os
-import struct
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
+
+from packager.binary.records import Record, size_of, unpack, unpack_all
 
 MAX_TABLE = 128 << 20
 MAX_NEEDS = 4096
+# What following one list entry costs a `Budget`, so that a list that loops runs out of it.
+ENTRY_COST = 64
 
 
 class FormatError(Exception):
@@ -14,7 +17,11 @@ class FormatError(Exception):
 
 
 def round_up(value: int, step: int) -> int:
-    return -(-value // step) * step
+    return (value + step - 1) // step * step
+
+
+def round_down(value: int, step: int) -> int:
+    return value // step * step
 
 
 class Reader:
@@ -36,11 +43,11 @@ class Reader:
         self.file.seek(self.start + offset)
         return self.file.read(size)
 
-    def unpack(self, layout: str, offset: int) -> tuple[Any, ...]:
-        return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))
+    def record(self, record_type: type[Record], offset: int) -> Record:
+        return unpack(record_type, self.read(offset, size_of(record_type)))
 
-    def table(self, layout: str, offset: int, count: int) -> Iterator[tuple[Any, ...]]:
-        return struct.iter_unpack(layout, self.read(offset, struct.calcsize(layout) * count))
+    def records(self, record_type: type[Record], offset: int, count: int) -> Iterator[Record]:
+        return unpack_all(record_type, self.read(offset, size_of(record_type) * count))
 
     def write(self, offset: int, data: bytes | bytearray) -> None:
         self.file.seek(self.start + offset)
@@ -60,7 +67,7 @@ class Budget:
 
 
 class Strings:
-    """A table of NUL-terminated strings."""
+    """A table of NUL-terminated strings, indexed by offset."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data

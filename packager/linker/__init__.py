@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from packager.binary import Library, Need
 from packager.errors import PackagerError
 from packager.linker.elf import ElfProcess, relative_to_origin
-from packager.linker.graph import Edge, Graph
+from packager.linker.graph import AT_LOAD_TIME, Edge, Graph, base_name
 from packager.linker.macho import MachoProcess, relative_to_loader
 from packager.linker.pe import PeProcess
-from packager.linker.process import Files, Process, base_name, fits
+from packager.linker.process import Files, Process, fits
 from packager.target import Platform
 
-__all__ = ["Edge", "Files", "Graph", "base_name", "fits", "link", "relative_part"]
+__all__ = ["AT_LOAD_TIME", "Edge", "Files", "Graph", "base_name", "fits", "link", "relative_part"]
 
 _PROCESSES: dict[str, type[Process]] = {"linux": ElfProcess, "win": PeProcess, "osx": MachoProcess}
 
@@ -32,13 +32,16 @@ def link(
     runtime: Iterable[str] = (),
     on_host: Callable[[str], bool] = lambda _: False,
 ) -> Graph:
-    """One `System.load` each of `before`, `main` and `after`; then `main` opens `runtime` by name."""
+    """One `System.load` each of `before`, `main` and `after`; then `runtime` is opened by name."""
     process = _PROCESSES[platform.os](platform, files, on_host)
     try:
         for library in (*before, main, *after):
             process.load(library, None)
         for name in runtime:
-            process.open_later(main, Need(name, "runtime"))
+            for caller in process.callers(main):
+                process.open_later(caller, Need(name, "runtime"))
         return process.finish()
     except RecursionError:
-        raise PackagerError(f"{main.name} has a dependency chain hundreds deep. Shorten it.") from None
+        raise PackagerError(
+            f"{main.name} has a chain of dependencies hundreds deep, which is past the limit. Shorten it."
+        ) from None

@@ -3,22 +3,34 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 from packager.binary import Import, Library, Need
 from packager.linker.graph import Edge, Unbound
 from packager.linker.process import Process, beside, fits
 from packager.systems import linux_symbols, load_system
-from packager.target import numbers
+from packager.versions import numbers
 
 ORIGIN = re.compile(r"\$(ORIGIN(?!\w)|\{ORIGIN\})")
 PRIVATE = "GLIBC_PRIVATE"
 
 
+class _Scope(NamedTuple):
+    """Where the symbols of one `dlopen` are sought."""
+
+    libraries: list[Library]
+    system: set[str]
+    host: set[str]
+
+
 def relative_to_origin(path: str) -> str | None:
     """What follows `$ORIGIN`. Any other path depends on the machine, so it finds nothing."""
     match = ORIGIN.match(path)
-    rest = path[match.end() :] if match else "?"
-    return rest if rest[:1] in ("", "/") and "$" not in rest else None
+    if not match:
+        return None
+    rest = path[match.end() :]
+    is_below_origin = rest == "" or rest.startswith("/")
+    return rest if is_below_origin and "$" not in rest else None
 
 
 @cache
@@ -87,38 +99,59 @@ class ElfProcess(Process):
         for source in new:  # breadth first
             targets = (self.follow(source, need) for need in source.needs)
             new += [target for target in targets if target and self._admit(target, source)]
-        scope, system = self._scope(library)
+        scope = self._scope(library)
         for source in new:
-            self.unbound += (Unbound(source, symbol) for symbol in self._unbound(source, scope, system))
+            self.unbound += (Unbound(source, version) for version in self._missing_versions(source))
+            self._bind(source, scope)
 
-    def _scope(self, root: Library) -> tuple[list[Library], set[str]]:
-        """Where symbols are sought. Earlier `System.load` calls are local, so they do not count."""
-        scope, system = [root], set(self.system.in_jvm)
-        for library in scope:
+    def _scope(self, root: Library) -> _Scope:
+        """Earlier `System.load` calls are local, so they do not count."""
+        scope, seen = _Scope([root], set(self.system.in_jvm), set()), {root}
+        for library in scope.libraries:
             for need in library.needs:
                 edge = self.edges[library][need.name]
                 if edge.status == "system":
-                    system |= {need.name, *self.system.libraries.get(need.name, ())}
-                elif edge.target and edge.status != "unusable" and edge.target not in scope:
-                    scope.append(edge.target)
-        return scope, system
+                    scope.system.update((need.name, *self.system.libraries.get(need.name, ())))
+                elif edge.status == "host":
+                    scope.host.add(need.name)
+                elif edge.target and edge.status != "unusable" and edge.target not in seen:
+                    seen.add(edge.target)
+                    scope.libraries.append(edge.target)
+        return scope
 
-    def _unbound(self, source: Library, scope: list[Library], system: set[str]) -> Iterator[Import]:
-        unknown = set[str]()  # libraries whose symbols we cannot see, where "" is any library
+    def _missing_versions(self, source: Library) -> Iterator[Import]:
         for need in source.needs:
             edge = self.edges[source][need.name]
-            if edge.status in ("missing", "unusable", "host"):
-                unknown.add(need.name if need.versions else "")
-            elif edge.target and (offered := edge.target.versions) != frozenset():
-                # glibc excuses a library that defines no versions, but aborts on one with no version table.
-                yield from (Import("", need.name, v) for v in need.versions if v not in (offered or ()))
-        tables = [table for name, table in linux_symbols(self.platform.arch).items() if name in system]
+            if edge.target is None or edge.status == "unusable":
+                continue
+            # glibc excuses a library that defines no versions, but aborts on one with no version table.
+            offered = edge.target.versions
+            if offered != frozenset():
+                yield from (Import("", need.name, wanted) for wanted in need.versions if wanted not in (offered or ()))
+
+    def _in_system(self, symbol: Import, scope: _Scope) -> bool:
+        name, file, version = symbol
+        if version and file in scope.system and _beyond_our_list(version, self.platform.arch):
+            return True
+        tables = linux_symbols(self.platform.arch)
+        offers = (tables[library][name] for library in scope.system if name in tables.get(library, ()))
+        return any(not version or version in versions for versions in offers)
+
+    def _host_may_supply(self, symbol: Import, scope: _Scope) -> bool:
+        if symbol.library:
+            return symbol.library in scope.host
+        return any(self.system.may_export(library, symbol.name) for library in scope.host)
+
+    def _bind(self, source: Library, scope: _Scope) -> None:
+        # A library that is not there has its own finding, so what it may have supplied is not reported again.
+        # An import names its library only if it has a version.
+        lost = [need for need in source.needs if self.edges[source][need.name].status in ("missing", "unusable")]
+        excused = {need.name if need.versions else "" for need in lost}
         for symbol in source.imports:
-            name, file, version = symbol
-            if version and file in system and _beyond_our_list(version, self.platform.arch):
+            versioned = f"{symbol.name}@{symbol.version}"
+            if any(symbol.name in library.exports or versioned in library.exports for library in scope.libraries):
                 continue
-            versioned = f"{name}@{version}"
-            if file in unknown or any(name in lib.exports or versioned in lib.exports for lib in scope):
+            if symbol.library in excused or self._in_system(symbol, scope):
                 continue
-            if not any(name in table and (not version or version in table[name]) for table in tables):
-                yield symbol
+            outcome = self.unchecked if self._host_may_supply(symbol, scope) else self.unbound
+            outcome.append(Unbound(source, symbol))

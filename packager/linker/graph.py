@@ -1,7 +1,8 @@
 """The result of a simulated load."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from packager.binary import Import, Library, Need
@@ -16,6 +17,9 @@ Status = Literal[
     "unusable",  # damaged, or for another machine
 ]
 
+# The kinds of need that are met while a library loads, and not at some later call.
+AT_LOAD_TIME = ("link", "weak", "reexport", "forward")
+
 
 class Edge(NamedTuple):
     source: Library
@@ -23,9 +27,13 @@ class Edge(NamedTuple):
     status: Status
     target: Library | None = None
 
+    @property
+    def is_broken(self) -> bool:
+        return self.status in ("missing", "unreachable", "unusable")
+
 
 class Unbound(NamedTuple):
-    """A symbol that nothing supplies. With an empty name, a whole symbol version is missing."""
+    """An import that was not found. With an empty name, a whole symbol version is missing."""
 
     library: Library
     symbol: Import
@@ -36,9 +44,30 @@ class Graph:
     libraries: Mapping[Library, Library | None]  # each loaded library, with the one that loaded it
     edges: tuple[Edge, ...]
     unbound: tuple[Unbound, ...]
-    notes: tuple[str, ...] = ()
+    unchecked: tuple[Unbound, ...] = ()  # imports that a library of the host may supply
+    redirected: frozenset[Library] = frozenset()  # DLLs that an embedded manifest loaded
+
+    @cached_property
+    def _edges_by_source(self) -> dict[Library, list[Edge]]:
+        by_source: dict[Library, list[Edge]] = {}
+        for edge in self.edges:
+            by_source.setdefault(edge.source, []).append(edge)
+        return by_source
+
+    def edges_from(self, library: Library) -> list[Edge]:
+        return self._edges_by_source.get(library, [])
+
+    def may_not_matter(self, edge: Edge) -> bool:
+        """Whether a broken edge is optional, or comes from a possible caller of `dlopen` while another succeeds."""
+        if edge.need.kind == "runtime":
+            return any(other.need == edge.need and other.status == "found" for other in self.edges)
+        return edge.need.kind == "weak"
+
+    def failures(self) -> list[Edge]:
+        return [edge for edge in self.edges if edge.is_broken and not self.may_not_matter(edge)]
 
     def chain(self, library: Library | None) -> tuple[str, ...]:
+        """The names of the libraries through which this one came to be loaded, and then its own."""
         names = []
         while library:
             names.append(library.name)
@@ -49,22 +78,34 @@ class Graph:
         """The other loaded libraries that this one needs."""
         return [
             (edge.need, edge.target)
-            for edge in self.edges
-            if edge.source is library and edge.target and edge.target is not library and edge.status != "unusable"
+            for edge in self.edges_from(library)
+            if edge.target and edge.target is not library and edge.status != "unusable"
         ]
 
-    def dependencies_first(self, roots: Iterable[Library], *, at_run_time: bool = True) -> list[Library]:
-        """The roots and all they need, each after its dependencies unless they form a cycle."""
-        seen, order = set[Library](), list[Library]()
+    def dependencies_first(self, roots: Iterable[Library], kinds: Container[str] | None = None) -> list[Library]:
+        """The roots and all they need, each after its dependencies unless they form a cycle.
 
-        def visit(library: Library) -> None:
-            if library not in seen:
-                seen.add(library)
-                for need, target in self.links(library):
-                    if at_run_time or need.kind != "runtime":
-                        visit(target)
+        With `kinds`, only needs of those kinds are followed.
+        """
+        seen: set[Library] = set()
+        order: list[Library] = []
+        # A stack in place of recursion, since a chain can be deeper than Python allows.
+        stack = [(root, False) for root in reversed(list(roots))]
+        while stack:
+            library, dependencies_done = stack.pop()
+            if dependencies_done:
                 order.append(library)
-
-        for root in roots:
-            visit(root)
+            elif library not in seen:
+                seen.add(library)
+                stack.append((library, True))
+                targets = [target for need, target in self.links(library) if kinds is None or need.kind in kinds]
+                stack += [(target, False) for target in reversed(targets)]
         return order
+
+    @property
+    def host_requirements(self) -> tuple[str, ...]:
+        return tuple(sorted({base_name(edge.need.name) for edge in self.edges if edge.status == "host"}))
+
+
+def base_name(reference: str) -> str:
+    return reference.replace("\\", "/").rpartition("/")[2]

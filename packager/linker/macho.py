@@ -16,15 +16,30 @@ def relative_to_loader(path: str) -> str | None:
 
 
 class MachoProcess(Process):
+    _dlopen_caller: Library | None = None
+
+    def callers(self, main: Library) -> list[Library]:
+        return [library for library in self.loaded if library.calls_dlopen] or [main]
+
+    def open_now(self, caller: Library, need: Need) -> None:
+        self._dlopen_caller = caller
+        super().open_now(caller, need)
+
+    def _rpath_owners(self, source: Library) -> Iterator[Library]:
+        """The library, then each that led to it. After `dlopen`'s caller comes only the executable, `java`."""
+        owner: Library | None = source
+        while owner:
+            yield owner
+            owner = None if owner is self._dlopen_caller else self.loaded[owner]
+
     def _expansions(self, source: Library, need: Need) -> Iterator[tuple[Library, str]]:
         """Each path to try, with the library that `@loader_path` means in it."""
         if not need.name.startswith(RPATH) and need.kind != "runtime":
             yield source, need.name
             return
-        owner: Library | None = source
-        while owner:
-            yield from ((owner, f"{path.rstrip('/')}/{need.name.removeprefix(RPATH)}") for path in owner.rpath)
-            owner = self.loaded[owner]
+        for owner in self._rpath_owners(source):
+            for path in owner.rpath:
+                yield owner, f"{path.rstrip('/')}/{need.name.removeprefix(RPATH)}"
 
     def _places(self, source: Library, need: Need) -> Iterator[Path]:
         for owner, path in self._expansions(source, need):
@@ -44,11 +59,11 @@ class MachoProcess(Process):
         return Edge(source, need, "absent") if need.kind == "weak" and edge.status == "unusable" else edge
 
     def load(self, library: Library, parent: Library | None) -> None:
-        before = set(self.loaded)
+        already_there = len(self.loaded)
         if self._admit(library, parent):
             self._load_dependencies(library)
-        for source in [new for new in self.loaded if new not in before]:
-            self.unbound += (Unbound(source, symbol) for symbol in self._unbound(source))
+        for source in list(self.loaded)[already_there:]:
+            self._bind(source)
 
     def _admit(self, library: Library, parent: Library | None) -> bool:
         self.names.setdefault(library.own_name, library)
@@ -73,12 +88,16 @@ class MachoProcess(Process):
         passed_on = (edge for edge in edges.values() if edge.need.kind == "reexport")
         return name in library.exports or any(self._supplies(edge, name, seen) for edge in passed_on)
 
-    def _unbound(self, source: Library) -> Iterator[Import]:
+    def _bind(self, source: Library) -> None:
         edges = self.edges.get(source, {})
         for symbol in source.imports:
-            if symbol.library:
-                bound = self._supplies(edges[symbol.library], symbol.name, set())
-            else:  # flat lookup: HotSpot's loads are global here
-                bound = any(symbol.name in library.exports for library in self.loaded)
-            if not bound:
-                yield symbol
+            if symbol.library and edges[symbol.library].status == "host":
+                self.unchecked.append(Unbound(source, symbol))
+            elif not self._is_bound(symbol, edges):
+                self.unbound.append(Unbound(source, symbol))
+
+    def _is_bound(self, symbol: Import, edges: dict[str, Edge]) -> bool:
+        if symbol.library:
+            return self._supplies(edges[symbol.library], symbol.name, set())
+        # Flat lookup: HotSpot's loads are global here.
+        return any(symbol.name in library.exports for library in self.loaded)

@@ -1,4 +1,13 @@
-"""Windows' `LoadLibrary`, as HotSpot calls it: the DLL's own folder is not searched."""
+"""Windows' `LoadLibrary`, as HotSpot calls it: the DLL's own folder is not searched.
+
+1. While a DLL loads, its embedded manifest redirects each name that it lists to the DLL's own folder.
+2. A DLL without a manifest is loaded under that of the DLL that needs it.
+3. A DLL that a manifest loaded does not answer to its bare name. Wine 8 and 10 lack this rule.
+4. A DLL that was loaded in any other way does.
+5. Every static import is resolved before any `DllMain` runs, that of the helper DLL included.
+"""
+
+from typing import NamedTuple
 
 from packager.binary import Import, Library, Need
 from packager.linker.graph import Edge, Graph, Unbound
@@ -8,79 +17,106 @@ from packager.systems import matches
 MAX_FORWARDS = 32
 
 
-class PeProcess(Process):
-    def _manifest_owner(self, library: Library | None) -> Library | None:
-        """A DLL without a manifest is loaded under that of the DLL that needs it."""
-        while library and library.siblings is None:
-            library = self.loaded.get(library)
-        return library
+class _Search(NamedTuple):
+    """What one call of `LoadLibrary` adds to the usual search. A later call starts with neither."""
 
+    manifest_of: Library | None = None  # the DLL whose manifest is in force
+    folder_of: Library | None = None  # the DLL that was loaded with LOAD_WITH_ALTERED_SEARCH_PATH
+
+    def redirects(self, need: Need) -> bool:
+        return self.manifest_of is not None and need.name.lower() in (self.manifest_of.siblings or ())
+
+
+_PLAIN_SEARCH = _Search()
+
+
+class PeProcess(Process):
     def _is_system(self, need: Need) -> bool:
         optional = (*self.system.delay_only_patterns, *self.system.ignored_delay_loads)
         return self.system.provides(need.name) or (need.kind == "delay" and matches(need.name, optional))
 
-    def _by_manifest(self, library: Library) -> bool:
-        owner = self._manifest_owner(self.loaded.get(library))
-        return bool(owner and library.name.lower() in (owner.siblings or ()))
+    def _beside(self, owner: Library, source: Library, need: Need) -> Edge:
+        target = self.files.at(beside(owner, need.name))
+        return self.found(source, need, target) if target else self.not_found(source, need)
 
-    def resolve(self, source: Library, need: Need) -> Edge:
-        name = need.name.lower()
-        # A manifest is in force while its DLL loads, and not at a later call.
-        owner = self._manifest_owner(source) if need.kind in ("link", "forward") else None
-        if owner and name in (owner.siblings or ()):
-            target = self.files.at(beside(owner, need.name))
-            return self.found(source, need, target) if target else self.not_found(source, need)
-        if target := self.names.get(name):
-            if self._by_manifest(target):
-                self.notes.append(target.name)
+    def resolve(self, source: Library, need: Need, search: _Search = _PLAIN_SEARCH) -> Edge:
+        if need.kind == "preload":
+            return self._beside(source, source, need)
+        if search.manifest_of and search.redirects(need):
+            return self._beside(search.manifest_of, source, need)
+        if target := self.names.get(need.name.lower()):
             return self.found(source, need, target)
-        if source.searches_own_folder and need.kind == "link":
-            target = self.files.at(beside(source, need.name))
-        if target or self._is_system(need):
+        folder_of = search.folder_of
+        if need.kind == "link" and source.searches_own_folder is not None:
+            folder_of = source if source.searches_own_folder else None
+        if folder_of and (target := self.files.at(beside(folder_of, need.name))):
             return self.found(source, need, target)
-        return self.not_found(source, need)
+        return self.found(source, need, None) if self._is_system(need) else self.not_found(source, need)
 
-    def load(self, library: Library, parent: Library | None) -> None:
+    def load(self, library: Library, parent: Library | None, search: _Search = _PLAIN_SEARCH) -> None:
+        already_there = len(self.loaded)
+        self._map(library, parent, search)
+        for new in list(self.loaded)[already_there:]:
+            self._run_helper(new)
+
+    def _run_helper(self, library: Library) -> None:
+        for need in library.needs:
+            if need.kind == "preload" and (target := self.follow(library, need)):
+                self.load(target, library, _Search(folder_of=target))
+
+    def _map(self, library: Library, parent: Library | None, search: _Search, *, redirected: bool = False) -> None:
         if not self.admit(library, parent):
             return
-        self.names.setdefault(library.name.lower(), library)
+        if redirected:
+            self.redirected.add(library)
+        else:
+            self.names.setdefault(library.name.lower(), library)
+        if library.siblings is not None:
+            search = search._replace(manifest_of=library)
         for need in library.needs:  # depth first
             if need.kind == "link":
-                self._import(library, need)
+                self._import(library, need, search)
 
-    def _import(self, source: Library, need: Need) -> None:
-        if provider := self.follow(source, need):
-            self.load(provider, source)
-            for symbol in source.imports:
-                if symbol.library == need.name:
-                    self._bind(source, symbol, provider)
+    def _map_dependency(self, source: Library, need: Need, search: _Search) -> Edge:
+        edge = self.record(self.resolve(source, need, search))
+        if edge.target and edge.status != "unusable":
+            self._map(edge.target, source, search, redirected=search.redirects(need))
+        return edge
 
-    def _bind(self, source: Library, symbol: Import, provider: Library) -> None:
+    def _import(self, source: Library, need: Need, search: _Search) -> None:
+        edge = self._map_dependency(source, need, search)
+        for symbol in source.imports:
+            if symbol.library == need.name:
+                self._bind(source, symbol, edge, search)
+
+    def _bind(self, source: Library, symbol: Import, edge: Edge, search: _Search) -> None:
         for _ in range(MAX_FORWARDS):
-            if symbol.name not in provider.exports:
+            if edge.status == "host":
+                self.unchecked.append(Unbound(source, symbol))
+            if edge.target is None or edge.status == "unusable":
+                return
+            if symbol.name not in edge.target.exports:
                 break
-            if symbol.name not in provider.forwarders:
+            if symbol.name not in edge.target.forwarders:
                 return
-            symbol = provider.forwarders[symbol.name]
-            target = self.follow(source, Need(symbol.library, "forward"))
-            if target is None:
-                return
-            self.load(target, source)
-            provider = target
+            symbol = edge.target.forwarders[symbol.name]
+            edge = self._map_dependency(source, Need(symbol.library, "forward"), search)
         self.unbound.append(Unbound(source, symbol))
 
-    def finish(self) -> Graph:
-        done = set[Library]()
+    def _delay_load(self) -> None:
+        """What is loaded now may delay-load in turn."""
+        done: set[Library] = set()
         while waiting := [library for library in self.loaded if library not in done]:
             done.update(waiting)
             for library in waiting:
                 for need in library.needs:
                     if need.kind == "delay":
-                        self._import(library, need)
-        if self.notes:
-            names = ", ".join(sorted(set(self.notes)))
-            self.notes = [
-                f"Asked for by bare name after a manifest has loaded them: {names}. Wine 8 finds such DLLs; "
-                "Windows may not, so check there, or load the manifest's load_order by path."
-            ]
+                        self._import(library, need, _PLAIN_SEARCH)
+
+    def open_now(self, caller: Library, need: Need) -> None:
+        super().open_now(caller, need)
+        self._delay_load()
+
+    def finish(self) -> Graph:
+        self._delay_load()
         return super().finish()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from packager.binary import Library, Need
-from packager.linker.graph import Edge, Graph, Status, Unbound
+from packager.linker.graph import Edge, Graph, Status, Unbound, base_name
 from packager.systems import load_system
 from packager.target import Platform
 
@@ -19,10 +19,6 @@ class Files(Protocol):
 
     def named(self, name: str) -> Library | None:
         """A file of this name, wherever it lies."""
-
-
-def base_name(reference: str) -> str:
-    return reference.replace("\\", "/").rpartition("/")[2]
 
 
 def beside(library: Library, relative: str) -> Path:
@@ -43,7 +39,8 @@ class Process(ABC):
         self.names: dict[str, Library | None] = {}  # names answered without a search; None is the system's
         self.edges: dict[Library, dict[str, Edge]] = {}
         self.unbound: list[Unbound] = []
-        self.notes: list[str] = []
+        self.unchecked: list[Unbound] = []
+        self.redirected: set[Library] = set()
         self._ever_loaded: dict[Library, Library | None] = {}
 
     @abstractmethod
@@ -77,19 +74,38 @@ class Process(ABC):
         status: Status = "unreachable" if fits(target, self.platform) else "unusable"
         return Edge(source, need, status, target)
 
+    def record(self, edge: Edge) -> Edge:
+        """Keeps the first outcome of each search, unless a later one is a failure that it was not."""
+        by_name = self.edges.setdefault(edge.source, {})
+        first = by_name.setdefault(edge.need.name, edge)
+        if first.status == "found" and edge.status == "unreachable":
+            by_name[edge.need.name] = edge
+        return by_name[edge.need.name]
+
     def follow(self, source: Library, need: Need) -> Library | None:
         """Records the search for a dependency, and returns the library to load, if there is one."""
-        edge = self.edges.setdefault(source, {}).setdefault(need.name, self.resolve(source, need))
+        edge = self.record(self.resolve(source, need))
         return edge.target if edge.status != "unusable" else None
 
-    def open_later(self, source: Library, need: Need) -> None:
+    def callers(self, main: Library) -> list[Library]:
+        """The libraries that may be the one to open another by name, where it matters which does."""
+        return [main]
+
+    def open_now(self, caller: Library, need: Need) -> None:
+        if target := self.follow(caller, need):
+            self.load(target, caller)
+
+    def open_later(self, caller: Library, need: Need) -> None:
         """A load at some later time, which therefore cannot rely on any other such load."""
-        state = dict(self.loaded), dict(self.names)
-        if target := self.follow(source, need):
-            self.load(target, source)
-        self.loaded, self.names = state
+        loaded, names = dict(self.loaded), dict(self.names)
+        self.open_now(caller, need)
+        self.loaded, self.names = loaded, names
 
     def finish(self) -> Graph:
-        edges = tuple(edge for by_name in self.edges.values() for edge in by_name.values())
-        unbound, notes = dict.fromkeys(self.unbound), dict.fromkeys(self.notes)
-        return Graph(self._ever_loaded, edges, tuple(unbound), tuple(notes))
+        return Graph(
+            libraries=self._ever_loaded,
+            edges=tuple(edge for by_name in self.edges.values() for edge in by_name.values()),
+            unbound=tuple(dict.fromkeys(self.unbound)),
+            unchecked=tuple(dict.fromkeys(self.unchecked)),
+            redirected=frozenset(self.redirected),
+        )

@@ -16,6 +16,7 @@ import zstandard
 
 from packager import disk
 from packager.errors import DamagedError, PackagerError
+from packager.resources import refuse_web_page
 
 MAX_ARCHIVE = 16 << 30
 MAX_ENTRIES = 200_000
@@ -25,14 +26,18 @@ FREE_EXPANSION = 1 << 30
 MAX_HEADER = 1 << 20
 MAX_LINK_DEPTH = 16
 
+_START_SIZE = 512
+_TAR_MAGIC_OFFSET = 257
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, zstandard.ZstdError, EOFError)
 
 
 def is_archive(path: Path) -> bool:
     with path.open("rb") as file:
-        start = file.read(262)
-    return start.startswith((b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", _ZSTD)) or start[257:] == b"ustar"
+        start = file.read(_START_SIZE)
+    return start.startswith((b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", _ZSTD)) or start[_TAR_MAGIC_OFFSET:].startswith(
+        b"ustar"
+    )
 
 
 class _Header(tarfile.TarInfo):
@@ -64,23 +69,29 @@ class Archive:
         self._size = path.stat().st_size
         self._limit(self._size > MAX_ARCHIVE, f"is larger than {MAX_ARCHIVE >> 30} GiB")
         with self._reading(), path.open("rb") as file:
-            start = file.read(4)
+            start = file.read(_START_SIZE)
+            refuse_web_page(start, path)
             file.seek(0)
             if start.startswith(b"PK"):
                 self._scan_zip(file)
             else:
-                self._scan_tar(file, zstd=start == _ZSTD)
+                self._scan_tar(file, zstd=start.startswith(_ZSTD))
+        for name in self._links.keys() & self._files.keys():
+            raise self._ambiguous(name, "a link")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (*_DAMAGE, OSError, RuntimeError, UnicodeDecodeError) as error:
+        except (*_DAMAGE, OSError, RuntimeError, ValueError, OverflowError) as error:
             if isinstance(error, OSError) and error.errno:  # gzip and bz2 report damage with no errno
                 raise
             raise DamagedError(
                 f"{self.path} is not a complete zip, tar or conda archive ({error}). Download it again."
             ) from None
+
+    def _ambiguous(self, name: str, other_kind: str) -> DamagedError:
+        return DamagedError(f"{self.path} has both a file and {other_kind} called {name}. Make the archive again.")
 
     def _limit(self, exceeded: bool, problem: str) -> None:
         if exceeded:
@@ -93,7 +104,7 @@ class Archive:
         self._limit(self._entries > MAX_ENTRIES, f"has more than {MAX_ENTRIES:,} entries")
         self._limit(self._expanded > most, f"expands to more than {most >> 20:,} MiB")
         name = posixpath.normpath(entry.replace("\\", "/"))
-        if re.search(r"^/|^\.\.(/|$)|(^|/)[A-Za-z]:", name):
+        if re.search(r"\0|^/|^\.\.(/|$)|(^|/)[A-Za-z]:", name):
             raise PackagerError(f"{self.path} has the entry {entry!r}, which leaves its folder. Do not use it.")
         return name
 
@@ -102,9 +113,12 @@ class Archive:
 
     def _unpack(self, name: str, stream: IO[bytes], mode: int) -> None:
         target = self.folder / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("wb") as file:
-            file.writelines(disk.chunks(stream))
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("wb") as file:
+                file.writelines(disk.chunks(stream))
+        except (FileExistsError, NotADirectoryError, IsADirectoryError):
+            raise self._ambiguous(name if target.is_dir() else posixpath.dirname(name), "a folder") from None
         target.chmod(0o755 if mode & 0o100 else 0o644)
         self._files[name] = None
 

@@ -1,7 +1,9 @@
 """Downloads that resume, and the cache of pinned ones."""
 
 import logging
+import re
 import shutil
+from http import HTTPStatus
 from pathlib import Path
 
 from packager import cache, disk, net
@@ -14,14 +16,14 @@ from packager.sources.archive import MAX_ARCHIVE
 log = logging.getLogger(__name__)
 
 
-def _continue(url: str, part: Path) -> None:
+def _continue(url: str, part: Path, access: net.Access) -> None:
     start = part.stat().st_size if part.exists() else 0
-    with net.get(url, start) as response:
-        if response.status_code == 416:  # nothing is left to send; the hash will tell if that is right
-            return
-        size = start if response.status_code == 206 else 0
+    with net.get(url, start, access) as response:
+        if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return  # nothing is left to send; the hash will tell if that is right
+        size = start if response.status_code == HTTPStatus.PARTIAL_CONTENT else 0
         length = response.headers.get("Content-Length", "")
-        total = size + int(length) if length.isdecimal() else None
+        total = size + int(length) if re.fullmatch(r"[0-9]{1,20}", length) else None
         with part.open("ab" if size else "wb") as file, progress(net.file_name(url), total) as advance:
             advance(size)
             for data in net.body(response):
@@ -34,7 +36,7 @@ def _continue(url: str, part: Path) -> None:
                 advance(len(data))
 
 
-def download(url: str, part: Path) -> None:
+def download(url: str, part: Path, access: net.Access = net.DEFAULT_ACCESS) -> None:
     """Completes `part`, which may hold the start of the file."""
     log.info("Downloading %s", net.file_name(url))
     part.parent.mkdir(parents=True, exist_ok=True)
@@ -42,7 +44,7 @@ def download(url: str, part: Path) -> None:
         if url.startswith("file:"):  # from pip's find-links
             shutil.copyfile(net.local_path(url), part)
         else:
-            net.retrying(lambda: _continue(url, part))
+            net.retrying(lambda: _continue(url, part, access))
 
 
 def wrong_hash(name: object, expected: str, found: str) -> DamagedError:
@@ -59,12 +61,13 @@ def cached(source: Source) -> Path:
     name = registries.file_name(source)
     path, part = folder / name, folder / "part"
     with disk.locked(cache.lock_for(folder)):
+        cache.lease(folder)
         if path.is_file() and disk.sha256(path) == expected:
             return path
         disk.remove(path)
         url = registries.locate(source)
         for _ in range(2):  # a resumed download may have had a bad start
-            download(url, part)
+            download(url, part, registries.access_to(source))
             if (found := disk.sha256(part)) == expected:
                 return part.replace(path)
             part.unlink()

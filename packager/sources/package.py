@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from packager import disk, net
+from packager import disk, manifest, net
 from packager.binary import is_library_name
-from packager.errors import MissingError, UsageError
+from packager.errors import MissingError, PackagerError, UsageError
 from packager.recipe import Recipe, Source
 from packager.sources import download, registries
-from packager.sources.archive import Archive
+from packager.sources.archive import MAX_ARCHIVE, Archive
 from packager.systems import matches
 
 LICENCE_FILES = re.compile(
@@ -61,18 +61,18 @@ def _facts_in(path: Path, recipe: Recipe) -> Iterator[tuple[str, str]]:
 
 
 def useful_to(recipe: Recipe) -> Callable[[str], bool]:
-    named = [f"*/{pattern}" for pattern in (*recipe.fact_files, *recipe.main)]
+    named = [f"*/{pattern}" for pattern in (*recipe.fact_files, *recipe.main, manifest.NAME, manifest.NOTICES)]
     return lambda name: is_library_name(name) or bool(LICENCE_FILES.fullmatch(name)) or matches(f"/{name}", named)
 
 
 def files_in(folder: Path, wanted: Callable[[str], bool]) -> list[str]:
-    return [name for name in disk.walk(folder) if wanted(name) and (folder / name).is_file()]
+    return [name for name in disk.walk(folder) if wanted(name)]
 
 
 def source_at(location: str) -> Source | None:
     """The source that a path, or a URL ending in `#sha256=...`, names. None for a URL with no pin."""
     if not net.is_url(location):
-        return Source(path=str(Path(net.local_path(location)).expanduser().absolute()))
+        return Source(path=str(disk.user_path(net.local_path(location)).absolute()))
     url, pinned, digest = location.partition("#sha256=")
     if pinned and not re.fullmatch(r"[0-9a-fA-F]{64}", digest):
         raise UsageError(f"The #sha256= after {net.redacted(url)} is not 64 hexadecimal digits. Correct it.")
@@ -92,6 +92,10 @@ def obtain(source: Source | str, scratch: Path) -> Path:
     path = Path(source.path)
     if not path.exists():
         raise MissingError(f"{path} does not exist. Check the path.")
+    if not path.is_dir() and not path.is_file():
+        raise MissingError(f"{path} is not a regular file or a folder. Save it to a file first.")
+    if path.stat().st_size > MAX_ARCHIVE:
+        raise PackagerError(f"{path} is above the limit of {MAX_ARCHIVE >> 30} GiB. If you trust it, pass it unpacked.")
     if source.sha256 and (found := disk.sha256(path)) != source.sha256.lower():
         raise download.wrong_hash(path, source.sha256, found)
     return path

@@ -40,9 +40,10 @@ def install(name: str, sources: Sequence[Source]) -> Path:
     """One folder with the files that each source `provides`. A damaged one is unpacked again."""
     folder = cache.root() / "tools" / f"{name}-{hashlib.sha256(msgspec.json.encode(sources)).hexdigest()[:12]}"
     with disk.locked(cache.lock_for(folder)):
+        cache.lease(folder)
         if not _is_intact(folder):
             disk.remove(folder)
-            with disk.replacing(folder, "new") as temporary:
-                stamps = {file: stamp for source in sources for file, stamp in _unpack(source, temporary).items()}
-                (temporary / "contents.json").write_bytes(msgspec.json.encode(stamps))
+            with disk.writing(folder):
+                stamps = {file: stamp for source in sources for file, stamp in _unpack(source, folder).items()}
+                (folder / "contents.json").write_bytes(msgspec.json.encode(stamps))  # last, as it marks completion
     return folder

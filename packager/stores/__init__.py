@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+from packager import disk
+from packager.checksums import HashedFile
 from packager.errors import UsageError
 from packager.parallel import Progress
 
@@ -27,9 +28,10 @@ class Store(Protocol):
 
     def delete(self, key: str) -> None: ...
 
-    def upload(self, key: str, path: Path, advance: Progress) -> None: ...
+    def upload(self, key: str, file: HashedFile, advance: Progress) -> None:
+        """Writes the bytes that were hashed, or else nothing."""
 
-    def compare(self, key: str, path: Path) -> State:
+    def compare(self, key: str, file: HashedFile) -> State:
         """What the store's own checksum says about an object and a local file."""
 
     def open(self, key: str) -> AbstractContextManager[Iterator[bytes]]: ...
@@ -44,4 +46,4 @@ def open_store(destination: str) -> Store:
         raise UsageError("DEST is s3://bucket/prefix or a folder. For another S3 service, set AWS_ENDPOINT_URL.")
     from packager.stores.folder import FolderStore
 
-    return FolderStore(Path(destination).expanduser())
+    return FolderStore(disk.user_path(destination))

@@ -1,14 +1,14 @@
 """A folder as a store. One lock makes its writes conditional."""
 
 import hashlib
-import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from packager import disk
+from packager.checksums import HashedFile, hash_file
 from packager.errors import MissingError
-from packager.parallel import Progress
+from packager.parallel import Progress, stop_if_abandoned
 from packager.stores import State, Stored
 from packager.tree import Tree
 
@@ -41,15 +41,20 @@ class FolderStore:
         with disk.locked(self.root / disk.LOCK):
             (self.root / key).unlink(missing_ok=True)
 
-    def upload(self, key: str, path: Path, advance: Progress) -> None:
-        with disk.locked(self.root / disk.LOCK), disk.replacing(self.root / key, "new") as temporary:
-            shutil.copyfile(path, temporary)
-        advance(path.stat().st_size)
+    def upload(self, key: str, file: HashedFile, advance: Progress) -> None:
+        with (
+            disk.locked(self.root / disk.LOCK),
+            disk.replacing(self.root / key, "new") as temporary,
+            temporary.open("wb") as copy,
+        ):
+            for part in file.parts():
+                stop_if_abandoned()
+                advance(copy.write(part))
 
-    def compare(self, key: str, path: Path) -> State:
+    def compare(self, key: str, file: HashedFile) -> State:
         if not (self.root / key).is_file():
             return "absent"
-        return "same" if disk.sha256(self.root / key) == disk.sha256(path) else "unknown"
+        return "same" if hash_file(self.root / key).digests == file.digests else "unknown"
 
     def open(self, key: str) -> AbstractContextManager[Iterator[bytes]]:
         return self._tree.open(key)

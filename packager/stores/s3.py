@@ -5,51 +5,68 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 import boto3
-from boto3.exceptions import S3UploadFailedError
-from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 from botocore.config import Config
 
 from packager import disk, net
+from packager.checksums import HashedFile
 from packager.errors import MissingError, PackagerError, TransientError, UsageError
-from packager.parallel import Progress, checkpoint
+from packager.parallel import Progress, run_all
 from packager.resources import MAX_TEXT
 from packager.stores import State, Stored
 from packager.tree import INDEX
 
-PART_SIZE = 16 << 20
-FOREVER, BRIEFLY = "public, max-age=31536000, immutable", "public, max-age=60"
+PARTS_AT_ONCE = 3
+CACHE_FOREVER = "public, max-age=31536000, immutable"
+CACHE_BRIEFLY = "public, max-age=60"
 # No Content-Encoding: a client that honoured it would hand DJL a file that is no longer gzip.
 CONTENT_TYPES = {".gz": "application/gzip", ".zst": "application/zstd", ".json": "application/json"}
 
 _CREDENTIALS = "Check your AWS credentials, and that they may list, get, put and delete here."
 _FIXES = {
     "NoSuchBucket": "Create the bucket, or correct its name.",
-    "NotImplemented": "This store lacks conditional writes or checksums, so publishing to it is not safe.",
+    "NotImplemented": (
+        "This store lacks conditional writes or checksums, as Alibaba's OSS does, so publishing to it is not safe. "
+        "Publish to a folder, and copy that."
+    ),
     "XMinioStorageFull": "Make room in the store, then run this again.",
 }
 _BROKEN_OFF = (exceptions.HTTPClientError, exceptions.IncompleteReadError, exceptions.FlexibleChecksumError)
+_SETTINGS = Config(
+    max_pool_connections=32,
+    # Each body goes with a checksum that is worked out beforehand. Left to itself, botocore would send an
+    # aws-chunked body with the checksum in a trailer over HTTPS, which several stores reject.
+    request_checksum_calculation="when_required",
+    # That header is signed, so hashing the body again for the signature adds nothing.
+    s3={"payload_signing_enabled": False},
+)
 
 
 class _ConditionError(PackagerError):
     pass
 
 
-def _checksum(path: Path) -> str:
+def _base64(digest: bytes) -> str:
+    return base64.b64encode(digest).decode()
+
+
+def _object_checksum(file: HashedFile) -> str:
     """What S3 reports for the file: its SHA-256 or, for several parts, that of theirs."""
-    digests = []
-    with path.open("rb") as file:
-        for index, data in enumerate(disk.chunks(file)):
-            if index % (PART_SIZE // disk.CHUNK) == 0:
-                digests.append(hashlib.sha256())
-            digests[-1].update(data)
-    joined = b"".join(digest.digest() for digest in digests)
-    return base64.b64encode(joined if path.stat().st_size < PART_SIZE else hashlib.sha256(joined).digest()).decode()
+    if len(file.digests) == 1:
+        return _base64(file.digests[0])
+    return _base64(hashlib.sha256(b"".join(file.digests)).digest())
+
+
+def _headers(key: str) -> dict[str, Any]:
+    if content_type := CONTENT_TYPES.get(Path(key).suffix):
+        return {"ContentType": content_type, "CacheControl": CACHE_FOREVER}
+    caching = CACHE_BRIEFLY if key.endswith(INDEX) else "no-store"
+    return {"ContentType": "text/plain; charset=utf-8", "CacheControl": caching}
 
 
 class S3Store:
@@ -59,10 +76,7 @@ class S3Store:
             raise UsageError("DEST must be s3://bucket/prefix. Credentials belong in the usual AWS settings.")
         self.prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
         with self._explaining(""):
-            # The signed checksum header covers each body, so hashing it again for the signature adds nothing.
-            settings = Config(max_pool_connections=32, s3={"payload_signing_enabled": False})
-            self.client = boto3.Session().client("s3", config=settings)
-        self._checksum = cache(_checksum)
+            self.client = boto3.Session().client("s3", config=_SETTINGS)
 
     def label(self, key: str) -> str:
         return f"s3://{self.bucket}/{self.prefix}{key}"
@@ -70,37 +84,30 @@ class S3Store:
     def _refusal(self, key: str, error: exceptions.ClientError) -> PackagerError:
         code = re.sub(r"\W", "", error.response.get("Error", {}).get("Code", ""))[:60]
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        fix = _FIXES.get(code) or ("Try again later." if status >= 500 else _CREDENTIALS)
-        kind = {404: MissingError, 409: _ConditionError, 412: _ConditionError}.get(status, PackagerError)
-        return (PackagerError if code in _FIXES else kind)(
-            f"{self.label(key)}: the store answered {status} {code}. {fix}"
-        )
+        answer = f"{self.label(key)}: the store answered {status} {code}."
+        if code in _FIXES:
+            return PackagerError(f"{answer} {_FIXES[code]}")
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            return PackagerError(f"{answer} Try again later.")
+        if status in (HTTPStatus.CONFLICT, HTTPStatus.PRECONDITION_FAILED):
+            return _ConditionError(f"{answer} Run this again.")
+        error_type = MissingError if status == HTTPStatus.NOT_FOUND else PackagerError
+        return error_type(f"{answer} {_CREDENTIALS}")
 
     @contextmanager
     def _explaining(self, key: str) -> Iterator[None]:
         """Reports codes and types only: the text of an AWS error can quote a key or a signature."""
         try:
             yield
-        except (exceptions.ClientError, S3UploadFailedError) as error:
-            cause = error if isinstance(error, exceptions.ClientError) else error.__context__
-            assert isinstance(cause, exceptions.ClientError)
-            raise self._refusal(key, cause) from None
+        except exceptions.ClientError as error:
+            raise self._refusal(key, error) from None
         except (exceptions.BotoCoreError, ValueError) as error:
-            kind = TransientError if isinstance(error, _BROKEN_OFF) else PackagerError
+            error_type = TransientError if isinstance(error, _BROKEN_OFF) else PackagerError
             fix = "Check the network, AWS_ENDPOINT_URL and your AWS credentials, then run this again."
-            raise kind(f"{self.label(key)}: {type(error).__name__}. {fix}") from None
+            raise error_type(f"{self.label(key)}: {type(error).__name__}. {fix}") from None
 
     def _at(self, key: str) -> dict[str, Any]:
         return {"Bucket": self.bucket, "Key": self.prefix + key}
-
-    @staticmethod
-    def _headers(key: str) -> dict[str, Any]:
-        content_type = CONTENT_TYPES.get(Path(key).suffix)
-        return {
-            "ChecksumAlgorithm": "SHA256",
-            "ContentType": content_type or "text/plain; charset=utf-8",
-            "CacheControl": FOREVER if content_type else BRIEFLY if key.endswith(INDEX) else "no-store",
-        }
 
     def get(self, key: str) -> Stored | None:
         def attempt() -> Stored | None:
@@ -112,10 +119,13 @@ class S3Store:
 
         return net.retrying(attempt)
 
+    def _put(self, key: str, data: bytes, digest: bytes, **condition: Any) -> None:
+        self.client.put_object(Body=data, ChecksumSHA256=_base64(digest), **self._at(key), **_headers(key), **condition)
+
     def put_if(self, key: str, data: bytes, tag: str | None) -> bool:
-        condition: dict[str, Any] = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
+        condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
         with suppress(_ConditionError, MissingError), self._explaining(key):
-            self.client.put_object(Body=data, **self._at(key), **self._headers(key), **condition)
+            self._put(key, data, hashlib.sha256(data).digest(), **condition)
             return True
         return False
 
@@ -123,21 +133,38 @@ class S3Store:
         with self._explaining(key):
             self.client.delete_object(**self._at(key))
 
-    def upload(self, key: str, path: Path, advance: Progress) -> None:
-        check = checkpoint()
+    def _upload_in_parts(self, key: str, file: HashedFile, advance: Progress) -> None:
+        started = self.client.create_multipart_upload(ChecksumAlgorithm="SHA256", **self._at(key), **_headers(key))
+        upload: dict[str, Any] = self._at(key) | {"UploadId": started["UploadId"]}
 
-        def sent(size: int) -> None:
-            check()
-            advance(size)
+        def send(index: int) -> Any:
+            data = file.read_part(index)
+            part: dict[str, Any] = {"PartNumber": index + 1, "ChecksumSHA256": _base64(file.digests[index])}
+            reply = self.client.upload_part(Body=data, **part, **upload)
+            advance(len(data))
+            return part | {"ETag": reply["ETag"]}
 
-        parts = TransferConfig(PART_SIZE, 4, PART_SIZE, preferred_transfer_client="classic")
+        try:
+            parts = run_all(send, range(len(file.digests)), PARTS_AT_ONCE)
+            self.client.complete_multipart_upload(MultipartUpload={"Parts": parts}, **upload)
+        except BaseException:
+            with suppress(exceptions.ClientError, exceptions.BotoCoreError):
+                self.client.abort_multipart_upload(**upload)
+            raise
+
+    def upload(self, key: str, file: HashedFile, advance: Progress) -> None:
         with self._explaining(key):
-            self.client.upload_file(str(path), self.bucket, self.prefix + key, self._headers(key), sent, parts)
+            if len(file.digests) > 1:
+                self._upload_in_parts(key, file, advance)
+            else:
+                self._put(key, file.read_part(0), file.digests[0])
+                advance(file.size)
 
-    def compare(self, key: str, path: Path) -> State:
+    def compare(self, key: str, file: HashedFile) -> State:
         with suppress(MissingError), self._explaining(key):
             reply = self.client.head_object(ChecksumMode="ENABLED", **self._at(key))
-            return "same" if reply.get("ChecksumSHA256", "").partition("-")[0] == self._checksum(path) else "unknown"
+            checksum, _, _part_count = reply.get("ChecksumSHA256", "").partition("-")
+            return "same" if checksum == _object_checksum(file) else "unknown"
         return "absent"
 
     @contextmanager

@@ -1,19 +1,22 @@
 """`verify-load`: judges each target as far as this machine allows."""
 
-import re
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
 from msgspec import structs
 
+from packager import cache, disk
 from packager.clients import load_client
 from packager.errors import MissingError, UsageError
+from packager.min_os import parse_min_os
 from packager.net import redacted
+from packager.options import one_or_many
 from packager.recipe import known_platform
+from packager.tree import Packed
 from packager.verify.results import LEVELS, Result, Verdict, error, result_of
 from packager.verify.static import Question, check_static
-from packager.verify.subjects import Subject, subjects
+from packager.verify.subjects import Subject, packed_subject, read_index, subjects
 
 TIMEOUT = 180.0
 
@@ -36,6 +39,14 @@ def _requiring(verdict: Verdict, level: str) -> Verdict:
     return structs.replace(verdict, findings=(*verdict.findings, finding))
 
 
+def verify_packed(packed: Packed) -> Verdict:
+    """The static verdict on one bundle of a tree."""
+    index, _ = read_index(packed.tree)
+    with cache.scratch() as scratch:
+        return check(packed_subject(packed, index, scratch), Question(), static=True)
+
+
+@cache.command()
 def verify_load(
     targets: Iterable[str | Path] = ("dist",),
     *,
@@ -43,7 +54,7 @@ def verify_load(
     version: str | None = None,
     entry: str | None = None,
     client: str | None = None,
-    consumer: str | Path | None = None,
+    consumer: str | Path | Iterable[str | Path] | None = None,
     min_os: str | None = None,
     static: bool = False,
     require: str = "static",
@@ -53,26 +64,28 @@ def verify_load(
 
     Unless `static` is set, this runs the libraries' code in a child process.
     """
-    floor = re.fullmatch(r"[A-Za-z_ -]*([0-9]+(?:\.[0-9]+)*)", min_os.strip()) if min_os else None
-    if min_os and not floor:
-        raise UsageError(f"--min-os {min_os} is not a version. Give glibc's (2.28), macOS's (13.0) or Windows' (10).")
     if require not in LEVELS or (static and require != "static"):
         raise UsageError(f"--require {require} cannot be met. It takes loaded or ran, and no --static.")
-    if consumer and not Path(consumer).is_file():
-        raise MissingError(f"{consumer} is not a file. Give --consumer the path of a JNI library.")
+    consumers = tuple(map(disk.user_path, one_or_many(consumer)))
+    for path in consumers:
+        if not path.is_file():
+            raise MissingError(f"{path} is not a file. Give --consumer the path of a JNI library.")
     question = Question(
         platform=known_platform(platform) if platform else None,
         entry=entry,
         client=load_client(client) if client else None,
-        consumer=Path(consumer) if consumer else None,
-        min_os=floor[1] if floor else None,
+        consumers=consumers,
+        min_os=parse_min_os(min_os) if min_os else None,
     )
     verdicts: list[Verdict] = []
-    for target in [targets] if isinstance(targets, str | Path) else targets:
+    for target in one_or_many(targets):
         with closing(subjects(str(target), question.platform, version)) as found:
             judged = [check(subject, question, static=static, timeout=timeout) for subject in found]
         if not judged:
             wanted = " ".join(filter(None, (platform, version, "bundle")))
             raise MissingError(f"{redacted(str(target))} holds no {wanted}. Check the target and the options.")
         verdicts += (_requiring(verdict, require) for verdict in judged)
+    if question.min_os and not any(verdict.platform.partition("-")[0] in question.min_os for verdict in verdicts):
+        platforms = ", ".join(dict.fromkeys(verdict.platform for verdict in verdicts))
+        raise UsageError(f"--min-os {min_os} is not a version for {platforms}. On Linux, give glibc's, such as 2.28.")
     return result_of(verdicts)

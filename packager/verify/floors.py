@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from packager.binary import Library
 from packager.linker import Graph
 from packager.manifest import Floor
-from packager.systems import linux_symbols, load_system
-from packager.target import Platform, numbers
+from packager.systems import System, linux_symbols, load_system
+from packager.target import Platform
 from packager.verify.results import Finding, error
+from packager.versions import numbers
 
 
 def _symbol_versions(library: Library, graph: Graph, arch: str) -> set[str]:
-    needs = [edge.need for edge in graph.edges if edge.source is library and edge.status == "system"]
+    needs = [edge.need for edge in graph.edges_from(library) if edge.status == "system"]
     versions = {version for need in needs for version in need.versions}
     # An import with no version still needs the release that introduced it.
     tables = [linux_symbols(arch).get(need.name, {}) for need in needs]
@@ -44,11 +45,19 @@ def floors(platform: Platform, graph: Graph) -> tuple[Floor, ...]:
     return tuple(sorted(highest.values(), key=lambda floor: floor.name))
 
 
+def _cpp_runtime_ceilings(system: System, glibc: str) -> dict[str, str]:
+    """Those of the newest known glibc that is not above this one, or else of the oldest."""
+    ceilings: dict[str, str] = {}
+    for known, row in system.ceilings.items():  # oldest first
+        if not ceilings or numbers(known) <= numbers(glibc):
+            ceilings = row
+    return ceilings
+
+
 def above(platform: Platform, found: tuple[Floor, ...], min_os: str) -> Iterator[Finding]:
     system = load_system(platform.os)
     title = system.version_families.get("GLIBC", system.title)
-    rows = [row for glibc, row in system.ceilings.items() if numbers(glibc) <= numbers(min_os)]
-    allowed = {title: min_os} | next(reversed(rows or list(system.ceilings.values())[:1]), {})
+    allowed = {title: min_os} | _cpp_runtime_ceilings(system, min_os)
     for floor in found:
         if floor.name in allowed and numbers(floor.version) > numbers(allowed[floor.name]):
             has = "" if floor.name == title else f", whose systems may have only {allowed[floor.name]}"

@@ -8,13 +8,13 @@ from packager.binary import Library
 from packager.linker import Graph, relative_part
 from packager.linker.elf import PRIVATE
 from packager.systems import load_system, matches
-from packager.verify.links import DEFECT_FIXES
 from packager.verify.results import Finding, error, some, warning
 
 
 def _in_file(library: Library, chain: tuple[str, ...]) -> Iterator[Finding]:
     name = library.name
-    yield from (error(code, name, reason, DEFECT_FIXES[code], chain) for code, reason in library.defects)
+    for defect in library.defects:
+        yield Finding(defect.code, defect.severity, name, defect.reason, defect.fix, chain)
     if private := [str(symbol) for symbol in library.imports if symbol.version == PRIVATE]:
         message = f"imports {some(private)}, which glibc may drop in any release"
         yield error("private-system-symbol", name, message, "Use a build that does not import it.", chain)
@@ -44,6 +44,16 @@ def _old_runtimes(graph: Graph) -> Iterator[Finding]:
             message = f"{built}, and can crash with the older {need.name} that many JDKs load first"
             fix = "Use a JDK with a 14.40 or later runtime, or build with _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR."
             yield warning("old-jdk-runtime", source.name, message, fix, graph.chain(source))
+
+
+def _barred_from_system(graph: Graph) -> Iterator[Finding]:
+    for source, need, status, _ in graph.edges:
+        if status == "system" and not source.searches_system_folders and need.name not in load_system("linux").in_jvm:
+            message = (
+                f"needs {need.name}, but was linked with -z nodefaultlib, so the system's folders are not searched"
+            )
+            fix = "Link it without -z nodefaultlib."
+            yield error("unreachable-dependency", source.name, message, fix, graph.chain(source))
 
 
 def _same_bytes(first: Library, second: Library) -> bool:
@@ -88,6 +98,7 @@ def hazards(graph: Graph, everything: list[Library]) -> Iterator[Finding]:
     for library in graph.libraries:
         yield from _in_file(library, graph.chain(library))
     yield from _old_runtimes(graph)
+    yield from _barred_from_system(graph)
     yield from _name_clashes(graph, everything)
     yield from _copies(graph, everything)
     openmp = [lib for lib in graph.libraries if matches(lib.name, load_system(lib.os).openmp)]

@@ -9,12 +9,11 @@ from packager.clients import Client, djl
 from packager.errors import UsageError
 from packager.linker import base_name, fits
 from packager.recipe import Recipe, builtin_recipe, known_platforms
-from packager.systems import load_system, matches
+from packager.systems import OSES, load_system, matches
 from packager.target import Platform, is_host
 from packager.verify.results import some
 from packager.verify.subjects import Subject
 
-OSES = ("linux", "win", "osx")
 _recipe = cache(builtin_recipe)
 
 
@@ -36,11 +35,14 @@ def platform_of(library: Library) -> Platform:
 
 
 def _reach(library: Library, by_name: dict[str, Library]) -> set[Library]:
-    found = [library]
-    for source in found:
-        targets = (by_name.get(base_name(need.name).lower()) for need in source.needs)
-        found += (target for target in dict.fromkeys(targets) if target and target not in found)
-    return set(found)
+    reached, pending = {library}, [library]
+    while pending:
+        for need in pending.pop().needs:
+            target = by_name.get(base_name(need.name).lower())
+            if target and target not in reached:
+                reached.add(target)
+                pending.append(target)
+    return reached
 
 
 def _root(libraries: list[Library], subject: Subject, suits: Callable[[Library], bool]) -> Library:
@@ -48,7 +50,8 @@ def _root(libraries: list[Library], subject: Subject, suits: Callable[[Library],
     libraries = list({library.path.resolve(): library for library in libraries}.values())
     by_name = {name.lower(): lib for lib in libraries for name in (base_name(lib.own_name), lib.name)}
     sizes = {library: len(_reach(library, by_name)) for library in libraries}
-    best = [library for library in libraries if sizes[library] == max(sizes.values())]
+    most = max(sizes.values())
+    best = [library for library in libraries if sizes[library] == most]
     best = list(filter(suits, best)) or best  # a jar may hold one library, built for every platform
     if len(best) > 1:
         names = some([library.path.relative_to(subject.folder).as_posix() for library in best], 8)

@@ -26,6 +26,8 @@ def check_folder(folder: Path, bundle: Manifest) -> list[Finding]:
 
 
 def check_index(packed: Packed, index: bytes | None) -> Iterator[Finding]:
+    if problem := packed.misplacement(any_tree_name=True):
+        yield error("misplaced-bundle", packed.folder, problem, "Move it there, or bundle it again.")
     if index is None:
         yield error("missing-file", INDEX, "does not exist, so DJL finds nothing", REBUILD)
         return
@@ -58,5 +60,6 @@ def unpack(packed: Packed, folder: Path) -> list[Finding]:
             return error("checksum-mismatch", item.name + suffix, message, REBUILD)
         return None
 
-    jobs = [(item, suffix) for item in packed.items() for suffix in SUFFIXES[: 2 if packed.manifest else 1]]
+    suffixes = SUFFIXES if packed.manifest else (".gz",)
+    jobs = [(item, suffix) for item in packed.items() for suffix in suffixes]
     return [finding for finding in run_all(one, jobs) if finding]

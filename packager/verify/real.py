@@ -10,11 +10,11 @@ from pathlib import Path
 from msgspec import structs
 
 from packager import cache
-from packager.linker import base_name
+from packager.linker import AT_LOAD_TIME, base_name
 from packager.resources import PLATFORMS
 from packager.sources import tools
 from packager.systems import load_system, matches
-from packager.target import Platform, is_host, numbers
+from packager.target import Platform, is_host
 from packager.verify.jvm import Jvm, native_jdk
 from packager.verify.model import Command, load_probe
 from packager.verify.qemu import Qemu
@@ -22,6 +22,7 @@ from packager.verify.results import Finding, Verdict, error
 from packager.verify.runner import NoRunnerError, Runner, Transcript
 from packager.verify.static import Load
 from packager.verify.wine import wine_session
+from packager.versions import numbers
 
 _TELLING = re.compile(r"err:module|error|exception|what\(\)|^# .*(SIG|frame|\+0x)", re.IGNORECASE)
 
@@ -89,15 +90,32 @@ def _failed(verdict: Verdict, finding: Finding) -> Verdict:
     return structs.replace(verdict, findings=(*verdict.findings, finding))
 
 
+def _opened_by_name(load: Load) -> list[str]:
+    """The bundle's DLLs that must answer to their names once it is loaded. The helper DLL ignores failures.
+
+    On Linux and macOS the answer depends on who asks, so only running the library can tell.
+    """
+    if load.platform.os != "win":
+        return []
+    graph, names = load.graph, []
+    for edge in graph.edges:
+        if edge.need.kind in ("runtime", "delay") and edge.status == "found" and edge.target:
+            needed = graph.dependencies_first([edge.target], AT_LOAD_TIME)
+            if not any(other.status == "host" for library in needed for other in graph.edges_from(library)):
+                names.append(edge.need.name)
+    return list(dict.fromkeys(names))
+
+
 def _attempt(load: Load, verdict: Verdict, runner: Runner, work: Path, folder: Path, timeout: float) -> Verdict:
-    entry = load.libraries[-1]
+    entry = load.entry
     probe = load_probe(load.probe) if load.probe and runner.runs_models else None
     api = probe.api_of(entry) if probe else None
     commands: list[Command] = [*(("load", runner.spell(library.path)) for library in load.libraries), ("mapped",)]
     if probe and api:
-        commands += [*probe.commands(api), ("mapped",)]
+        commands += [("entry", runner.spell(entry.path)), *probe.commands(api), ("mapped",)]
         for name in probe.files:
             shutil.copyfile(PLATFORMS / "probes" / name, work / name)
+    commands += [("find", name) for name in _opened_by_name(load)]
     transcript = runner.run(commands, timeout)
     verdict = structs.replace(verdict, runner=runner.name)
     if (done := len(transcript.events["loaded"])) < len(load.libraries):
@@ -108,6 +126,9 @@ def _attempt(load: Load, verdict: Verdict, runner: Runner, work: Path, folder: P
         )
     if leaks := tuple(_leaks(load, verdict, transcript, runner, folder)):
         return structs.replace(verdict, findings=verdict.findings + leaks)
+    for name in transcript.events["lacks"]:
+        message = "is opened by name at run time, and that failed after the bundle had loaded"
+        return _failed(verdict, error("load-failed", name, message, f"Run verify-load on {name} itself for the cause."))
     verdict = structs.replace(verdict, level="loaded")
     if not (probe and api):
         why = f"{entry.name} exports none of the C++ APIs that the probe knows" if probe else "no JVM runs under QEMU"

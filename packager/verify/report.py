@@ -1,6 +1,7 @@
 """Verdicts as one self-contained HTML page."""
 
 from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,22 +39,19 @@ class Drawing(NamedTuple):
 
 def _columns(names: list[str], links: list[tuple[str, str]]) -> dict[str, int]:
     """Puts each library to the right of all that need it, except where they form a cycle."""
-    order: list[str] = []
-    seen = set[str]()
-
-    def visit(name: str) -> None:
-        if name not in seen:
-            seen.add(name)
-            for source, target in links:
-                if source == name:
-                    visit(target)
-            order.insert(0, name)
-
-    for name in names:
-        visit(name)
+    needed_by: dict[str, list[str]] = {name: [] for name in names}
+    for source, target in links:
+        needed_by[target].append(source)
+    while True:
+        try:
+            order = list(TopologicalSorter(needed_by).static_order())
+            break
+        except CycleError as error:
+            cycle = error.args[1]
+            needed_by[cycle[-1]].remove(cycle[-2])
     column: dict[str, int] = {}
     for name in order:
-        column[name] = max((column[a] + 1 for a, b in links if b == name and a in column), default=0)
+        column[name] = max((column[source] + 1 for source in needed_by[name]), default=0)
     return column
 
 
@@ -87,8 +85,9 @@ def draw(verdict: Verdict) -> Drawing:
         )
         for source, target, need in sorted(edges, key=lambda edge: edge[2].status in BROKEN)
     ]
-    right, bottom = (max((node[axis] for node in nodes.values()), default=0) for axis in (3, 4))
-    return Drawing(list(nodes.values()), arrows, int(right) + WIDTH + MARGIN, int(bottom) + HEIGHT + MARGIN)
+    right = max((node.x for node in nodes.values()), default=0) + WIDTH
+    bottom = max((node.y for node in nodes.values()), default=0) + HEIGHT
+    return Drawing(list(nodes.values()), arrows, right + MARGIN, bottom + MARGIN)
 
 
 def write_report(result: Result, path: Path) -> None:

@@ -42,6 +42,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     target: str = ""
     version: str | None = None
     entry: str | None = None
+    loads: tuple[str, ...] = ()  # the `System.load` calls that were judged, in order
     oldest_os: tuple[Floor, ...] = ()
     host_requirements: tuple[str, ...] = ()
     host_missing: tuple[str, ...] | None = None  # None when this machine was not asked

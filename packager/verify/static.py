@@ -8,9 +8,10 @@ from msgspec import structs
 
 from packager.binary import Library, is_library_name, read_library
 from packager.clients import Client
-from packager.collect import runtime_names
 from packager.errors import PackagerError
-from packager.linker import Graph, base_name, fits, link
+from packager.linker import Graph, fits, link
+from packager.min_os import MinOs
+from packager.runtime import runtime_names
 from packager.sources.package import files_in
 from packager.target import Platform
 from packager.verify import floors, infer, links
@@ -28,8 +29,9 @@ class Question:
     platform: Platform | None = None
     entry: str | None = None
     client: Client | None = None
-    consumer: Path | None = None
-    min_os: str | None = None
+    consumers: tuple[Path, ...] = ()
+    min_os: MinOs | None = None
+    just_bundled: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Load:
     """What a real load must do, once the simulated one has passed."""
 
     platform: Platform
-    libraries: tuple[Library, ...]  # one System.load each; the entry is last
+    libraries: tuple[Library, ...]  # one System.load each
+    entry: Library
     graph: Graph
     probe: str | None
 
@@ -48,8 +51,14 @@ class _Simulation:
         bundle = subject.manifest if subject.manifest and subject.manifest.main == entry.name else None
         self.recipe = None if bundle else infer.recipe_for(entry.path, platform)
         self.probe = bundle.probe if bundle else self.recipe.probe if self.recipe else None
-        names = question.client.preload.get(platform.os, ()) if question.client else ()
-        self.preloads = [library for name in names if (library := folder.at(entry.path.with_name(name)))]
+        self.provenance: links.Provenance = "loose files"
+        if bundle:
+            self.provenance = "new bundle" if question.just_bundled else "earlier bundle"
+        if question.client:
+            names = (*question.client.preload.get(platform.os, ()), entry.name)
+        else:
+            names = bundle.system_loads if bundle else (entry.name,)
+        self.loads = [library for name in names if (library := folder.at(entry.path.with_name(name)))]
         self.runtime = bundle.runtime if bundle else ()
         if self.recipe:
             self.runtime = runtime_names(self.recipe, self.link(), {}, folder.named)
@@ -62,25 +71,27 @@ class _Simulation:
         may_be_cuda = bool(self.recipe and self.recipe.cuda) and not self.folder.named(name)
         return supplier == "driver" or (supplier == "cuda" and may_be_cuda)
 
-    def link(self, *after: Library) -> Graph:
-        before = [library for library in self.preloads if fits(library, self.platform)]
+    def link(self, *afterwards: Library) -> Graph:
+        loads = [library for library in self.loads if fits(library, self.platform)]
+        position = loads.index(self.entry)
         return link(
             self.platform,
             self.folder,
             self.entry,
-            before=before,
-            after=after,
+            before=loads[:position],
+            after=[*loads[position + 1 :], *afterwards],
             runtime=self.runtime,
             on_host=self.on_host,
         )
 
     def findings(self) -> Iterator[Finding]:
         everything = list(self.graph.libraries) if self.subject.entry else self.folder.libraries()
-        yield from (links.unusable(lib, self.platform, ()) for lib in self.preloads if not fits(lib, self.platform))
-        yield from links.broken_edges(list(self.graph.edges), self.graph, self.platform)
+        yield from (links.unusable(lib, self.platform, ()) for lib in self.loads if not fits(lib, self.platform))
+        yield from links.broken_edges(self.graph.edges, self.graph, self.platform, self.provenance)
         yield from links.missing_symbols(self.graph)
+        yield from links.unchecked_imports(self.graph)
         yield from hazards(self.graph, everything)
-        tried = {*self.graph.libraries, *self.preloads, *(edge.target for edge in self.graph.edges)}
+        tried = {*self.graph.libraries, *self.loads, *(edge.target for edge in self.graph.edges)}
         for finding in self._spares([library for library in everything if library not in tried]):
             message = f"{finding.message}; {self.entry.name} does not load it"
             yield structs.replace(finding, severity="warning", message=message)
@@ -120,8 +131,7 @@ def _loaded_files(graph: Graph) -> Iterator[LoadedFile]:
     for library in graph.libraries:
         dependencies = (
             Dependency(edge.need.name, edge.need.kind, edge.status, edge.target.name if edge.target else None)
-            for edge in graph.edges
-            if edge.source is library
+            for edge in graph.edges_from(library)
         )
         yield LoadedFile(library.name, library.path.stat().st_size, tuple(dependencies))
 
@@ -138,6 +148,18 @@ def _no_entry(subject: Subject, names: list[str]) -> tuple[Finding, ...]:
     fix = "Check --entry and --client: each DJL generation asks for its own name. In a cache, run `packager fetch`."
     missing = [error("missing-file", " or ".join(names), "is the library to load, and is not there", fix)]
     return _without_echoes(missing[: len(names)], subject.findings)
+
+
+def _notes(subject: Subject, question: Question, platform: Platform) -> Iterator[str]:
+    if bundle := subject.manifest:
+        if len(bundle.system_loads) > 1:
+            yield (
+                f"One System.load is not enough. Load these by path, in order: {', '.join(bundle.system_loads)}. "
+                "The manifest's `loads` records them, and the generated loader makes them."
+            )
+        yield from bundle.notes
+    if question.min_os and platform.os not in question.min_os:
+        yield "--min-os names a version of another OS, so it was not applied here."
 
 
 def check_static(subject: Subject, question: Question) -> tuple[Verdict, Load | None]:
@@ -161,22 +183,19 @@ def check_static(subject: Subject, question: Question) -> tuple[Verdict, Load | 
     simulation = _Simulation(subject, question, platform, folder, entry)
     graph, bundle = simulation.graph, subject.manifest
     findings, oldest = list(simulation.findings()), floors.floors(platform, graph)
-    if min_os := question.min_os or (bundle and bundle.min_os):
+    if min_os := (question.min_os or {}).get(platform.os) or (bundle and bundle.min_os):
         findings += floors.above(platform, oldest, min_os)
     if question.client:
         findings += mismatches(question.client, platform, subject.version, [path.name for path in paths])
-    if question.consumer:
-        findings += simulation.consumer_findings(question.consumer)
+    for consumer in question.consumers:
+        findings += simulation.consumer_findings(consumer)
     verdict = structs.replace(
         verdict,
         findings=subject.findings + _without_echoes(findings, subject.findings),
         oldest_os=oldest,
-        host_requirements=host_requirements(graph),
-        notes=(*(bundle.notes if bundle else ()), *graph.notes),
+        loads=tuple(library.name for library in simulation.loads),
+        host_requirements=graph.host_requirements,
+        notes=tuple(_notes(subject, question, platform)),
         files=tuple(_loaded_files(graph)),
     )
-    return verdict, Load(platform, (*simulation.preloads, simulation.entry), graph, simulation.probe)
-
-
-def host_requirements(graph: Graph) -> tuple[str, ...]:
-    return tuple(sorted({base_name(edge.need.name) for edge in graph.edges if edge.status == "host"}))
+    return verdict, Load(platform, tuple(simulation.loads), simulation.entry, graph, simulation.probe)

@@ -1,20 +1,22 @@
 """Turns whatever the user has into folders of libraries to judge."""
 
+import os
 import re
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packager import cache, disk, manifest, net
+from packager import cache, disk, jar, journal, manifest, net
 from packager.binary import is_library_name
 from packager.clients import djl
 from packager.errors import DamagedError, MissingError, PackagerError
 from packager.manifest import Manifest
-from packager.resources import MAX_TEXT, read_text
+from packager.resources import read_small_file, read_text
 from packager.sources.archive import Archive, is_archive
 from packager.sources.package import files_in, obtain
 from packager.target import Platform, parse_platform
-from packager.tree import INDEX, Item, Packed, Tree, index_lines, tree_at, trees_in
+from packager.tree import INDEX, Item, Packed, Tree, index_lines, platform_of_folder, trees_at, trees_in
 from packager.verify import integrity
 from packager.verify.results import Finding, error
 
@@ -38,7 +40,7 @@ class Subject:
 
 def packed_subject(packed: Packed, index: bytes | None, folder: Path) -> Subject:
     findings = (*integrity.check_index(packed, index), *integrity.unpack(packed, folder))
-    platform = parse_platform(packed.folder.replace("/", "-"))
+    platform = packed.manifest.target if packed.manifest else platform_of_folder(packed.folder)
     named = re.search(r"-(\d[\w.-]*)$", packed.tree.label())
     version = packed.manifest.version if packed.manifest else named and named[1]
     return Subject(
@@ -65,13 +67,32 @@ def read_index(tree: Tree) -> tuple[bytes | None, list[str]]:
     return index, index_lines(index, tree.label(INDEX))
 
 
-def _in_tree(tree: Tree, platform: Platform | None, only: str | None = None) -> Iterator[Subject]:
+def _has_version(packed: Packed, version: str) -> bool:
+    if packed.manifest and packed.manifest.version == version:
+        return True
+    is_named_so = packed.tree.names()[0].endswith(f"-{version}") or net.is_url(packed.tree.location)
+    return is_named_so and (packed.manifest is None or packed.misplacement(any_tree_name=True) is not None)
+
+
+def _at_url(url: str, platform: Platform | None, version: str | None) -> Iterator[Subject]:
+    *likelier, last = trees_at(url, djl().product, version)
+    for tree in likelier:
+        with suppress(MissingError):
+            read_index(tree)
+            return _in_tree(tree, platform, version)
+    return _in_tree(last, platform, version)
+
+
+def _in_tree(tree: Tree, platform: Platform | None, version: str | None, only: str | None = None) -> Iterator[Subject]:
     index, lines = read_index(tree)
     for folder, found in tree.folders(lines).items():
         if platform in (None, found) and only in (None, folder):
             with cache.scratch() as scratch:
                 try:
-                    subject = packed_subject(tree.bundle(folder, lines), index, scratch)
+                    packed = tree.bundle(folder, lines)
+                    if version and not _has_version(packed, version):
+                        continue
+                    subject = packed_subject(packed, index, scratch)
                 except DamagedError as problem:
                     finding = error("checksum-mismatch", folder, f"cannot be read: {problem}", integrity.REBUILD)
                     subject = Subject(tree.label(folder), scratch, found, findings=(finding,))
@@ -86,19 +107,21 @@ def _plain(folder: Path, label: str) -> Subject:
     path = folder / manifest.NAME
     if not path.is_file():
         return subject
-    with path.open("rb") as file:
-        data = file.read(MAX_TEXT + 1)
+    data = read_small_file(path)
     if not named and b'"format"' not in data.replace(b"\0", b""):  # some other program's manifest.json
         return subject
     bundle = manifest.parse_manifest(data, path)
     findings = tuple(integrity.check_folder(folder, bundle))
+    if subject.platform not in (None, bundle.target):
+        message = f"is for {bundle.platform}, but lies in the cache folder of {subject.platform}"
+        findings += (error("misplaced-bundle", manifest.NAME, message, integrity.REBUILD),)
     return replace(subject, platform=bundle.target, version=bundle.version, manifest=bundle, findings=findings)
 
 
 def _native_jar(archive: Archive, properties: str, label: str, folder: Path) -> Subject:
     """Unpacks a jar as DJL does: the files that it lists, and no others."""
     lines = read_text(archive.file(properties)).splitlines()
-    values = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
+    values = {key.strip(): jar.unescaped(value.strip()) for key, _, value in (line.partition("=") for line in lines)}
     if "placeholder" in values:
         raise PackagerError(f"{label} is a placeholder with no libraries. Use the jar that has a classifier.")
     findings = []
@@ -138,14 +161,19 @@ def _in_archive(path: Path, label: str, platform: Platform | None) -> Iterator[S
             yield replace(subject, label=subject.label.replace(str(top), label), temporary=True)
 
 
+def _inside_a_tree(folder: Path) -> Path | None:
+    """The folder as it was named, or else behind its links, if that is two levels below an index."""
+    places = (Path(os.path.abspath(folder)), folder.resolve())  # noqa: PTH100 - keeps links
+    return next((place for place in places if (place.parent.parent / INDEX).is_file()), None)
+
+
 def _in_folder(folder: Path, platform: Platform | None, version: str | None) -> Iterator[Subject]:
     place = folder.resolve()
     if trees := trees_in(folder):
         for tree in trees:
-            if version is None or tree.location.endswith(f"-{version}"):
-                yield from _in_tree(tree, platform)
-    elif (place.parent.parent / INDEX).is_file() and not files_in(folder, is_library_name):
-        yield from _in_tree(Tree(str(place.parent.parent)), platform, f"{place.parent.name}/{place.name}")
+            yield from _in_tree(tree, platform, version)
+    elif (inner := _inside_a_tree(folder)) and not files_in(folder, is_library_name):
+        yield from _in_tree(Tree(str(inner.parent.parent)), platform, version, f"{inner.parent.name}/{inner.name}")
     elif caches := [
         child
         for child in sorted([*folder.glob("[!.]*"), *folder.glob(f"{djl().cache_name}/[!.]*")])
@@ -162,17 +190,20 @@ def subjects(target: str, platform: Platform | None, version: str | None) -> Gen
     if net.is_url(target):
         name = net.file_name(target)
         if not _DOWNLOAD.search(name) and not is_library_name(name):
-            yield from _in_tree(tree_at(target, djl().product, version), platform)
+            yield from _at_url(target, platform, version)
             return
         with cache.scratch() as scratch:
             for subject in subjects(str(obtain(target, scratch)), platform, version):
                 yield replace(subject, label=net.redacted(target), temporary=True)
         return
-    path = Path(net.local_path(target)).expanduser()
+    path = disk.user_path(net.local_path(target))
     if path.is_dir() or (path.name in (INDEX, manifest.NAME) and path.is_file()):
-        yield from _in_folder(path if path.is_dir() else path.parent, platform, version)
+        folder = path if path.is_dir() else path.parent
+        journal.recover(folder)
+        yield from _in_folder(folder, platform, version)
     elif not path.is_file():
-        raise MissingError(f"{target} does not exist. Run `packager bundle` first, or name what to verify.")
+        problem = "is not a regular file" if path.exists() else "does not exist"
+        raise MissingError(f"{target} {problem}. Run `packager bundle` first, or name what to verify.")
     elif is_archive(path):
         yield from _in_archive(path, target, platform)
     else:

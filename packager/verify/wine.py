@@ -26,6 +26,7 @@ class Wine(Jvm):
         self.wine, self.separator, self._links = wine, ";", prefix / "drive_c" / "packager"
         hidden = ",".join(load_system("win").hidden_in_wine)
         del self.environment["LD_BIND_NOW"]
+        del self.environment["TMPDIR"]  # Debian 13's Wine aborts if it is set and there is no /run/user/<id>
         self.environment |= {
             "WINEPREFIX": str(prefix),
             "WINEDEBUG": "-all,err+module",
@@ -46,7 +47,17 @@ class Wine(Jvm):
         return Path(self.environment["WINEPREFIX"], "dosdevices", drive.lower(), rest).resolve()
 
     def command(self, program: str) -> list[str]:
-        return [str(self.wine), self.spell(self.jdk / "bin" / f"{program}.exe")]
+        # Otherwise, under Wine 10, listing the network adapters can fail, and with it every temporary file.
+        ipv4 = "-Djava.net.preferIPv4Stack=true"
+        option = ipv4 if program == "java" else f"-J{ipv4}"
+        return [str(self.wine), self.spell(self.jdk / "bin" / f"{program}.exe"), option]
+
+
+def _prefix_for(wine: Path) -> Path:
+    """A prefix keeps the DLLs of the Wine that made it, so each Wine gets its own."""
+    program = wine.resolve()
+    identity = f"{program} {program.stat().st_mtime_ns}"
+    return cache.root() / "tools" / f"wine-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}"
 
 
 @contextmanager
@@ -55,7 +66,7 @@ def wine_session(work: Path) -> Iterator[Wine]:
     found = shutil.which("wine") or shutil.which("wine64")
     if not found or not (is_host(Platform("linux")) or is_host(Platform("osx"))):
         raise NoRunnerError("Wine is not installed, or this is not an x86_64 machine. Try `apt install wine wine64`.")
-    prefix = cache.root() / "tools" / "wine"
+    prefix = _prefix_for(Path(found))
     wine = Wine(Path(found), prefix, work)
     ready = prefix / "ready"
 

@@ -1,0 +1,35 @@
+"""Compiles templates/preload/preload.c, the helper DLL of Windows bundles. It needs clang, lld and llvm.
+
+The DLLs are committed, so that users need no compiler and every host makes the same bundles. A test
+builds them again and compares the bytes.
+"""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+from environment import ROOT
+
+FOLDER = ROOT / "templates" / "preload"
+CLANG_VERSION = "14"  # Debian 12's. Another version gives other bytes.
+DLLTOOL_MACHINES = {"x86_64": "i386:x86-64", "aarch64": "arm64"}
+IMPORTS = ("GetModuleFileNameW", "FindResourceW", "LoadResource", "LockResource", "LoadLibraryExW")
+
+
+def build(arch: str) -> bytes:
+    with tempfile.TemporaryDirectory() as work:
+        Path(work, "kernel32.def").write_text("\n".join(["LIBRARY kernel32.dll", "EXPORTS", *IMPORTS]))
+        source = str(FOLDER / "preload.c")
+        link_options = ["/dll", "/entry:DllMain", "/nodefaultlib", "/timestamp:0", "/out:packager_preload.dll"]
+        for command in (
+            ["llvm-dlltool", "-m", DLLTOOL_MACHINES[arch], "-d", "kernel32.def", "-l", "kernel32.lib"],
+            ["clang", f"--target={arch}-windows-msvc", "-Os", "-Wall", "-Werror", "-c", source, "-o", "preload.obj"],
+            ["lld-link", *link_options, "preload.obj", "kernel32.lib"],
+        ):
+            subprocess.run(command, cwd=work, check=True)
+        return Path(work, "packager_preload.dll").read_bytes()
+
+
+if __name__ == "__main__":
+    for name in DLLTOOL_MACHINES:
+        (FOLDER / f"{name}.dll").write_bytes(build(name))
