@@ -1,6 +1,5 @@
 """A real MinIO on loopback, for the tests and the benchmark."""
 
-import http.client
 import os
 import socket
 import subprocess
@@ -10,18 +9,21 @@ from pathlib import Path
 from typing import Any, Self
 
 import boto3
+import requests
 
 from pinned import pinned_program
 
 
 class Minio:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, authority: Path | None = None) -> None:
+        """With an `authority` it speaks TLS, with the public.crt and private.key in `folder`/certs."""
         self.folder = folder
+        self.verify = str(authority) if authority else True
         self.user, self.password = "publisher" + os.urandom(4).hex(), os.urandom(12).hex()
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
             self.port = free.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if authority else 'http'}://127.0.0.1:{self.port}"
 
     def settings(self, url: str | None = None) -> dict[str, str]:
         """The AWS settings that lead to this server and nowhere else."""
@@ -38,7 +40,7 @@ class Minio:
 
     def client(self) -> Any:
         keys: dict[str, Any] = {"aws_access_key_id": self.user, "aws_secret_access_key": self.password}
-        return boto3.client("s3", "us-east-1", endpoint_url=self.url, **keys)
+        return boto3.client("s3", "us-east-1", endpoint_url=self.url, verify=self.verify, **keys)
 
     def __enter__(self) -> Self:
         quiet = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CALLHOME_ENABLE": "off"}
@@ -47,6 +49,7 @@ class Minio:
             pinned_program("minio"),
             "server",
             "--quiet",
+            f"--certs-dir={self.folder / 'certs'}",
             f"--address=127.0.0.1:{self.port}",
             self.folder / "data",
         ]
@@ -54,10 +57,9 @@ class Minio:
             command, env=quiet | account | {"PATH": os.defpath}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
         for _ in range(600):
-            with suppress(OSError):
-                probe = http.client.HTTPConnection("127.0.0.1", self.port)
-                probe.request("GET", "/minio/health/cluster")
-                if probe.getresponse().status == 200:
+            with suppress(OSError), requests.Session() as session:
+                session.trust_env = False  # no proxy
+                if session.get(f"{self.url}/minio/health/cluster", verify=self.verify).ok:
                     return self
             time.sleep(0.05)
         self.__exit__()

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 
+import strict_wine
 from environment import ROOT, hand_over, prepare
 
 PACKAGES = {
@@ -24,6 +25,8 @@ PACKAGES = {
     "c++": "g++",
     "patchelf": "patchelf",
     "git": "git",
+    "aarch64-linux-gnu-g++": "g++-aarch64-linux-gnu",
+    "x86_64-w64-mingw32-g++": "g++-mingw-w64-x86-64-win32",
 }
 
 
@@ -41,5 +44,7 @@ def install_programs() -> None:
 
 if __name__ == "__main__":
     install_programs()
+    if folder := strict_wine.set_up():
+        os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
     os.chdir(ROOT)
     hand_over(prepare("dev"), "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])

@@ -36,6 +36,8 @@ def spawn():
     started = []
 
     def call(*arguments, prelude="", **options):
+        # A test run that was started in the background inherits an ignored Ctrl-C.
+        prelude = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n{prelude}"
         code = f"{prelude}\nimport sys\nfrom packager.cli import main\nsys.exit(main())"
         command = [sys.executable, "-c", code, *map(str, arguments)]
         started.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options))

@@ -61,3 +61,8 @@ def finish(process, timeout=120):
     _, err = process.communicate(timeout=timeout)
     assert "Traceback" not in err, err
     return process.returncode, err
+
+
+def need_strict_wine():
+    if "strict-wine" not in need("wine"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("this needs the Wine of scripts/strict_wine.py on PATH")

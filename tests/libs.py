@@ -152,3 +152,16 @@ def demo_dist(out, *platforms, **options):
         result = packager.make_bundles(recipe=recipe, out=out, static=True)
         assert result.ok, result
     return Path(out)
+
+
+def recipe(platform, main, more="", name="t", version="1.0.0", source="in"):
+    """Writes a recipe for the libraries in ./in. `more` is TOML."""
+    path = Path(f"{name}-{platform}.toml")
+    head = f'platform = "{platform}"\nname = "{name}"\nmain = ["{main}"]\n{more}\n'
+    path.write_text(head + f'[versions."{version}"]\npath = "{source}"\nlicense = "MIT"\n')
+    return path
+
+
+def fetched(platform, name="t", version="1.0.0", dist="dist"):
+    """The cache folder of a bundle."""
+    return packager.fetch_bundle(dist, version, platform=platform, name=name)

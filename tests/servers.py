@@ -47,10 +47,13 @@ class _Files(SimpleHTTPRequestHandler):
 
 
 class Site(_Server):
-    def __init__(self, root):
+    def __init__(self, root, tls=None):
         root.mkdir(exist_ok=True)
         self.root = root
         super().__init__(partial(_Files, directory=root))
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+            self.url = self.url.replace("http:", "https:")
 
 
 class _Relay(BaseHTTPRequestHandler):

@@ -1,6 +1,7 @@
 """`build`, on a small CMake project with Paddle's options; and `workflow`."""
 
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -107,7 +108,23 @@ def test_each_job_runs_on_its_own_os():
         packager.generate_workflow(dest="${{ secrets.X }}")
 
 
-@pytest.mark.parametrize("options", [[], ["--with-cuda", "--version=2.6.2", "--dest=s3://b/p"]])
+@pytest.mark.parametrize("options", [[], ["--oidc"], ["--with-cuda", "--version=2.6.2", "--dest=s3://b/p"]])
 def test_workflows_pass_actionlint(run, options):
     assert run("workflow", "--out=release.yml", *options).status == 0
     assert output_of(pinned_program("actionlint"), "release.yml", *ROOT.glob(".github/workflows/*")) == ""
+
+
+def test_workflows_use_no_node_20_action():
+    first_on_node_24 = {"checkout": 5, "setup-python": 6, "setup-java": 5, "upload-artifact": 6, "download-artifact": 7}
+    text = packager.generate_workflow() + (ROOT / ".github/workflows/test.yml").read_text()
+    used = re.findall(r"uses: actions/([\w-]+)@v(\d+)", text)
+    assert {name for name, _ in used} == first_on_node_24.keys()
+    assert [(name, major) for name, major in used if int(major) < first_on_node_24[name]] == []
+
+
+def test_oidc_takes_the_place_of_stored_keys():
+    text = packager.generate_workflow(oidc=True)
+    workflow = yaml.safe_load(text)
+    assert workflow["permissions"] == {"contents": "read", "id-token": "write"}
+    assert workflow["jobs"]["release"]["steps"][-2]["with"]["role-to-assume"] == "${{ vars.AWS_ROLE_ARN }}"
+    assert ("secrets." in text, "id-token" in packager.generate_workflow()) == (False, False)

@@ -36,7 +36,8 @@ def test_relocation_turns_a_failure_into_a_pass(tmp_path, platform):
     assert verdict_of("dist").findings == ()
     assert contents("package") == sources
     stems = [name.removeprefix("lib").partition(".")[0] for name in manifest_in("dist")["load_order"]]
-    assert stems == ["leaf", "mid", "plugin", "main"]
+    helper = ["packager_preload"] if platform == "win-cpu" else []
+    assert stems == ["leaf", "mid", "plugin", *helper, "main"]
 
 
 def test_the_tree_and_its_manifest(tmp_path):

@@ -1,7 +1,7 @@
 """Random library graphs: the static verdict must be that of glibc's loader, and of Wine's.
 
-Wine's two leniencies are taken away: each DLL calls its imports as it starts, and none has the name
-of a DLL that Wine has built in.
+Wine's leniencies are taken away: it is the one of scripts/strict_wine.py, each DLL calls its imports as it
+starts, and none has the name of a DLL that Wine has built in.
 """
 
 import random
@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 import libs
-from helpers import codes, need
+from helpers import codes, need, need_strict_wine
 from packager.clients import Client
 from packager.target import Platform
 from packager.verify.real import runner_for
@@ -81,6 +81,19 @@ def pe_graph(rng, folder):
     return [f"{name}.dll" for name in reversed(graph) if name != "g0" and rng.random() < 0.25]
 
 
+def pe_graph_with_shared_dlls(rng, folder):
+    """Nothing is missing. Each DLL needs many later ones, and has a full, a partial, an empty or no manifest."""
+    names = [f"g{n}" for n in range(rng.randint(3, 5))]
+    for index, name in enumerate(names):
+        later = names[index + 1 :]
+        needed = [other for other in later if name == "g0" or rng.random() < 0.6]
+        rng.shuffle(needed)
+        listed = later if name == "g0" else rng.choice([later, later[1:], [], None])
+        flags = [] if listed is None else libs.with_manifest(*(f"{other}.dll" for other in listed))
+        libs.build("win", folder / f"{name}.dll", [name], {f"{other}.dll": [other] for other in needed}, flags=flags)
+    return [f"{name}.dll" for name in reversed(names[1:]) if rng.random() < 0.2]
+
+
 def compare(os, make, seeds, tmp_path):
     need("wine" if os == "win" else "javac")
     platform, outcomes, disagreements = Platform(os), Counter(), []
@@ -95,11 +108,14 @@ def compare(os, make, seeds, tmp_path):
             transcript = runner.run([("load", runner.spell(library.path)) for library in load.libraries], 60)
             loaded = len(transcript.events["loaded"]) == len(load.libraries)
             outcomes.update(FATAL & set(codes(verdict)) or ["loads"])
+            if any("does not answer to its bare name" in finding.message for finding in verdict.findings):
+                outcomes["hidden by a manifest"] += 1
             if loaded != expected:
                 disagreements.append((seed, verdict.findings, transcript.exit.output))
     print(dict(outcomes))
     assert not disagreements
     assert len(seeds) / 5 < outcomes["loads"] < len(seeds) * 4 / 5, "the graphs must go both ways"
+    return outcomes
 
 
 @pytest.mark.parametrize("count", [60, pytest.param(500, marks=pytest.mark.huge)])
@@ -109,4 +125,11 @@ def test_elf_agrees_with_glibc(count, tmp_path):
 
 @pytest.mark.parametrize("count", [15, pytest.param(100, marks=pytest.mark.huge)])
 def test_pe_agrees_with_wine(count, tmp_path):
+    need_strict_wine()
     compare("win", pe_graph, range(count), tmp_path)
+
+
+@pytest.mark.parametrize("count", [25, pytest.param(200, marks=pytest.mark.huge)])
+def test_pe_agrees_with_wine_on_what_a_manifest_hides(count, tmp_path):
+    need_strict_wine()
+    assert compare("win", pe_graph_with_shared_dlls, range(count), tmp_path)["hidden by a manifest"] > count / 8

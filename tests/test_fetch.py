@@ -3,15 +3,23 @@
 import gzip
 import itertools
 import json
+import pwd
+import re
 import shutil
+import signal
+import subprocess
+import threading
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import zstandard
 
 import libs
 import packager
-from helpers import codes, contents, disk_full_at, finish, killed_at, verdict_of
+from helpers import codes, contents, disk_full_at, finish, killed_at, need, verdict_of
+from packager.java_home import cache_root
 
 FOLDER = Path("djl/demo/1.0.0-cpu-linux-x86_64")
 COMMAND = ("--version=1.0.0", "--name=demo", "--platform=linux-cpu")
@@ -45,8 +53,20 @@ def test_the_root_follows_djls_variables(tree, monkeypatch, tmp_path):
     monkeypatch.setenv("ENGINE_CACHE_DIR", "")
     assert root() == tmp_path / "second"
     monkeypatch.delenv("DJL_CACHE_DIR")
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("HOME", str(tmp_path / "as a CI container sets it"))
+    monkeypatch.setattr(pwd, "getpwuid", lambda _: SimpleNamespace(pw_dir=str(tmp_path)))
     assert root() == tmp_path / ".djl.ai"
+
+
+@pytest.mark.parametrize("options", ["", "-Xmx64m -Duser.home={}"])
+def test_the_default_root_is_below_the_jvms_own_user_home(monkeypatch, tmp_path, options):
+    monkeypatch.delenv("ENGINE_CACHE_DIR")
+    monkeypatch.setenv("HOME", str(tmp_path / "elsewhere"))
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", options.format(tmp_path))
+    shown = subprocess.run(
+        [need("java"), "-XshowSettings:properties", "-version"], capture_output=True, text=True, check=True
+    )
+    assert cache_root() == Path(re.search(r" user\.home = (.*)", shown.stderr)[1], ".djl.ai")
 
 
 def test_a_damaged_folder_is_repaired_and_other_files_stay(tree, site, run):
@@ -156,3 +176,59 @@ def test_a_full_disk(tree, site, spawn):
 
 def test_a_platform_that_is_not_there(tree, site, run):
     assert "It has linux-cpu" in run("fetch", site.url, *COMMAND, "--platform=win-cpu").err
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_verified_cache_is_not_replaced_with_unchecked_files(tree, site, run, status):
+    run("fetch", site.url, *COMMAND)
+    good = contents(FOLDER)
+    (tree / "cpu/linux/native/lib/libmid.so.gz").write_bytes(gzip.compress(b"other"))
+    site.fault = lambda handler: handler.path.endswith("manifest.json") and (handler.send_error(status) or True)
+    outcome = run("fetch", site.url, *COMMAND)
+    assert (outcome.status, "manifest.json" in outcome.err, contents(FOLDER)) == (1, True, good)
+
+
+def test_a_403_is_taken_for_an_absent_manifest_only_in_another_tools_tree(tree, site, run):
+    site.fault = lambda handler: handler.path.endswith("manifest.json") and (handler.send_error(403) or True)
+    assert [
+        run(*command).status for command in (("fetch", site.url, *COMMAND), ("verify-load", f"{site.url}/{tree.name}"))
+    ] == [1, 1]
+    (tree / "files.txt").write_text("cpu/linux/native/lib/libleaf.so.gz\n")
+    assert "no hashes were available" in run("fetch", site.url, *COMMAND).err
+
+
+@pytest.mark.parametrize("status", [500, 401])
+def test_the_gz_serves_when_the_zst_does_not(tree, site, run, status):
+    site.fault = lambda handler: handler.path.endswith(".zst") and (handler.send_error(status) or True)
+    assert (run("fetch", site.url, *COMMAND).status, contents(FOLDER)) == (0, expected(tree))
+
+
+@pytest.mark.parametrize("sends_headers", [False, True])
+@pytest.mark.parametrize("command", ["fetch", "verify-load"])
+def test_ctrl_c_does_not_wait_for_a_stalled_server(tree, site, spawn, command, sends_headers):
+    stalled, over = threading.Event(), threading.Event()
+
+    def stall(handler):
+        if not handler.path.endswith(".zst"):
+            return False
+        if sends_headers:
+            handler.send_half()
+        stalled.set()
+        return over.wait(60)
+
+    site.fault = stall
+    process = spawn("fetch", site.url, *COMMAND) if command == "fetch" else spawn(command, f"{site.url}/{tree.name}")
+    assert stalled.wait(30)
+    process.send_signal(signal.SIGINT)
+    started = time.monotonic()
+    status, _ = finish(process, timeout=20)
+    over.set()
+    assert (status, time.monotonic() - started < 2, contents("djl")) == (130, True, {})
+
+
+@pytest.mark.parametrize("name", ["files.txt", "cpu/linux/manifest.json"])
+def test_an_html_page_is_called_that(tree, site, run, name):
+    (tree / name).write_bytes("\n<!DOCTYPE html>\n<title>Anmeldung für Gäste</title>".encode("latin-1"))
+    for command in (("fetch", site.url, *COMMAND), ("verify-load", f"{site.url}/{tree.name}")):
+        status, out, err = run(*command)
+        assert (status, f"{name} is an HTML page" in out + err) == (1, True)

@@ -1,14 +1,21 @@
 """Each finding code and each loader rule, on small libraries."""
 
+import ctypes
 import json
 import shutil
 import struct
+from pathlib import Path
 
 import pytest
 
 import libs
+import packager
 from helpers import codes, need, output_of, verdict_of
 from libs import build
+from packager.binary import read_library
+from packager.linker import link
+from packager.target import Platform
+from packager.verify.folder import Folder
 
 ORIGIN = ["-rpath=$ORIGIN", "--disable-new-dtags"]
 
@@ -210,12 +217,12 @@ def test_fat_files_are_judged_by_the_targets_slice(tmp_path):
     assert codes(verdict_of(tmp_path, platform="macOS-arm64")) == ["missing-dependency"]
 
 
-def test_signatures_and_duplicate_commands(tmp_path):
+def test_signatures(tmp_path):
     path = build("osx", tmp_path / "liba.dylib", ["a"], arch="aarch64", flags=["-rpath", "/one", "-rpath", "/two"])
     assert verdict_of(path).ok
     assert codes(verdict_of(path, min_os="10.15")) == ["needs-newer-os"]
     patch(path, b"/two", b"/one")
-    assert codes(verdict_of(path)) == ["bad-signature", "malformed-binary"]
+    assert codes(verdict_of(path)) == ["bad-signature"]
     build("osx", path, ["a"], arch="aarch64", flags=["-no_adhoc_codesign"])
     assert codes(verdict_of(path)) == ["bad-signature"]
 
@@ -270,3 +277,85 @@ def test_a_versioned_import_from_a_library_with_no_version_table(tmp_path):
     assert codes(verdict_of(tmp_path)) == ["missing-symbol"]
     build("linux", tmp_path / "libb.so", ["b"], {"libc.so.6": ["getpid@GLIBC_2.2.5"]})
     assert verdict_of(tmp_path, static=False).level == "loaded"
+
+
+@pytest.mark.parametrize(
+    ("sdk", "repeated", "errors", "warnings"),
+    [
+        ("14.5", "rpath", 0, 0), ("15.0", "rpath", 0, 0), ("15.4", "rpath", 1, 0), ("26.0", "rpath", 1, 0),
+        ("14.5", "library", 0, 0), ("15.0", "library", 0, 1), ("26.0", "library", 1, 0),
+    ],
+)  # fmt: skip
+def test_dyld_refuses_a_repeated_command_by_the_files_sdk(tmp_path, sdk, repeated, errors, warnings):
+    flags = ["-platform_version", "macos", "11.0", sdk, "-rpath", "@loader_path/one", "-rpath", "@loader_path/two"]
+    path = build("osx", tmp_path / "liba.dylib", ["a"], {"/usr/lib/uno": ["b"], "/usr/lib/dos": ["c"]}, flags=flags)
+    patch(path, *((b"/two", b"/one") if repeated == "rpath" else (b"/dos", b"/uno")))
+    verdict = verdict_of(path)
+    assert (codes(verdict), codes(verdict, "warning")) == (
+        ["malformed-binary"] * errors,
+        ["malformed-binary"] * warnings,
+    )
+
+
+@pytest.mark.parametrize("name", ["liba.so", "libb.so"])
+def test_nodlopen_is_refused_as_dlopen_refuses_it(tmp_path, name):
+    for file, needs in (("liba.so", {"libb.so": ["b"]}), ("libb.so", {})):
+        build(
+            "linux", tmp_path / file, [file[3]], needs, flags=[*ORIGIN, *(["-z", "nodlopen"] if file == name else [])]
+        )
+    assert [(f.code, f.file) for f in verdict_of(tmp_path).findings] == [("no-dlopen", name)]
+    with pytest.raises(OSError, match="cannot be dlopen"):
+        ctypes.CDLL(tmp_path / "liba.so")
+
+
+def test_nodefaultlib_hides_the_systems_libraries(tmp_path):
+    build("linux", tmp_path / "liba.so", ["a"], {"libz.so.1": ["crc32"]}, flags=["-z", "nodefaultlib"])
+    assert codes(verdict_of(tmp_path)) == ["unreachable-dependency"]
+
+
+@pytest.mark.parametrize(("option", "errors"), [("--filter", ["missing-dependency"]), ("--auxiliary", [])])
+def test_a_filtee_must_load_and_an_auxiliary_one_need_not(tmp_path, option, errors):
+    build("linux", tmp_path / "liba.so", ["a"], flags=[*ORIGIN, f"{option}=libreal.so"])
+    assert codes(verdict_of(tmp_path)) == errors
+    build("linux", tmp_path / "libreal.so", ["a"])
+    verdict = verdict_of(tmp_path, static=False)
+    assert (verdict.level, [file.name for file in verdict.files]) == ("loaded", ["liba.so", "libreal.so"])
+
+
+@pytest.mark.parametrize("floor", ["centos7", "CentOS-7", "rhel 8", "amazonlinux-2", "glibc 2.33"])
+def test_a_floor_can_be_a_distribution(tmp_path, floor):
+    build("linux", tmp_path / "liba.so", ["a"], {"libc.so.6": ["dlopen@GLIBC_2.34"]})
+    assert codes(verdict_of(tmp_path, min_os=floor)) == ["needs-newer-os"]
+    assert verdict_of(tmp_path, min_os="rhel9").ok
+
+
+@pytest.mark.parametrize("floor", ["7", "13.0", "windows 10", "manylinux2014", "fedora40", "glibc7"])
+def test_a_floor_that_is_not_linuxs_is_refused(tmp_path, run, floor):
+    build("linux", tmp_path / "liba.so", ["a"], {"libc.so.6": ["dlopen@GLIBC_2.34"]})
+    status, _, err = run("verify-load", tmp_path, "--static", "--min-os", floor)
+    assert (status, "2.28" in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("host", "errors", "unchecked"),
+    [("libcuda.so.1", ["missing-symbol"], "1 import "), ("libvendor.so", [], "2 imports")],
+)
+def test_a_host_library_excuses_only_what_it_may_export(tmp_path, host, errors, unchecked):
+    build("linux", "in/liba.so", ["a"], {host: ["cuInit"]}, loose=["nobody_has_this"])
+    recipe = libs.recipe("linux-cpu", "liba.so", f'[components.h]\nfiles = ["{host}"]\nsupplied_by = "driver"')
+    (verdict,) = packager.make_bundles(recipe=recipe, static=True).bundles
+    assert (codes(verdict), codes(verdict, "warning")) == (errors, ["unchecked-imports"])
+    assert unchecked in verdict.findings[-1].message
+
+
+def test_dyld_gives_dlopen_the_rpaths_of_its_caller_alone():
+    system = {"/usr/lib/libdyld.dylib": ["dlopen"]}
+    build("osx", "in/libb.dylib", ["b"], system)
+    build("osx", "in/libpaddle_inference.dylib", ["a"], {"@rpath/libb.dylib": ["b"]}, flags=["-rpath", "@loader_path"])
+    plugin = build("osx", "in/libplugin.dylib", ["p"])
+    folder = Folder(Platform("osx"), Path("in").absolute().iterdir())
+    graph = link(Platform("osx"), folder, folder.named("libpaddle_inference.dylib"), runtime=[plugin.name])
+    assert [(edge.source.name, edge.status) for edge in graph.failures()] == [("libb.dylib", "unreachable")]
+    recipe = libs.recipe("osx-cpu", "libpaddle_inference.dylib", 'runtime = [{ name = "libplugin.dylib" }]')
+    assert packager.make_bundles(recipe=recipe).bundles[0].findings == ()
+    assert read_library(libs.fetched("osx-cpu") / "libb.dylib").rpath == ("@loader_path",)

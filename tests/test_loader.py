@@ -32,10 +32,11 @@ def test_eight_jvms_on_a_cold_cache_then_offline(published, site, os_name):
     with jvm(os_name) as java, ThreadPoolExecutor(8) as pool:
         exits = list(pool.map(lambda _: java("UseLoader"), range(8)))
         assert [(status, f"loaded {folder}" in output) for status, output in exits] == [(0, True)] * 8, exits
-        assert len(site.requests) == len(set(site.requests)) == 6, "each file is downloaded once"
+        files = 7 if os_name == "win" else 6  # with the helper DLL
+        assert len(site.requests) == len(set(site.requests)) == files, "each file is downloaded once"
         shutil.rmtree(published)
         assert java("UseLoader").status == 0
-    assert len(site.requests) == 6
+    assert len(site.requests) == files
     assert verdict_of(Path("djl/demo", folder)).findings == ()
 
 

@@ -10,18 +10,23 @@ from pathlib import Path
 
 import pytest
 
+import libs
 import packager
-from helpers import codes, need, output_of, verdict_of
+from helpers import codes, need, need_strict_wine, output_of, verdict_of
 from packager.binary import Edit, is_library_name, read_library, write_edited
 from packager.clients import load_client
 from packager.recipe import builtin_recipe
+from packager.resources import PLATFORMS
 from packager.sources import download
-from packager.verify.real import check_real
+from packager.target import Platform
+from packager.verify.model import load_probe
+from packager.verify.real import check_real, runner_for
 from packager.verify.results import Verdict
 from packager.verify.static import Question, check_static
 from packager.verify.subjects import Subject
 from pinned import pinned_file
 from test_binary import assert_signature_covers
+from test_windows import dll_that_sets_the_dll_directory
 
 pytestmark = pytest.mark.real
 huge = pytest.mark.huge
@@ -90,12 +95,45 @@ def test_real_macos_bundles_by_an_independent_reader(platform):
     assert all((folder / path.removeprefix("@loader_path/")).is_file() for path in ours[1:-1])
 
 
+def assert_runs_whatever_the_application_does(folder):
+    """The model runs after DJL's preloads, and after a call of SetDllDirectory and a second bundle."""
+    assert verdict_of(folder, client="djl-0.27", static=False).level == "ran"
+    main, probe = folder / "paddle_inference.dll", load_probe("paddle")
+    second = libs.fetched("win-cpu", "demo", dist=libs.demo_dist("second", "win-cpu")) / "main.dll"
+    Path("work").mkdir()
+    for name in probe.files:
+        shutil.copy(PLATFORMS / "probes" / name, "work")
+    with runner_for(Platform("win"), Path("work").absolute()) as wine:
+        loads = [("load", wine.spell(path)) for path in (main, dll_that_sets_the_dll_directory(), second)]
+        model = [("entry", wine.spell(main)), *probe.commands(probe.api_of(read_library(main)))]
+        transcript = wine.run([*loads, *model], 120)
+    assert probe.accepts([float(value) for value in transcript.events["value"]]), transcript.exit.output
+
+
+@huge
+@pytest.mark.parametrize("version", ["3.3.1", "2.6.2", "2.3.2"])
+def test_each_windows_pin_runs_after_one_load(version):
+    need_strict_wine()
+    (verdict,) = packager.make_bundles("win-cpu", version=version).bundles
+    assert (codes(verdict), verdict.level, verdict.loads) == ([], "ran", ("paddle_inference.dll",))
+    assert_runs_whatever_the_application_does(packager.fetch_bundle("dist", version, platform="win-cpu"))
+
+
+@huge
+def test_windows_cuda_dlls_answer_to_their_names():
+    need_strict_wine()
+    (verdict,) = packager.make_bundles("win-cu118", with_cuda=True).bundles
+    assert (codes(verdict), verdict.level, verdict.loads) == ([], "ran", ("paddle_inference.dll",))
+
+
 def test_windows_before_and_after_relocation():
-    need("wine")
+    need_strict_wine()
     raw = flattened("win")
     assert [f.chain[-1] for f in verdict_of(raw).findings if f.code == "missing-dependency"] == ["VCOMP140.DLL"]
     (bundled,) = packager.make_bundles("win-cpu", source=pinned_file("fastdeploy-win"), version="2.4.9").bundles
     assert (codes(bundled), bundled.level) == ([], "ran")
+    assert bundled.loads == ("paddle_inference.dll",)
+    assert_runs_whatever_the_application_does(packager.fetch_bundle("dist", "2.4.9", platform="win-cpu"))
     for name in ("mklml.dll", "libiomp5md.dll"):
         assert file_in("dist", name) == (raw / name).read_bytes()
 

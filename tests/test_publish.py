@@ -6,10 +6,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+import trustme
+from botocore.httpsession import URLLib3Session
 
 import libs
 import packager
 from helpers import contents, disk_full_at, finish, killed_at, verdict_of
+from minio_server import Minio
+from packager import publish
 from servers import Proxy
 
 TREE = "demo-1.0.0"
@@ -261,3 +265,55 @@ def test_credentials_never_appear(bucket, minio, run, monkeypatch):
     assert "NoSuchBucket" in outcomes[1].err
     assert minio.password not in str(outcomes)
     assert minio.user not in str(outcomes)
+
+
+def test_over_tls_each_body_is_plain_and_has_its_checksum_in_a_header(tmp_path, monkeypatch):
+    authority = trustme.CA()
+    certificate = authority.issue_cert("127.0.0.1")
+    (tmp_path / "minio/certs").mkdir(parents=True)
+    authority.cert_pem.write_to_path("ca.pem")
+    certificate.private_key_pem.write_to_path("minio/certs/private.key")
+    certificate.cert_chain_pems[0].write_to_path("minio/certs/public.crt")
+    sent, send = [], URLLib3Session.send
+    with Minio(tmp_path / "minio", tmp_path / "ca.pem") as minio:
+        for name, value in (minio.settings() | {"AWS_CA_BUNDLE": "ca.pem"}).items():
+            monkeypatch.setenv(name, value)
+        bucket = Bucket(minio.client(), None)
+        monkeypatch.setattr(URLLib3Session, "send", lambda self, request: sent.append(request) or send(self, request))
+        packager.publish_dist(bucket.dest, dist=libs.demo_dist("dist", padding=20 << 20))
+        assert bucket.contents() == contents("dist")
+        assert packager.publish_dist(bucket.dest)[0].uploaded == ()
+    puts = [request for request in sent if request.method == "PUT"]
+    assert any("partNumber=2" in request.url for request in puts)
+    for request in puts:
+        headers = {name.lower() for name in request.headers}
+        assert ("x-amz-checksum-sha256" in headers, headers & {"content-encoding", "x-amz-trailer"}) == (True, set())
+
+
+@pytest.mark.parametrize("repairing", [False, True])
+def test_bytes_that_change_after_the_check_are_not_published(store, run, monkeypatch, repairing):
+    libs.demo_dist("dist", padding=20 << 20)
+    if repairing:
+        packager.publish_dist(store.dest)
+        store.put(LEAF, b"junk")
+    before, plan = store.contents(), publish._Release.plan
+
+    def plan_then_bundle_again(release):
+        keys = plan(release)
+        libs.demo_dist("dist", padding=20 << 20, salt=1)
+        return keys
+
+    with monkeypatch.context() as patched:
+        patched.setattr(publish._Release, "plan", plan_then_bundle_again)
+        status, _, err = run("publish", store.dest)
+    assert (status, "changed after it was checked" in err) == (1, True)
+    assert store.contents().get(LEAF) == before.get(LEAF)
+    assert (f"{TREE}/cpu/linux/manifest.json" in store.contents()) == repairing
+    if not repairing:
+        assert (run("publish", store.dest).status, store.contents()) == (0, contents("dist"))
+
+
+def test_a_repair_says_that_the_cdn_needs_invalidating(run):
+    packager.publish_dist("out", dist=libs.demo_dist("dist"))
+    Path("out", LEAF).write_bytes(b"junk")
+    assert "invalidate" in run("publish", "out").err
