@@ -6,6 +6,7 @@ import shutil
 import struct
 import tempfile
 import zipfile
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -159,7 +160,7 @@ def test_the_order_of_versions():
         "2.0.1",
         "10.0",
     ]
-    assert sorted(ordered[::-1], key=oldest_first) == ordered
+    assert all(oldest_first(old) < oldest_first(new) for old, new in pairwise(ordered))
 
 
 def test_the_loader_takes_the_release_and_one_product(run):
