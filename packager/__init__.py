@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from packager.errors import PackagerError, RecipeError, UsageError
 
 if TYPE_CHECKING:
-    from packager.build import build_paddle
-    from packager.bundle import make_bundles
-    from packager.fetch import fetch_bundle
-    from packager.loader import generate_loader
-    from packager.publish import publish_dist
-    from packager.recipe import list_platforms
-    from packager.verify.check import verify_load
+    from packager.bundle.build import build_paddle
+    from packager.bundle.make import make_bundles
+    from packager.config.recipe import list_platforms
+    from packager.deliver.fetch import fetch_bundle
+    from packager.deliver.loader import generate_loader
+    from packager.deliver.publish import publish_dist
+    from packager.deliver.workflow import generate_workflow
+    from packager.verify.judge import verify_load
     from packager.verify.results import Finding, Result, Verdict
-    from packager.workflow import generate_workflow
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,14 +39,14 @@ __all__ = [
 
 # Imported on first use, so that a command pays only for its own libraries.
 _MODULES = {
-    "build_paddle": "build",
-    "fetch_bundle": "fetch",
-    "generate_loader": "loader",
-    "generate_workflow": "workflow",
-    "list_platforms": "recipe",
-    "make_bundles": "bundle",
-    "publish_dist": "publish",
-    "verify_load": "verify.check",
+    "build_paddle": "bundle.build",
+    "fetch_bundle": "deliver.fetch",
+    "generate_loader": "deliver.loader",
+    "generate_workflow": "deliver.workflow",
+    "list_platforms": "config.recipe",
+    "make_bundles": "bundle.make",
+    "publish_dist": "deliver.publish",
+    "verify_load": "verify.judge",
     **dict.fromkeys(("Finding", "Result", "Verdict"), "verify.results"),
 }
 

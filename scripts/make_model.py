@@ -6,8 +6,8 @@ attributes that older versions reject.
 
 import struct
 
-from packager.resources import PLATFORMS
-from packager.verify.model import load_probe
+from packager.support.resources import PLATFORMS
+from packager.verify.runners.model import load_probe
 
 FLOAT32, DENSE_TENSOR, FEED_LIST, FETCH_LIST = 5, 7, 9, 10
 

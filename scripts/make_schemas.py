@@ -3,7 +3,7 @@
 import json
 
 from environment import ROOT
-from packager.schemas import schemas
+from packager.formats.schemas import schemas
 
 if __name__ == "__main__":
     for name, schema in schemas().items():

@@ -10,9 +10,9 @@ from pathlib import Path
 from delvewheel import _dll_list
 
 from packager.binary import read_library
-from packager.resources import PLATFORMS
-from packager.systems import load_system
-from packager.versions import numbers
+from packager.config.systems import load_system
+from packager.config.versions import numbers
+from packager.support.resources import PLATFORMS
 
 FOLDERS = {"x86_64": Path("/usr/lib/x86_64-linux-gnu"), "aarch64": Path("/usr/aarch64-linux-gnu/lib")}
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import packager
-from packager.recipe import builtin_recipe
-from packager.verify.summary import summary
+from packager.config.recipe import builtin_recipe
+from packager.verify.output.summary import summary
 
 
 def pins() -> Iterator[tuple[str, str, bool]]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import pytest
 
 from minio_server import Minio
-from packager import cli, net
+from packager import cli
+from packager.support import net
 from servers import Site
 
 # Both DJL and boto3 would otherwise call a cloud metadata address.

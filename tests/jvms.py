@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from helpers import need, output_of
-from packager.target import Platform
-from packager.verify.child import run_child
-from packager.verify.real import runner_for
+from packager.config.platforms import Platform
+from packager.verify.runners.child import run_child
+from packager.verify.runners.real import runner_for
 
 SOURCES = Path(__file__).with_name("java")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import packager
 from helpers import need, output_of
-from packager.target import parse_platform
+from packager.config.platforms import parse_platform
 
 TRIPLES = {"linux": "{}-linux-gnu", "win": "{}-windows-msvc", "osx": "{}-apple-macos11"}
 NAMES = {"linux": "lib{}.so", "win": "{}.dll", "osx": "lib{}.dylib"}

@@ -14,8 +14,9 @@ import libs
 import packager
 from helpers import codes, contents, verdict_of
 from libs import build
-from packager import manifest, relocate
 from packager.binary import Edit, Import, read_library, write_edited
+from packager.bundle import relocate
+from packager.formats import manifest
 from test_binary import WORDS, sample
 
 RECIPE = 'platform = "linux-cpu"\nname = "t"\nmain = ["liba.so"]\n{}\n[versions."1.0"]\npath = "in"\n'

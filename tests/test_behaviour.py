@@ -17,9 +17,9 @@ import libs
 import packager
 from helpers import codes, contents, need, need_strict_wine, output_of
 from packager.binary import Edit, Import, read_library, write_edited
-from packager.target import Platform
-from packager.verify.child import run_child
-from packager.verify.real import runner_for
+from packager.config.platforms import Platform
+from packager.verify.runners.child import run_child
+from packager.verify.runners.real import runner_for
 from test_windows import results
 
 SOURCES = Path(__file__).with_name("behaviour")

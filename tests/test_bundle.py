@@ -17,7 +17,7 @@ import zstandard
 import libs
 import packager
 from helpers import codes, contents, disk_full_at, finish, killed_at, verdict_of
-from packager import compress
+from packager.formats import compress
 
 PLATFORMS = ["linux-cpu", "win-cpu", "osx-cpu", "osx-aarch64-cpu"]
 

@@ -11,11 +11,11 @@ import pytest
 
 import libs
 from helpers import codes, need, need_strict_wine
-from packager.clients import Client
-from packager.target import Platform
-from packager.verify.real import runner_for
-from packager.verify.static import Question, check_static
-from packager.verify.subjects import Subject
+from packager.config.clients import Client
+from packager.config.platforms import Platform
+from packager.verify.checks.static import Question, check_static
+from packager.verify.inputs.targets import Subject
+from packager.verify.runners.real import runner_for
 
 PATHS = ["$ORIGIN", "$ORIGIN", "${ORIGIN}", "$ORIGIN/sub", "$ORIGIN/..", "$ORIGIN/../sub", "/nowhere", "$ORIGIN/sub/.."]
 FATAL = {"missing-dependency", "unreachable-dependency", "missing-symbol", "wrong-architecture", "malformed-binary"}

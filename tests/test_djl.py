@@ -12,9 +12,9 @@ import libs
 import packager
 from helpers import codes, need, output_of, verdict_of
 from jvms import SOURCES, compile_java, jvm
-from packager.resources import PLATFORMS
 from packager.sources import download, tools
-from packager.verify.model import load_probe
+from packager.support.resources import PLATFORMS
+from packager.verify.runners.model import load_probe
 from pinned import pinned_file
 
 pytestmark = pytest.mark.real

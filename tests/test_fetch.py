@@ -19,7 +19,7 @@ import zstandard
 import libs
 import packager
 from helpers import codes, contents, disk_full_at, finish, killed_at, need, verdict_of
-from packager.java_home import cache_root
+from packager.deliver.java_home import cache_root
 
 FOLDER = Path("djl/demo/1.0.0-cpu-linux-x86_64")
 COMMAND = ("--version=1.0.0", "--name=demo", "--platform=linux-cpu")

@@ -13,9 +13,9 @@ import packager
 from helpers import codes, need, output_of, verdict_of
 from libs import build
 from packager.binary import read_library
+from packager.config.platforms import Platform
 from packager.linker import link
-from packager.target import Platform
-from packager.verify.folder import Folder
+from packager.verify.inputs.folder import Folder
 
 ORIGIN = ["-rpath=$ORIGIN", "--disable-new-dtags"]
 

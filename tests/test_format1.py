@@ -9,7 +9,7 @@ import pytest
 import libs
 import packager
 from helpers import codes, contents, output_of, verdict_of
-from packager.recipe import builtin_recipe, load_recipe
+from packager.config.recipe import builtin_recipe, load_recipe
 from test_behaviour import driver
 
 CACHE = "cache/demo/1.0.0-cpu-linux-x86_64"

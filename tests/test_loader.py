@@ -12,7 +12,7 @@ import libs
 import packager
 from helpers import contents, finish, verdict_of
 from jvms import SOURCES, compile_java, jvm
-from packager import disk
+from packager.support import disk
 
 FOLDER = Path("djl/demo/1.0.0-cpu-linux-x86_64")
 

@@ -14,16 +14,16 @@ import libs
 import packager
 from helpers import codes, need, need_strict_wine, output_of, verdict_of
 from packager.binary import Edit, is_library_name, read_library, write_edited
-from packager.clients import load_client
-from packager.recipe import builtin_recipe
-from packager.resources import PLATFORMS
+from packager.config.clients import load_client
+from packager.config.platforms import Platform
+from packager.config.recipe import builtin_recipe
 from packager.sources import download
-from packager.target import Platform
-from packager.verify.model import load_probe
-from packager.verify.real import check_real, runner_for
+from packager.support.resources import PLATFORMS
+from packager.verify.checks.static import Question, check_static
+from packager.verify.inputs.targets import Subject
 from packager.verify.results import Verdict
-from packager.verify.static import Question, check_static
-from packager.verify.subjects import Subject
+from packager.verify.runners.model import load_probe
+from packager.verify.runners.real import check_real, runner_for
 from pinned import pinned_file
 from test_binary import assert_signature_covers
 from test_windows import dll_that_sets_the_dll_directory
@@ -223,7 +223,7 @@ def test_installed_outside_the_checkout(how):
         what = f"git+{Path('copy').absolute().as_uri()}"
     output_of(*pip, "install", "--no-deps", "--target=installed", what)
     shutil.rmtree("copy")
-    code = "from packager import cli, resources; assert 'installed' in str(resources.PLATFORMS); exit(cli.main())"
+    code = "from packager import cli; from packager.support import resources; assert 'installed' in str(resources.PLATFORMS); exit(cli.main())"
     arguments = ["bundle", "--platform=linux-cpu", "--version=2.3.2", "--json"]
     assert (
         json.loads(output_of(sys.executable, "-c", code, *arguments, cwd="installed"))["bundles"][0]["level"] == "ran"

@@ -13,7 +13,7 @@ import libs
 import packager
 from helpers import contents, disk_full_at, finish, killed_at, verdict_of
 from minio_server import Minio
-from packager import publish
+from packager.deliver import publish
 from servers import Proxy
 
 TREE = "demo-1.0.0"

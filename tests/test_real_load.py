@@ -9,9 +9,9 @@ import pytest
 import libs
 from helpers import codes, need, verdict_of
 from libs import build
-from packager.target import Platform
-from packager.verify.jvm import native_jdk
-from packager.verify.real import runner_for
+from packager.config.platforms import Platform
+from packager.verify.runners.jvm import native_jdk
+from packager.verify.runners.real import runner_for
 
 START = "\n__attribute__((constructor)) static void begin(void) {{ {} }}"
 DLOPEN = "\nvoid *dlopen(const char *, int);"

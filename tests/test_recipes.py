@@ -8,10 +8,10 @@ import pytest
 import libs
 import packager
 from helpers import contents
-from packager.cuda import cuda_names
-from packager.recipe import builtin_recipe, known_platforms, load_recipe
-from packager.resources import PLATFORMS
-from packager.schemas import schemas
+from packager.config.cuda import cuda_names
+from packager.config.recipe import builtin_recipe, known_platforms, load_recipe
+from packager.formats.schemas import schemas
+from packager.support.resources import PLATFORMS
 
 GOOD = 'platform = "linux-cpu"\nname = "x"\nmain = ["libx.so"]\n'
 SCHEMAS = Path(__file__).parents[1] / "docs" / "schemas"

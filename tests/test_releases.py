@@ -16,7 +16,8 @@ import packager
 from helpers import codes, contents, finish, killed_at, verdict_of
 from libs import build
 from packager.binary import read_library
-from packager.versions import oldest_first
+from packager.config.versions import oldest_first
+from packager.support import disk
 
 TREE = Path("dist/t-1.0.0")
 
@@ -209,8 +210,7 @@ def test_clearing_the_cache_spares_what_a_running_command_uses(run, spawn, site,
     build("linux", site.root / "liba.so", ["a"], {"libb.so": ["b"]})
     build("linux", site.root / "libb.so", ["b"])
     pins = [
-        f'url = "{site.url}/{name}"\nsha256 = "{packager.disk.sha256(site.root / name)}"\n'
-        for name in ("liba.so", "libb.so")
+        f'url = "{site.url}/{name}"\nsha256 = "{disk.sha256(site.root / name)}"\n' for name in ("liba.so", "libb.so")
     ]
     Path("r.toml").write_text(
         'platform = "linux"\nname = "t"\nmain = ["liba.so"]\n[versions."1"]\n{}[sources.b]\n{}'.format(*pins)

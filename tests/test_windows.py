@@ -13,8 +13,8 @@ from helpers import codes, contents, need, need_strict_wine, output_of, verdict_
 from jvms import SOURCES, compile_java, jvm
 from libs import build
 from packager.binary import read_library
-from packager.target import Platform
-from packager.verify.real import runner_for
+from packager.config.platforms import Platform
+from packager.verify.runners.real import runner_for
 from pinned import pinned_file
 
 KERNEL32 = ("LoadLibraryA", "GetProcAddress", "SetDllDirectoryA")

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from packager.binary import Library, Need
+from packager.config.platforms import Platform
 from packager.errors import PackagerError
 from packager.linker.elf import ElfProcess, relative_to_origin
 from packager.linker.graph import AT_LOAD_TIME, Edge, Graph, base_name
 from packager.linker.macho import MachoProcess, relative_to_loader
 from packager.linker.pe import PeProcess
 from packager.linker.process import Files, Process, fits
-from packager.target import Platform
 
 __all__ = ["AT_LOAD_TIME", "Edge", "Files", "Graph", "base_name", "fits", "link", "relative_part"]
 

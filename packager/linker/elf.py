@@ -6,10 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 from packager.binary import Import, Library, Need
+from packager.config.systems import linux_symbols, load_system
+from packager.config.versions import numbers
 from packager.linker.graph import Edge, Unbound
 from packager.linker.process import Process, beside, fits
-from packager.systems import linux_symbols, load_system
-from packager.versions import numbers
 
 ORIGIN = re.compile(r"\$(ORIGIN(?!\w)|\{ORIGIN\})")
 PRIVATE = "GLIBC_PRIVATE"

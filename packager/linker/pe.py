@@ -10,9 +10,9 @@
 from typing import NamedTuple
 
 from packager.binary import Import, Library, Need
+from packager.config.systems import matches
 from packager.linker.graph import Edge, Graph, Unbound
 from packager.linker.process import Process, beside
-from packager.systems import matches
 
 MAX_FORWARDS = 32
 

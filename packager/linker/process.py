@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Protocol
 
 from packager.binary import Library, Need
+from packager.config.platforms import Platform
+from packager.config.systems import load_system
 from packager.linker.graph import Edge, Graph, Status, Unbound, base_name
-from packager.systems import load_system
-from packager.target import Platform
 
 
 class Files(Protocol):

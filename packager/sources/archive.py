@@ -14,9 +14,9 @@ from typing import IO
 
 import zstandard
 
-from packager import disk
 from packager.errors import DamagedError, PackagerError
-from packager.resources import refuse_web_page
+from packager.support import disk
+from packager.support.resources import refuse_web_page
 
 MAX_ARCHIVE = 16 << 30
 MAX_ENTRIES = 200_000

@@ -6,12 +6,12 @@ import shutil
 from http import HTTPStatus
 from pathlib import Path
 
-from packager import cache, disk, net
+from packager.config.recipe import Source
 from packager.errors import DamagedError, PackagerError
-from packager.parallel import progress
-from packager.recipe import Source
 from packager.sources import registries
 from packager.sources.archive import MAX_ARCHIVE
+from packager.support import cache, disk, net
+from packager.support.parallel import progress
 
 log = logging.getLogger(__name__)
 

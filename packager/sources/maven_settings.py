@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-from packager import net
 from packager.errors import PackagerError
+from packager.support import net
 
 _VARIABLE = re.compile(r"\$\{env\.(\w+)\}")
 _ENCRYPTED = re.compile(r"(?<![\\$])\{.*(?<!\\)\}", re.DOTALL)  # as `mvn --encrypt-password` prints it

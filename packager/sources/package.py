@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from packager import disk, manifest, net
 from packager.binary import is_library_name
+from packager.config.recipe import Recipe, Source
+from packager.config.systems import matches
 from packager.errors import MissingError, PackagerError, UsageError
-from packager.recipe import Recipe, Source
+from packager.formats import manifest
 from packager.sources import download, registries
 from packager.sources.archive import MAX_ARCHIVE, Archive
-from packager.systems import matches
+from packager.support import disk, net
 
 LICENCE_FILES = re.compile(
     r"info/licenses/.*(?<!\.rtf)|[^/]*\.dist-info/licenses/.*"

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, cast
 
 import platformdirs
 
-from packager import disk, net
 from packager.errors import MissingError, PackagerError, TransientError
-from packager.resources import read_text
+from packager.support import disk, net
+from packager.support.resources import read_text
 
 if TYPE_CHECKING:
     import unearth

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from packager import disk, net
+from packager.config.recipe import Source
 from packager.errors import PackagerError
-from packager.recipe import Source
 from packager.sources import maven_settings, pypi
+from packager.support import disk, net
 
 
 def file_name(source: Source) -> str:

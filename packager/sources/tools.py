@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from packager import cache, disk
-from packager.recipe import Source
-from packager.resources import load_data
+from packager.config.recipe import Source
+from packager.config.systems import matches
 from packager.sources import download
 from packager.sources.archive import Archive
-from packager.systems import matches
+from packager.support import cache, disk
+from packager.support.resources import load_data
 
 
 def pinned_tools() -> dict[str, tuple[Source, ...]]:

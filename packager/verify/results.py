@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from packager.manifest import Floor
+from packager.formats.manifest import Floor
 
 Level = Literal["static", "loaded", "ran"]
 LEVELS: tuple[Level, ...] = ("static", "loaded", "ran")

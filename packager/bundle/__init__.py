@@ -1,0 +1,1 @@
+"""Collects, relocates and packs libraries, and installs the result in the output folder."""

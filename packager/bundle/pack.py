@@ -1,0 +1,116 @@
+"""Compresses relocated libraries into a tree, with their manifest."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from packager.bundle.collect import Collection
+from packager.bundle.notices import notices
+from packager.bundle.relocate import Relocated, Relocation
+from packager.config.clients import Client, Layout, djl
+from packager.formats import manifest
+from packager.formats.compress import EFFORTS, compress
+from packager.formats.manifest import File, Floor, Manifest
+from packager.formats.tree import INDEX, Packed, Tree, index_bytes, lines_of, tree_name
+from packager.linker import base_name
+from packager.linker.floors import floors
+from packager.support.parallel import CORES, progress, run_all
+
+
+def _compress_all(paths: dict[str, Path], folder: Path, effort: str) -> dict[str, str]:
+    """Returns each file's SHA-256."""
+    sizes = {name: path.stat().st_size for name, path in paths.items()}
+    largest_first = sorted(paths, key=lambda name: sizes[name], reverse=True)
+    folder.mkdir(parents=True)
+    with ThreadPoolExecutor(CORES) as pool, progress("Compressing", sum(sizes.values())) as advance:
+        # Each file uses every core. A second one at a time fills the gaps at the ends of files.
+        hashes = run_all(
+            lambda name: compress(paths[name], folder / name, EFFORTS[effort], pool, advance),
+            largest_first,
+            workers=2 if effort == "fast" else 1,
+        )
+    return dict(zip(largest_first, hashes, strict=True))
+
+
+def _notes(collection: Collection, relocation: Relocation, version: str) -> tuple[str, ...]:
+    notes = [file.origin.note for file in relocation.files if file.origin.note]
+    if collection.recipe.name == djl().product:
+        if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", version):
+            notes.append(f"DJL downloads versions of three numbers only. Give it {version} by `fetch` or in a jar.")
+        names = (file.library.name for file in relocation.files)
+        notes += [
+            f"DJL cannot download {name}: it does not escape names." for name in names if re.search("[+#% ]", name)
+        ]
+    return tuple(dict.fromkeys(notes))
+
+
+def _notices(collection: Collection, relocation: Relocation) -> bytes:
+    """A bundle that is bundled again, with nothing changed, keeps its notices and so its identity."""
+    if earlier := collection.earlier:
+        paths = {file.library.name: file.library.path for file in relocation.files}
+        paths[manifest.NOTICES] = earlier.notices
+        files = earlier.manifest.files
+        if paths.keys() == {file.name for file in files} and all(file.is_at(paths[file.name]) for file in files):
+            return earlier.notices.read_bytes()
+    return notices(relocation.files)
+
+
+def _manifest_entry(file: Relocated, sha256: str) -> File:
+    return File(
+        name=file.library.name,
+        size=file.library.path.stat().st_size,
+        sha256=sha256,
+        dependencies=tuple(dict.fromkeys(base_name(need.name) for need in file.library.needs)),
+        source=file.origin.source,
+        license=file.origin.license,
+        edits=file.edits,
+    )
+
+
+def _oldest_os(collection: Collection, main_name: str) -> tuple[Floor, ...]:
+    return tuple(
+        Floor(floor.name, floor.version, main_name if floor.file == collection.main.name else floor.file)
+        for floor in floors(collection.recipe.target, collection.graph)
+    )
+
+
+def pack(
+    collection: Collection, relocation: Relocation, version: str, client: Client | None, root: Path, effort: str
+) -> Packed:
+    """Writes, in `root`, a tree that holds this one bundle."""
+    recipe, platform = collection.recipe, collection.recipe.target
+    assert recipe.name
+    layout = client.layout if client else Layout()
+    tree, folder = root / tree_name(recipe.name, version, layout), layout.folder_for(platform)
+    tree.mkdir(parents=True)
+    notices_path = root / manifest.NOTICES
+    notices_path.write_bytes(_notices(collection, relocation))
+    paths = {file.library.name: file.library.path for file in relocation.files} | {manifest.NOTICES: notices_path}
+    manifest.check_limits([(name, path.stat().st_size) for name, path in paths.items()])
+    hashes = _compress_all(paths, tree / folder / layout.libraries, effort)
+
+    files = [_manifest_entry(file, hashes[file.library.name]) for file in relocation.files]
+    files.append(File(manifest.NOTICES, notices_path.stat().st_size, hashes[manifest.NOTICES]))
+    bundle = Manifest(
+        format=manifest.FORMAT,
+        name=recipe.name,
+        version=version,
+        platform=str(platform),
+        identity=manifest.identity(files),
+        main=relocation.main,
+        cache_name=recipe.cache_name or recipe.name,
+        cache_folder=f"{client.cache_version(version) if client else version}-{platform.classifier}",
+        libraries=layout.libraries,
+        loads=relocation.loads,
+        load_order=tuple(file.library.name for file in relocation.files),
+        runtime=collection.runtime,
+        host_requirements=collection.graph.host_requirements,
+        oldest_os=_oldest_os(collection, relocation.main),
+        min_os=recipe.min_os,
+        probe=recipe.probe,
+        notes=_notes(collection, relocation, version),
+        files=tuple(sorted(files, key=lambda file: file.name)),
+    )
+    (tree / folder / manifest.NAME).write_bytes(bundle.encode())
+    (tree / INDEX).write_bytes(index_bytes(lines_of(folder, bundle)))
+    return Tree(str(tree)).bundle(folder, lines_of(folder, bundle))

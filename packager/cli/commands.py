@@ -1,0 +1,163 @@
+"""The commands: each calls the API and prints its result."""
+
+import gc
+import io
+import json
+import logging
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import packager
+from packager.cli.arguments import parser
+from packager.errors import PackagerError, UsageError
+
+if TYPE_CHECKING:
+    from packager.verify.results import Result
+
+Options = dict[str, Any]
+INTERRUPTED = 130
+
+
+def _show(result: "Result", as_json: bool) -> int:
+    import msgspec
+
+    from packager.verify.output.summary import summary
+
+    print(json.dumps(msgspec.to_builtins(result), indent=2) if as_json else summary(result))
+    return 0 if result.ok else 1
+
+
+def _emit(text: str, path: Path | None) -> int:
+    from packager.support.disk import write_file
+
+    if path:
+        write_file(path, text.encode())
+    print(f"{path}\n" if path else text, end="")
+    return 0
+
+
+def _list(options: Options) -> int:
+    platforms = packager.list_platforms()
+    rows = (f"{name:19}{', '.join(versions) or '(--from only)'}" for name, versions in platforms.items())
+    print(json.dumps(platforms, indent=2) if options.get("json") else "\n".join(rows))
+    return 0
+
+
+def _bundling(options: Options) -> bool:
+    """Turns the options that `bundle` and `build` share into the API's. Returns `--json`."""
+    from packager.config.clients import djl
+
+    if options.pop("jar", False):
+        options.setdefault("jar_group", djl().group)
+    return bool(options.pop("json", False))
+
+
+def _bundle(options: Options) -> int:
+    from packager.config.recipe import platforms_pinning
+
+    if options.pop("all", False):
+        if options.keys() & {"platforms", "recipe", "source"}:
+            raise UsageError("--all goes with none of --platform, --recipe and --from.")
+        options["platforms"] = platforms_pinning(options.get("version"))
+    as_json = _bundling(options)
+    return _show(packager.make_bundles(**options), as_json)
+
+
+def _verify(options: Options) -> int:
+    as_json, report = options.pop("json", False), options.pop("report", None)
+    result = packager.verify_load(options.pop("targets", None) or ["dist"], **options)
+    status = _show(result, as_json)
+    if report:
+        from packager.verify.output.report import write_report
+
+        write_report(result, Path(report))
+    return status
+
+
+def _publish(options: Options) -> int:
+    print("\n".join(map(str, packager.publish_dist(**options))))
+    return 0
+
+
+def _fetch(options: Options) -> int:
+    print(packager.fetch_bundle(**options))
+    return 0
+
+
+def _loader(options: Options) -> int:
+    from packager.deliver.loader import CLASS_NAME
+
+    root = options.pop("out", None)
+    source = packager.generate_loader(**options)
+    name = f"{options.get('class_name', CLASS_NAME)}.java"
+    return _emit(source, Path(root, *options["package"].split("."), name) if root else None)
+
+
+def _build(options: Options) -> int:
+    as_json = _bundling(options)
+    result = packager.build_paddle(**options)
+    return _emit(result, None) if isinstance(result, str) else _show(result, as_json)
+
+
+def _workflow(options: Options) -> int:
+    path = options.pop("out", None)
+    return _emit(packager.generate_workflow(**options), Path(path) if path else None)
+
+
+def _cache(options: Options) -> int:
+    from packager.support import cache
+
+    if options["action"] == "clear":
+        cache.clear()
+    print(cache.root())
+    print("\n".join(f"  {part:10}{size / 1e6:9,.1f} MB" for part, size in cache.usage().items()))
+    return 0
+
+
+_HANDLERS: dict[str, Callable[[Options], int]] = {
+    "list": _list,
+    "bundle": _bundle,
+    "verify-load": _verify,
+    "publish": _publish,
+    "fetch": _fetch,
+    "loader": _loader,
+    "build": _build,
+    "workflow": _workflow,
+    "cache": _cache,
+}
+
+
+def run() -> NoReturn:
+    """The program. Its objects live until it exits, so searching them for cycles would be wasted time."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(parser().parse_args(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log, handler = logging.getLogger("packager"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up as Ctrl-C does
+    try:
+        return _HANDLERS[options.pop("command")](options)
+    except PackagerError as error:
+        log.error("error: %s", error)
+        return error.exit_code
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        log.error("error: %s%s. Check the path, its permissions and the free space.", place, error.strerror or error)
+        return 1
+    except KeyboardInterrupt:
+        log.error("Interrupted. Run the same command again to finish.")
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        log.removeHandler(handler)

@@ -1,0 +1,1 @@
+"""Reads the data in `platforms/`, and users' recipes."""

@@ -1,0 +1,85 @@
+"""What a clean system provides, from `platforms/systems/`."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+
+from msgspec import Struct
+
+from packager.support.resources import PLATFORMS, load_data, read_text
+
+OSES = ("linux", "win", "osx")
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+
+
+class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The keys are explained in the data files."""
+
+    title: str
+    library_name: str
+    ignore_case: bool = False
+    libraries: dict[str, tuple[str, ...]] = {}
+    library_list: str = ""
+    library_patterns: tuple[str, ...] = ()
+    in_jvm: tuple[str, ...] = ()
+    openmp: tuple[str, ...] = ()
+    incidental: tuple[str, ...] = ()
+    runners: dict[str, str] = {}
+    baseline: dict[str, str] = {}
+    floor_names: tuple[str, ...]
+    floor_pattern: str
+    # Linux
+    version_families: dict[str, str] = {}
+    named_versions: dict[str, str] = {}
+    ceilings: dict[str, dict[str, str]] = {}
+    releases: dict[str, str] = {}
+    host_exports: dict[str, tuple[str, ...]] = {}
+    # Windows
+    jdk_runtime: tuple[str, ...] = ()
+    delay_only_patterns: tuple[str, ...] = ()
+    ignored_delay_loads: tuple[str, ...] = ()
+    hidden_in_wine: tuple[str, ...] = ()
+    cpp_runtime: tuple[str, ...] = ()
+    newest_safe_toolset: tuple[int, int] = (0, 0)
+
+    def fold(self, name: str) -> str:
+        return name.lower() if self.ignore_case else name
+
+    def provides(self, name: str) -> bool:
+        name = self.fold(name)
+        return name in self.libraries or name in _lines(self.library_list) or matches(name, self.library_patterns)
+
+    def may_export(self, host_library: str, symbol: str) -> bool:
+        """Whether a library that only the host has could supply a symbol. Of most, nothing is known."""
+        for name_pattern, symbol_patterns in self.host_exports.items():
+            if matches(host_library, [name_pattern]):
+                return any(fnmatchcase(symbol, pattern) for pattern in symbol_patterns)
+        return True
+
+
+@cache
+def _lines(file: str) -> frozenset[str]:
+    text = read_text(PLATFORMS / "systems" / file) if file else ""
+    return frozenset(line for line in text.splitlines() if not line.startswith("#"))
+
+
+@cache
+def load_system(os: str) -> System:
+    return load_data(f"systems/{os}.toml", System)
+
+
+@cache
+def linux_symbols(arch: str) -> Mapping[str, Mapping[str, list[str]]]:
+    """For each system library, the versions of each symbol that it exports, oldest first."""
+    found: dict[str, dict[str, list[str]]] = {}
+    symbols: dict[str, list[str]] = {}
+    for line in read_text(PLATFORMS / "systems" / f"linux-{arch}.symbols").splitlines():
+        if line.startswith("["):
+            symbols = found.setdefault(line[1:-1], {})
+        elif not line.startswith("#"):
+            name, *versions = line.split()
+            symbols[name] = versions
+    return found

@@ -1,0 +1,1 @@
+"""Gets bundles to a bucket, to a cache and into a JVM."""

@@ -1,0 +1,187 @@
+"""`fetch`: fills or repairs the cache folder that DJL and the generated loader read."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from packager.config.clients import Client, Layout, djl, load_client
+from packager.config.platforms import Platform, host_platform
+from packager.config.recipe import known_platform
+from packager.config.versions import is_version, release_of
+from packager.deliver.java_home import cache_root
+from packager.errors import DamagedError, MissingError, PackagerError, TransientError, UsageError
+from packager.formats import manifest
+from packager.formats.manifest import Manifest
+from packager.formats.tree import INDEX, Item, Packed, Tree, trees_at
+from packager.support import disk, net
+from packager.support.parallel import progress, run_all
+
+DOWNLOADS_AT_ONCE = 4
+
+log = logging.getLogger(__name__)
+
+
+def _bundles_for(tree: Tree, platform: Platform, layout: Layout) -> Iterator[Packed]:
+    """A tree can hold a platform in two layouts. The one that was asked for comes first."""
+    lines = tree.index()
+    folders = tree.folders(lines)
+    if platform not in folders.values():
+        listed = ", ".join(map(str, folders.values())) or "nothing else"
+        raise MissingError(f"{tree.label(INDEX)} lists no {platform}. It has {listed}; choose with --platform.")
+    for folder in sorted(folders, key=lambda folder: folder != layout.folder_for(platform)):
+        if folders[folder] == platform and (packed := tree.bundle(folder, lines)).lines:
+            yield packed
+
+
+def _serves(bundle: Manifest, version: str, client: Client | None) -> bool:
+    """DJL's 0.10 snapshot asks for 2.0.0 as 2.0.0-SNAPSHOT, and its bundle's cache folder says so."""
+    asked_for = client.cache_version(version) if client else version
+    return bundle.version == version or bundle.cache_folder == f"{asked_for}-{bundle.target.classifier}"
+
+
+def _find(url: str, name: str, version: str, platform: Platform, client: Client | None) -> Packed:
+    problems: list[MissingError] = []
+    for tree in trees_at(url, name, version):
+        try:
+            for packed in _bundles_for(tree, platform, client.layout if client else Layout()):
+                bundle = packed.manifest
+                if bundle and bundle.target != platform:
+                    raise DamagedError(f"{tree.label(packed.folder)} holds {bundle.platform}. Publish it again.")
+                if bundle is None or _serves(bundle, version, client):
+                    return packed
+                problem = f"{tree.label(packed.folder)} holds {bundle.version}, not {version}."
+                problems.append(MissingError(f"{problem} Ask for that, or publish {version} with --revision."))
+        except MissingError as error:
+            problems.append(error)
+    raise (
+        problems[0]
+        if problems
+        else MissingError(f"{net.redacted(url)} lists no files for {platform}. Publish it again.")
+    )
+
+
+def _download(packed: Packed, items: list[Item], staging: Path) -> None:
+    total = sum(item.expected.size for item in items if item.expected) or None
+    written = 0
+
+    def count(size: int) -> None:
+        nonlocal written
+        written += size
+        advance(size)
+        if total is None and written > manifest.MAX_BUNDLE_SIZE:
+            raise PackagerError(f"{packed.tree.label()} expands past {manifest.MAX_BUNDLE_SIZE >> 30} GiB. Check it.")
+
+    def download_as(item: Item, suffix: str) -> None:
+        worth_retrying = (DamagedError,) if net.is_url(packed.tree.location) else ()
+        net.retrying(lambda: packed.unpack(item, suffix, staging / item.name, count), worth_retrying)
+
+    def download(item: Item) -> None:
+        if item.expected:  # only a tree with a manifest has .zst files
+            try:
+                return download_as(item, ".zst")
+            except (DamagedError, MissingError, TransientError, net.RefusedError) as error:
+                log.warning("Trying the .gz instead: %s", error)
+        try:
+            return download_as(item, ".gz")
+        except DamagedError as error:
+            raise DamagedError(f"{error}. The cache is unchanged; `packager publish` repairs the server.") from None
+
+    with progress("Fetching", total) as advance:
+        run_all(download, items, DOWNLOADS_AT_ONCE)
+
+
+def _install(staging: Path, folder: Path, main: str | None) -> None:
+    if not folder.is_dir():
+        disk.remove(folder)
+        staging.rename(folder)
+        return
+    # Other files stay, such as DJL's JNI library. DJL takes a folder that has the main library
+    # for complete, so that file is the first to go and the last to come.
+    if main:
+        if (folder / main).is_file() and not (staging / main).exists():
+            disk.link_or_copy(folder / main, staging / main)
+        disk.remove(folder / main)
+    for path in sorted(staging.iterdir(), key=lambda path: path.name == main):
+        if (folder / path.name).is_dir():
+            disk.remove(folder / path.name)
+        path.replace(folder / path.name)
+
+
+def _stale(packed: Packed, folder: Path) -> list[Item]:
+    items = packed.items()
+    intact = run_all(lambda item: item.expected is not None and item.expected.is_at(folder / item.name), items)
+    return [item for item, is_intact in zip(items, intact, strict=True) if not is_intact]
+
+
+def _has_manifest(packed: Packed, folder: Path) -> bool:
+    path, wanted = folder / manifest.NAME, packed.manifest_bytes
+    return path.is_file() and path.stat().st_size == len(wanted) and path.read_bytes() == wanted
+
+
+def _main_name(packed: Packed, platform: Platform) -> str | None:
+    if packed.manifest:
+        return packed.manifest.main
+    known = {client.main_name(platform.os) for client in djl().clients}
+    return min(known & {item.name for item in packed.items()}, default=None)
+
+
+def _update(packed: Packed, folder: Path, staging: Path, platform: Platform) -> None:
+    """Call it under the folder's lock."""
+    if packed.manifest is None and (folder / manifest.NAME).is_file():
+        raise PackagerError(
+            f"{packed.tree.label(packed.folder)} serves no {manifest.NAME}, and {folder} was checked against one, "
+            "so it was left as it is. Check your access to the server; to take unchecked files, delete that folder."
+        )
+    disk.remove(staging)
+    stale = _stale(packed, folder)
+    if not stale and _has_manifest(packed, folder):
+        return
+    try:
+        staging.mkdir()
+        _download(packed, stale, staging)
+        if packed.manifest:
+            (staging / manifest.NAME).write_bytes(packed.manifest_bytes)
+        _install(staging, folder, _main_name(packed, platform) if stale else None)
+    finally:
+        disk.remove(staging)
+
+
+def _cache_folder(packed: Packed, name: str | None, version: str, platform: Platform, client: Client | None) -> Path:
+    bundle = packed.manifest
+    cache_name = bundle.cache_name if bundle else name or djl().cache_name
+    if client:  # DJL names the folder after the version that it asks for, and knows nothing of revisions
+        asked_for = release_of(version) if bundle else version
+        return Path(cache_name, f"{client.cache_version(asked_for)}-{platform.classifier}")
+    return Path(cache_name, bundle.cache_folder if bundle else f"{version}-{platform.classifier}")
+
+
+def fetch_bundle(
+    url: str | Path,
+    version: str,
+    *,
+    platform: str | None = None,
+    client: str | None = None,
+    name: str | None = None,
+    cache_dir: str | Path | None = None,
+) -> Path:
+    """Makes a cache folder match a published bundle, and returns it. `cache_dir` is DJL's root."""
+    if not is_version(version) or (name and not manifest.is_plain_name(name)):
+        raise UsageError("--version and --name may hold letters, digits and ._- only.")
+    target = known_platform(platform) if platform else host_platform()
+    profile = load_client(client) if client else None
+    packed = _find(str(url), name or djl().product, version, target, profile)
+    root = disk.user_path(cache_dir or cache_root()).absolute()
+    folder = root / _cache_folder(packed, name, version, target, profile)
+    if target.os == "win" and not str(folder).isascii():
+        log.warning("non-ascii-path: the Windows JVM cannot load from %s unless its code page can spell it.", folder)
+
+    # The generated Java loader uses the same two names.
+    staging, lock = folder.with_name(f".{folder.name}.tmp"), folder.with_name(f".{folder.name}.lock")
+    if _has_manifest(packed, folder) and not staging.exists() and not _stale(packed, folder):
+        return folder  # without the lock, so that a read-only cache works
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with disk.locked(lock), disk.writing(folder):
+        _update(packed, folder, staging, target)
+    if packed.manifest is None:
+        log.warning("%s has no manifest, so no hashes were available to check.", packed.tree.label(packed.folder))
+    return folder

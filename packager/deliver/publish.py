@@ -1,0 +1,255 @@
+"""`publish`: libraries, then the manifest, then the index, so that no name is seen before its bytes."""
+
+import logging
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.deliver.publishable import Checked, checked_bundles
+from packager.deliver.stores import Store, open_store
+from packager.errors import ChangedError, DamagedError, MissingError, PackagerError
+from packager.formats import manifest
+from packager.formats.tree import INDEX, SUFFIXES, Item, index_bytes, index_lines, lines_of, tree_name
+from packager.support import cache, disk, journal, net
+from packager.support.checksums import HashedFile, part_digests
+from packager.support.parallel import Progress, progress, run_all
+
+CLAIM = ".claim"
+STALE_ETAG = '"0"'  # no object has it, so a store must refuse a write that is conditional on it
+UPLOADS_AT_ONCE = 6
+CLAIM_ATTEMPTS = 10
+MERGE_ATTEMPTS = 60
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What was done for one bundle or, in a dry run, what would be."""
+
+    platform: str
+    version: str
+    location: str
+    uploaded: tuple[str, ...]
+    dry_run: bool = False
+
+    def __str__(self) -> str:
+        title = f"{self.platform} {self.version}"
+        if not self.uploaded:
+            return f"{title}: already published at {self.location}"
+        if self.dry_run:
+            return "\n  ".join([f"{title}: would upload {len(self.uploaded)} files at {self.location}", *self.uploaded])
+        return f"{title}: uploaded {len(self.uploaded)} files at {self.location}"
+
+
+class _ImmutableError(PackagerError):
+    pass
+
+
+@dataclass(frozen=True)
+class _Object:
+    key: str
+    file: HashedFile
+    item: Item
+
+
+class _Release:
+    """One bundle on its way into a store."""
+
+    def __init__(self, store: Store, checked: Checked) -> None:
+        self.store, self.packed, self.bundle = store, checked.packed, checked.manifest
+        self.tree_name = checked.tree_name
+        self.folder = f"{self.tree_name}/{self.packed.folder}"
+        self.index_key = f"{self.tree_name}/{INDEX}"
+        self.manifest_key = f"{self.folder}/{manifest.NAME}"
+        self.claim_key = f"{self.folder}/{CLAIM}"
+        self.claim = self.bundle.identity.encode()
+        self.lines = lines_of(self.packed.folder, self.bundle)
+        self.objects = [
+            _Object(f"{self.tree_name}/{item.stem}{suffix}", checked.files[item.stem + suffix], item)
+            for item in self.packed.items()
+            for suffix in SUFFIXES
+        ]
+        self.manifest_differs = False
+        self.is_repair = False
+
+    def _immutable(self, why: str) -> PackagerError:
+        return _ImmutableError(
+            f"{self.store.label(self.folder)} {why}. Clients cache a published platform for good, "
+            "so it cannot change: bundle it with --revision, or publish under another version or prefix."
+        )
+
+    def _published_lines(self) -> tuple[list[str], str | None]:
+        """With the index's tag."""
+        stored = self.store.get(self.index_key)
+        if stored is None:
+            return [], None
+        return index_lines(stored.data, self.store.label(self.index_key)), stored.tag
+
+    def _has_manifest(self) -> bool:
+        """Whether this bundle's manifest is published. Raises if another's is."""
+        stored = self.store.get(self.manifest_key)
+        if stored is None:
+            return False
+        try:
+            theirs = manifest.parse_manifest(stored.data, self.store.label(self.manifest_key))
+        except DamagedError as error:
+            raise DamagedError(f"{error} If it is damaged, delete it and publish the same bundle again.") from None
+        if (theirs.version, theirs.target) != (self.bundle.version, self.bundle.target):
+            raise self._immutable(f"holds a different bundle, {theirs.platform} {theirs.version}")
+        if (theirs.identity, theirs.libraries) != (self.bundle.identity, self.bundle.libraries):
+            raise self._immutable("holds a different bundle")
+        self.manifest_differs = stored.data != self.packed.manifest_bytes
+        return True
+
+    def _is_claimed(self) -> bool:
+        stored = self.store.get(self.claim_key)
+        # Once the manifest is ours, a rival's claim is about to be withdrawn.
+        if stored and stored.data != self.claim and not self._has_manifest():
+            raise PackagerError(
+                f"{self.store.label(self.folder)} is being published with a different bundle. "
+                f"Finish that publish or, if it was abandoned, delete {self.store.label(self.claim_key)}."
+            )
+        return stored is not None
+
+    def _compare_with_manifest(self, each: _Object) -> None:
+        """Decompresses what the store has, and raises unless it has the manifest's hash."""
+        with self.store.open(each.key) as pieces:
+            each.item.expand(pieces, self.store.label(each.key))
+
+    def _is_in_store(self, each: _Object) -> bool:
+        """Whether the store has the right contents, however they were compressed."""
+        state = self.store.compare(each.key, each.file)
+        if state == "unknown":
+            with suppress(DamagedError, MissingError):
+                self._compare_with_manifest(each)
+                return True
+            log.warning("%s is damaged or left over", self.store.label(each.key))
+        return state == "same"
+
+    def _keys_to_upload(self) -> list[str]:
+        present = run_all(lambda each: net.retrying(lambda: self._is_in_store(each)), self.objects, UPLOADS_AT_ONCE)
+        return [each.key for each, is_there in zip(self.objects, present, strict=True) if not is_there]
+
+    def _refuse_shortened_name(self) -> None:
+        """Earlier releases put 1.0.0-SNAPSHOT in the tree of 1.0.0. Such a tree can be repaired, but not begun."""
+        right_name = tree_name(self.bundle.name, self.bundle.version, self.packed.layout)
+        if self.tree_name != right_name:
+            raise PackagerError(
+                f"{self.packed.tree.label(self.packed.folder)} holds {self.bundle.version}, which would take the place "
+                f"of {self.tree_name} for good. Rename that folder to {right_name}, or bundle it again."
+            )
+
+    def plan(self) -> list[str]:
+        """The keys to write, in order. It only reads, and raises if the platform is someone else's."""
+        lines, _ = self._published_lines()  # read first: whoever adds lines has written a manifest by then
+        is_published = self._has_manifest()
+        keys = self._keys_to_upload()
+        self.is_repair = self.is_repair or (is_published and bool(keys))
+        if not is_published:
+            self._is_claimed()
+            listed = {line for line in lines if line.startswith(f"{self.packed.folder}/")}
+            if not listed:
+                self._refuse_shortened_name()
+            elif keys or listed != set(self.lines):  # otherwise just the manifest was lost
+                raise self._immutable("was published by another tool, with no manifest")
+            keys.append(self.manifest_key)
+        if not set(self.lines) <= set(lines):
+            keys.append(self.index_key)
+        return keys
+
+    def _honours_conditions(self) -> bool:
+        """Tries two writes that must both be refused while the claim exists."""
+        ignores_if_none_match = self.store.put_if(self.claim_key, self.claim, None)
+        return not ignores_if_none_match and not self.store.put_if(self.claim_key, self.claim, STALE_ETAG)
+
+    def _stake_claim(self) -> None:
+        """Keeps a different bundle out until the manifest does."""
+        for _ in range(CLAIM_ATTEMPTS):  # another run with the same bundle may remove the claim at any moment
+            self.store.put_if(self.claim_key, self.claim, None)
+            if (self._is_claimed() or self._has_manifest()) and self._honours_conditions():
+                return
+        self.store.delete(self.claim_key)
+        raise PackagerError(
+            f"{self.store.label('')} ignores If-None-Match or If-Match, as Google Cloud Storage does, so parallel jobs "
+            f"could lose lines of {INDEX}. Use a store with conditional writes, or publish to a folder and copy that."
+        )
+
+    def _send(self, each: _Object, advance: Progress) -> None:
+        """The bytes that were checked have the manifest's hash, so what reads back the same has it too."""
+        self.store.upload(each.key, each.file, advance)
+        with self.store.open(each.key) as pieces:
+            if part_digests(pieces) == each.file.digests:
+                return
+        try:  # another run may have written the same contents, compressed otherwise
+            self._compare_with_manifest(each)
+        except DamagedError as error:
+            raise DamagedError(f"{error} when read back. Check the store, then run this again.") from None
+
+    def _upload(self, keys: list[str]) -> None:
+        pending = [each for each in self.objects if each.key in keys]
+        with progress(f"Uploading {self.bundle.platform}", sum(each.file.size for each in pending)) as advance:
+            run_all(
+                lambda each: net.retrying(lambda: self._send(each, advance), (DamagedError,)), pending, UPLOADS_AT_ONCE
+            )
+
+    def _merge_index(self) -> None:
+        for attempt in range(1, MERGE_ATTEMPTS + 1):
+            lines, tag = self._published_lines()
+            if set(self.lines) <= set(lines) or self.store.put_if(self.index_key, index_bytes(lines + self.lines), tag):
+                return
+            time.sleep(random.uniform(0, min(2, 0.05 * attempt)))
+        raise PackagerError(f"{self.store.label(self.index_key)} keeps changing. Run this again.")
+
+    def _write(self, keys: list[str]) -> None:
+        self._stake_claim()
+        try:
+            self._has_manifest()  # a rival may have finished since the plan was made
+            self._upload(keys)
+        except (ChangedError, _ImmutableError):  # this bundle will never be finished, so it must not keep others out
+            self.store.delete(self.claim_key)
+            raise
+        self.store.put_if(self.manifest_key, self.packed.manifest_bytes, None)
+        if not self._has_manifest():
+            raise PackagerError(f"{self.store.label(self.manifest_key)} was not stored. Run this again.")
+        self._merge_index()
+        if left := self.plan():
+            raise PackagerError(f"{self.store.label(left[0])} did not read back. Run this again.")
+
+    def carry_out(self, keys: list[str]) -> None:
+        if keys:
+            self._write(keys)
+        if self.store.get(self.claim_key):
+            self.store.delete(self.claim_key)
+        if self.is_repair:
+            log.warning("%s was repaired. If a CDN serves it, invalidate that path.", self.store.label(self.folder))
+        if self.manifest_differs:
+            log.warning(
+                "%s lists the same files but differs in its notes, so it was kept. Generate loaders from that one.",
+                self.store.label(self.manifest_key),
+            )
+
+
+@cache.command()
+def publish_dist(destination: str | Path, *, dist: str | Path = "dist", dry_run: bool = False) -> list[Publication]:
+    """Publishes every bundle in `dist` to `s3://bucket/prefix` or a folder. It is safe to run again."""
+    folder = disk.user_path(dist)
+    journal.recover(folder)
+    with ThreadPoolExecutor(1) as background:  # boto3 takes as long to start as the tree takes to hash
+        opening = background.submit(open_store, str(destination))
+        bundles = list(checked_bundles(folder))
+    if not bundles:
+        raise MissingError(f"{dist} holds no bundle. Run `packager bundle` first, or name the folder with --dist.")
+    store = opening.result()
+    releases = [_Release(store, checked) for checked in bundles]
+    plans = [(release, release.plan()) for release in releases]  # every refusal comes before the first write
+    if not dry_run:
+        for release, keys in plans:
+            release.carry_out(keys)
+    return [
+        Publication(release.bundle.platform, release.bundle.version, store.label(release.folder), tuple(keys), dry_run)
+        for release, keys in plans
+    ]

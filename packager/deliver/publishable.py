@@ -1,0 +1,57 @@
+"""The bundles of a dist folder that are fit to publish, with the hashes of the very bytes that were checked."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.errors import PackagerError
+from packager.formats import manifest
+from packager.formats.manifest import Manifest
+from packager.formats.tree import INDEX, Packed, trees_in
+from packager.support import cache
+from packager.support.checksums import HashedFile, changed_error, digest_of, hash_files
+
+
+@dataclass(frozen=True)
+class Checked:
+    packed: Packed
+    manifest: Manifest
+    tree_name: str
+    files: Mapping[str, HashedFile]  # by key in the tree
+
+
+def _verify(place: Path, packed: Packed) -> None:
+    from packager.verify.judge import verify_packed
+    from packager.verify.output.summary import summary
+    from packager.verify.results import result_of
+
+    verdict = verify_packed(packed)
+    if not verdict.ok:
+        raise PackagerError(f"{place} does not pass, so nothing was published.\n{summary(result_of([verdict]))}")
+
+
+def _check(packed: Packed) -> Checked:
+    place = Path(packed.tree.location, packed.folder)
+    if packed.manifest is None:
+        raise PackagerError(f"{place} has no {manifest.NAME}. Publish what `packager bundle` wrote.")
+    if problem := packed.misplacement(any_tree_name=False):
+        raise PackagerError(f"{place} {problem}. Nothing was published. Move it there, or bundle it again.")
+    files = hash_files(place)
+    manifest_file = files.get(manifest.NAME)
+    if manifest_file is None or manifest_file.digests != (hashlib.sha256(packed.manifest_bytes).digest(),):
+        raise changed_error(place / manifest.NAME)
+    # `bundle` has compared these bytes with the manifest's hashes already, if it remembers them.
+    if not (packed.is_listed and cache.recall(("passed", digest_of(files)), bool)):
+        _verify(place, packed)
+        if hash_files(place) != files:
+            raise changed_error(place)
+    by_key = {f"{packed.folder}/{name}": file for name, file in files.items()}
+    return Checked(packed, packed.manifest, packed.tree_name, by_key)
+
+
+def checked_bundles(dist: Path) -> Iterator[Checked]:
+    for tree in trees_in(dist):
+        lines = tree.index() if Path(tree.location, INDEX).is_file() else []
+        for folder in tree.folders(lines):
+            yield _check(tree.bundle(folder, lines))

@@ -1,0 +1,1 @@
+"""What is stored and published: manifests, trees, compressed files and jars."""

@@ -1,0 +1,148 @@
+"""Writes and reads the two compressed forms of a file, on every core and in bounded memory."""
+
+import hashlib
+import struct
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import zstandard
+from zlib_ng import zlib_ng
+
+from packager.errors import DamagedError
+from packager.support import disk
+from packager.support.parallel import CORES, Progress
+from packager.support.resources import refuse_web_page
+
+GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # no name, no time, no OS
+DEFLATE_WINDOW = 32 << 10
+MAX_ZSTD_WINDOW = 128 << 20
+END_MARK = b"end"
+
+
+class Effort(NamedTuple):
+    gzip_level: int
+    zstd_level: int
+    window_log: int
+    job_size: int  # fixed, so that the bytes do not depend on the number of cores
+    most_threads: int  # keeps memory under 1 GB
+
+
+EFFORTS = {"fast": Effort(6, 6, 23, 16 << 20, 16), "small": Effort(9, 19, 25, 32 << 20, 3)}
+
+
+def _deflate(data: bytes, before: bytes, level: int) -> bytes:
+    """One piece of a deflate stream, which ends on a byte boundary and may refer to the piece before."""
+    packer = zlib_ng.compressobj(level, wbits=-15, zdict=before)
+    return packer.compress(data) + packer.flush(zlib_ng.Z_SYNC_FLUSH)
+
+
+def _through_gzip(pieces: Iterable[bytes], file: IO[bytes], level: int, pool: Executor) -> Iterator[bytes]:
+    """Passes the pieces on while writing them as ONE gzip member: Java may stop reading after the first."""
+    pending: deque[Future[bytes]] = deque()
+    before, checksum, size = b"", 0, 0
+    file.write(GZIP_HEADER)
+    for data in pieces:
+        pending.append(pool.submit(_deflate, data, before, level))
+        before, checksum, size = data[-DEFLATE_WINDOW:], zlib_ng.crc32(data, checksum), size + len(data)
+        if len(pending) > 2 * CORES:
+            file.write(pending.popleft().result())
+        yield data
+    file.writelines(future.result() for future in pending)
+    file.write(b"\x03\0" + struct.pack("<II", checksum, size & 0xFFFFFFFF))
+
+
+def compress(source: Path, stem: Path, effort: Effort, pool: Executor, advance: Progress) -> str:
+    """Writes `stem.gz` and `stem.zst` in one pass, and returns the SHA-256 of the source."""
+    size, digest = source.stat().st_size, hashlib.sha256()
+    settings = zstandard.ZstdCompressionParameters.from_level(
+        effort.zstd_level,
+        window_log=effort.window_log,
+        job_size=effort.job_size,
+        threads=min(CORES, effort.most_threads),
+        write_checksum=True,
+    )
+    packer = zstandard.ZstdCompressor(compression_params=settings).compressobj(size)
+    with source.open("rb") as file, Path(f"{stem}.gz").open("wb") as gz, Path(f"{stem}.zst").open("wb") as zst:
+        for data in _through_gzip(disk.chunks(file), gz, effort.gzip_level, pool):
+            digest.update(data)
+            zst.write(packer.compress(data))
+            advance(len(data))
+        zst.write(packer.flush())
+    return digest.hexdigest()
+
+
+class _Sink:
+    """Hashes and counts what is decompressed."""
+
+    def __init__(self, label: str, limit: int, write: Callable[[bytes], object] | None) -> None:
+        self.label, self.left, self.pass_on = label, limit, write
+        self.digest = hashlib.sha256()
+        self._diverted: bytearray | None = None
+
+    def divert_to(self, buffer: bytearray) -> None:
+        """What comes from now on is not part of the file."""
+        self._diverted = buffer
+
+    def write(self, data: bytes) -> int:
+        if self._diverted is not None:
+            self._diverted += data
+            return len(data)
+        self.left -= len(data)
+        if self.left < 0:
+            raise DamagedError(f"{self.label} expands to more than it should")
+        self.digest.update(data)
+        if self.pass_on:
+            self.pass_on(data)
+        return len(data)
+
+
+def _bounded(pieces: Iterable[bytes], label: str, limit: int) -> Iterator[bytes]:
+    for index, data in enumerate(pieces):
+        if index == 0:
+            refuse_web_page(data, label)
+        limit -= len(data)
+        if limit < 0:
+            raise DamagedError(f"{label} is larger than it should be")
+        yield data
+
+
+def _gunzip(pieces: Iterable[bytes], sink: _Sink) -> None:
+    unpacker = zlib_ng.decompressobj(wbits=31)
+    for data in pieces:
+        sink.write(unpacker.decompress(data, disk.CHUNK))
+        while unpacker.unconsumed_tail and not unpacker.eof:
+            sink.write(unpacker.decompress(unpacker.unconsumed_tail, disk.CHUNK))
+        if unpacker.unused_data:
+            raise DamagedError(f"{sink.label} has data after its first gzip member, which Java may not read")
+    sink.write(unpacker.flush())
+    if not unpacker.eof:
+        raise DamagedError(f"{sink.label} is truncated")
+
+
+def _unzstd(pieces: Iterable[bytes], sink: _Sink) -> None:
+    unpacker = zstandard.ZstdDecompressor(max_window_size=MAX_ZSTD_WINDOW)
+    writer = unpacker.stream_writer(sink, write_size=disk.CHUNK)
+    for data in pieces:
+        writer.write(data)
+    # The writer, unlike the decompressor objects, bounds its memory, but it cannot say whether its frame has ended.
+    # A second frame gives its own contents only if the first one has, checksum included.
+    after_end = bytearray()
+    sink.divert_to(after_end)
+    with suppress(zstandard.ZstdError):
+        writer.write(zstandard.compress(END_MARK))
+    if after_end != END_MARK:
+        raise DamagedError(f"{sink.label} is truncated")
+
+
+def expand(pieces: Iterable[bytes], name: str, limit: int, write: Callable[[bytes], object] | None) -> str:
+    """Decompresses a `.gz` or `.zst` into `write`, and returns the SHA-256 of the result."""
+    sink = _Sink(name, limit, write)
+    try:
+        (_gunzip if name.endswith(".gz") else _unzstd)(_bounded(pieces, name, limit + limit // 8 + 65536), sink)
+    except (zlib_ng.error, zstandard.ZstdError) as error:  # type: ignore[misc]  # a slip in zlib-ng's stubs
+        raise DamagedError(f"{name} does not decompress ({error})") from None
+    return sink.digest.hexdigest()

@@ -1,0 +1,239 @@
+"""One version's tree, in a folder or behind a URL: its index and the bundles that it lists."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote
+
+from packager.config.clients import Layout, djl
+from packager.config.platforms import Platform, parse_platform
+from packager.errors import DamagedError, ForbiddenError, MissingError, PackagerError, UsageError
+from packager.formats import manifest
+from packager.formats.compress import expand
+from packager.formats.manifest import File, Manifest
+from packager.support import disk, net
+from packager.support.parallel import Progress, no_progress
+from packager.support.resources import MAX_TEXT, decode
+
+INDEX = "files.txt"
+SUFFIXES = (".gz", ".zst")
+
+
+def tree_name(product: str, version: str, layout: Layout) -> str:
+    return f"{product}-{version.removesuffix(layout.dropped_suffix)}"
+
+
+def _shortened_tree_name(product: str, version: str) -> str:
+    """Where DJL looks for a version such as 1.0.0-SNAPSHOT or 1.0.0-2, and where earlier releases put it."""
+    match = re.fullmatch(djl().version_pattern, version)
+    return f"{product}-{match[1] if match else version}"
+
+
+def index_lines(data: bytes, label: object) -> list[str]:
+    lines = (line.strip() for line in decode(data, label).splitlines())
+    return list(dict.fromkeys(line for line in lines if line))
+
+
+def index_bytes(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in sorted(set(lines))).encode()
+
+
+def stem_of(folder: str, bundle: Manifest, name: str) -> str:
+    """A file's key in its tree, without `.gz` or `.zst`."""
+    return str(PurePosixPath(folder, bundle.libraries, name))
+
+
+def lines_of(folder: str, bundle: Manifest) -> list[str]:
+    return [f"{stem_of(folder, bundle, file.name)}.gz" for file in bundle.files]
+
+
+def platform_of_folder(folder: str) -> Platform | None:
+    return parse_platform(folder.replace("/", "-"))
+
+
+@dataclass(frozen=True)
+class Tree:
+    location: str
+
+    def label(self, key: str = "") -> str:
+        return f"{net.redacted(self.location)}/{key}".rstrip("/")
+
+    def names(self) -> list[str]:
+        """The name that it was reached by and, if that is a symbolic link, the name behind it."""
+        if net.is_url(self.location):
+            return [net.file_name(self.location)]
+        return [Path(os.path.abspath(self.location)).name, Path(self.location).resolve().name]  # noqa: PTH100
+
+    @contextmanager
+    def open(self, key: str) -> Iterator[Iterator[bytes]]:
+        if net.is_url(self.location):
+            base, mark, query = self.location.partition("?")
+            with net.get(f"{base}/{quote(key)}{mark}{query}") as response:
+                yield net.body(response) if key.endswith(SUFFIXES) else response.iter_content(disk.CHUNK)
+        elif (path := Path(self.location, key)).is_file():
+            with path.open("rb") as file:
+                yield disk.chunks(file)
+        else:
+            raise MissingError(
+                f"{path} {'is not a regular file' if path.exists() else 'does not exist'}. Check the path."
+            )
+
+    def read(self, key: str) -> bytes:
+        """A small file. A large one is cut off just past the limit that its parser enforces."""
+
+        def attempt() -> bytes:
+            data = b""
+            with self.open(key) as pieces:
+                for piece in pieces:
+                    data += piece
+                    if len(data) > MAX_TEXT:
+                        break
+            return data
+
+        return net.retrying(attempt)
+
+    def index(self) -> list[str]:
+        return index_lines(self.read(INDEX), self.label(INDEX))
+
+    def folders(self, lines: Iterable[str]) -> dict[str, Platform]:
+        """The folder of each bundle that the index lists or, on disk, that has a manifest."""
+        keys = [line for line in lines if line.count("/") > 1]
+        if not net.is_url(self.location):
+            manifests = Path(self.location).glob(f"*/*/{manifest.NAME}")
+            keys += [path.relative_to(self.location).as_posix() for path in manifests]
+        folders = sorted({"/".join(key.split("/")[:2]) for key in keys})
+        return {folder: platform for folder in folders if (platform := platform_of_folder(folder))}
+
+    def bundle(self, folder: str, lines: Iterable[str]) -> "Packed":
+        own_lines = tuple(line for line in lines if line.startswith(f"{folder}/"))
+        key = f"{folder}/{manifest.NAME}"
+        try:
+            data = self.read(key)
+        except MissingError as error:
+            # A bucket that may not be listed answers 403 for a key it lacks. But a bundle with notices has a manifest.
+            if isinstance(error, ForbiddenError) and any(
+                line.endswith(f"/{manifest.NOTICES}.gz") for line in own_lines
+            ):
+                raise PackagerError(f"{error} Without it, no file of the bundle can be checked.") from None
+            return Packed(self, folder, own_lines)
+        return Packed(self, folder, own_lines, manifest.parse_manifest(data, self.label(key)), data)
+
+
+@dataclass(frozen=True)
+class Item:
+    """One file of a packed bundle. Where there is no manifest, nothing is known to expect."""
+
+    name: str
+    stem: str
+    expected: File | None = None
+
+    def expand(self, pieces: Iterable[bytes], label: str, write: Callable[[bytes], object] | None = None) -> None:
+        found = expand(pieces, label, self.expected.size if self.expected else manifest.MAX_FILE_SIZE, write)
+        if self.expected and found != self.expected.sha256.lower():
+            raise DamagedError(f"{label} does not have the SHA-256 that its manifest gives")
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A bundle in a tree."""
+
+    tree: Tree
+    folder: str
+    lines: tuple[str, ...]
+    manifest: Manifest | None = None
+    manifest_bytes: bytes = b""
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether there is a manifest, and the index has exactly its files."""
+        return self.manifest is not None and set(self.lines) == set(lines_of(self.folder, self.manifest))
+
+    @property
+    def layout(self) -> Layout:
+        """The known layout that the manifest's `libraries` belongs to."""
+        layouts = (client.layout for client in djl().clients)
+        return next((each for each in layouts if self.manifest and each.libraries == self.manifest.libraries), Layout())
+
+    def _fitting_tree_names(self) -> list[str]:
+        assert self.manifest
+        name, version = self.manifest.name, self.manifest.version
+        fitting = (tree_name(name, version, self.layout), _shortened_tree_name(name, version))
+        return [name for name in self.tree.names() if name in fitting]
+
+    @property
+    def tree_name(self) -> str:
+        """Its tree's name in a bucket."""
+        return (self._fitting_tree_names() or self.tree.names())[0]
+
+    def misplacement(self, *, any_tree_name: bool) -> str | None:
+        """How its place disagrees with its manifest. `any_tree_name` excuses a name that claims no version."""
+        if self.manifest is None:
+            return None
+        bundle = self.manifest
+        right_folder = self.layout.folder_for(bundle.target)
+        claims_a_version = re.search(r"-v?[0-9]+\.", self.tree.names()[0])
+        is_in_right_tree = self._fitting_tree_names() or (any_tree_name and not claims_a_version)
+        if self.folder == right_folder and is_in_right_tree:
+            return None
+        right_place = f"{tree_name(bundle.name, bundle.version, self.layout)}/{right_folder}"
+        return f"holds {bundle.name} {bundle.version} for {bundle.platform}, which belongs in {right_place}"
+
+    def _items_of_index(self) -> list[Item]:
+        if len(self.lines) > manifest.MAX_FILES:
+            raise DamagedError(f"{self.tree.label(INDEX)} lists more than {manifest.MAX_FILES} files. Correct it.")
+        items = {}
+        for line in self.lines:
+            stem = line.removesuffix(".gz")
+            if stem == line or not all(map(manifest.is_plain_name, stem.split("/"))):
+                raise DamagedError(f"{self.tree.label(INDEX)}: {line!r} is not the path of a .gz file. Correct it.")
+            name = stem.rpartition("/")[2]
+            items[name.lower()] = Item(name, stem)  # as in DJL, the folders are flattened and the last of a name wins
+        return list(items.values())
+
+    def items(self) -> list[Item]:
+        """The files, largest first."""
+        if self.manifest is None:
+            return self._items_of_index()
+        files = sorted(self.manifest.files, key=lambda file: file.size, reverse=True)
+        return [Item(file.name, stem_of(self.folder, self.manifest, file.name), file) for file in files]
+
+    def unpack(self, item: Item, suffix: str, target: Path | None, advance: Progress = no_progress) -> None:
+        """Checks one compressed file, and writes its contents to `target` if there is one."""
+        key = item.stem + suffix
+        with self.tree.open(key) as pieces:
+            if target is None:
+                item.expand(pieces, self.tree.label(key))
+                return
+            with target.open("wb") as file:
+                item.expand(pieces, self.tree.label(key), lambda data: advance(file.write(data)))
+
+
+def trees_in(dist: Path) -> list[Tree]:
+    """The trees in a dist folder, or the folder itself if it is one."""
+
+    def is_tree(folder: Path) -> bool:
+        return (folder / INDEX).is_file() or bool(Tree(str(folder)).folders(()))
+
+    if is_tree(dist):
+        return [Tree(str(dist))]
+    return [Tree(str(folder)) for folder in sorted(dist.glob("[!.]*-*")) if is_tree(folder)]
+
+
+def trees_at(location: str, product: str, version: str | None) -> list[Tree]:
+    """Where a version may be, best first. `location` is the base that holds the trees, one tree, or a tree's index."""
+    location = net.local_path(location)
+    if net.is_url(location):
+        net.split(location)
+        path, mark, query = location.partition("?")
+    elif "://" in location:
+        raise UsageError(f"{net.redacted(location)} is not a folder or an http(s) URL. Use the bucket's web address.")
+    else:
+        path, mark, query = str(disk.user_path(location)), "", ""
+    path = path.removesuffix(INDEX).rstrip("/\\")
+    names = tuple(dict.fromkeys([f"{product}-{version}", _shortened_tree_name(product, version)])) if version else ()
+    if not names or path.endswith(names):
+        return [Tree(path + mark + query)]
+    return [Tree(f"{path}/{name}{mark}{query}") for name in names]

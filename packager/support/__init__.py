@@ -1,0 +1,1 @@
+"""Plumbing: disk, network, threads and the tool's own cache."""

@@ -1,0 +1,1 @@
+"""Static checks. Each returns findings."""

@@ -1,0 +1,108 @@
+"""Findings about single files and about the company they keep."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from packager.binary import Library
+from packager.config.systems import load_system, matches
+from packager.linker import Graph, relative_part
+from packager.linker.elf import PRIVATE
+from packager.support import disk
+from packager.verify.results import Finding, error, some, warning
+
+
+def _in_file(library: Library, chain: tuple[str, ...]) -> Iterator[Finding]:
+    name = library.name
+    for defect in library.defects:
+        yield Finding(defect.code, defect.severity, name, defect.reason, defect.fix, chain)
+    if private := [str(symbol) for symbol in library.imports if symbol.version == PRIVATE]:
+        message = f"imports {some(private)}, which glibc may drop in any release"
+        yield error("private-system-symbol", name, message, "Use a build that does not import it.", chain)
+    if foreign := [path or "the working folder" for path in library.search_paths if relative_part(path) is None]:
+        message = f"searches {some(foreign)}, so what it loads depends on the machine"
+        yield warning("foreign-search-path", name, message, "Remove these paths; `packager bundle` does.", chain)
+    if library.own_name.endswith("/"):
+        message = f"has the folder {library.own_name} as its install name, so nothing can link to it"
+        yield warning("foreign-search-path", name, message, f"Set its install name to @rpath/{name}.", chain)
+    if library.static_tls:
+        message = f"needs {library.static_tls} bytes of static TLS, of which a running process has little to spare"
+        fix = "If loading fails with 'static TLS', load the bundle before other native libraries."
+        yield warning("static-tls", name, message, fix, chain)
+
+
+def _old_runtimes(graph: Graph) -> Iterator[Finding]:
+    for source, need, _, target in graph.edges:
+        system = load_system(source.os)
+        if not matches(need.name, system.cpp_runtime):
+            continue
+        major, minor = source.toolset
+        built = f"was built with MSVC toolset {major}.{minor}"
+        if target and (major, minor // 10) > (target.toolset[0], target.toolset[1] // 10):
+            message = f"{built}, which is newer than the {target.name} beside it"
+            yield warning("old-jdk-runtime", source.name, message, "Ship a newer runtime.", graph.chain(source))
+        elif source.toolset > system.newest_safe_toolset:
+            message = f"{built}, and can crash with the older {need.name} that many JDKs load first"
+            fix = "Use a JDK with a 14.40 or later runtime, or build with _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR."
+            yield warning("old-jdk-runtime", source.name, message, fix, graph.chain(source))
+
+
+def _barred_from_system(graph: Graph) -> Iterator[Finding]:
+    for source, need, status, _ in graph.edges:
+        if status == "system" and not source.searches_system_folders and need.name not in load_system("linux").in_jvm:
+            message = (
+                f"needs {need.name}, but was linked with -z nodefaultlib, so the system's folders are not searched"
+            )
+            fix = "Link it without -z nodefaultlib."
+            yield error("unreachable-dependency", source.name, message, fix, graph.chain(source))
+
+
+def _same_bytes(first: Library, second: Library) -> bool:
+    return disk.sha256(first.path) == disk.sha256(second.path)
+
+
+def _name_clashes(graph: Graph, libraries: Iterable[Library]) -> Iterator[Finding]:
+    groups = defaultdict[tuple[object, str], list[Library]](list)
+    for library in libraries:
+        groups[library.path.parent, library.name.lower()].append(library)
+    for first, *rest in groups.values():
+        if rest:
+            message = f"and {rest[0].name} differ only by case, so Windows and macOS keep just one of them"
+            yield error("name-clash", first.name, message, "Remove or rename one.")
+    groups.clear()
+    for library in graph.libraries:
+        groups[None, library.own_name or library.name.lower()].append(library)
+    for (_, name), (first, *rest) in groups.items():
+        for other in rest:
+            by_case = (other.path.parent, other.name.lower()) == (first.path.parent, first.name.lower())
+            if not by_case and not _same_bytes(first, other):
+                message = f"is not the same file as {first.name}, yet both are loaded as {name}"
+                yield error("name-clash", other.name, message, "Ship only one.", graph.chain(other))
+
+
+def _copies(graph: Graph, libraries: Iterable[Library]) -> Iterator[Finding]:
+    """Unloaded files that answer to the name of a loaded one."""
+    for loaded in graph.libraries:
+        copies = [
+            other.name
+            for other in libraries
+            if loaded.own_name == other.own_name != ""
+            and other not in graph.libraries
+            and not other.path.samefile(loaded.path)
+        ]
+        if copies:
+            message = f"is there again as {some(copies)}, which nothing loads"
+            yield warning("duplicate-library", loaded.name, message, "Leave the spare copies out.")
+
+
+def hazards(graph: Graph, everything: list[Library]) -> Iterator[Finding]:
+    for library in graph.libraries:
+        yield from _in_file(library, graph.chain(library))
+    yield from _old_runtimes(graph)
+    yield from _barred_from_system(graph)
+    yield from _name_clashes(graph, everything)
+    yield from _copies(graph, everything)
+    openmp = [lib for lib in graph.libraries if matches(lib.name, load_system(lib.os).openmp)]
+    if len(openmp) > 1:
+        message = f"is a second OpenMP runtime, beside {openmp[0].name}; their threads can compete for cores"
+        fix = "Nothing, unless it runs slowly. Then use a build with one runtime."
+        yield warning("multiple-openmp", openmp[1].name, message, fix, graph.chain(openmp[1]))

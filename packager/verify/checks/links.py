@@ -1,0 +1,130 @@
+"""Findings about a simulated load: libraries and symbols that are not found."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import structs
+
+from packager.binary import Import, Library
+from packager.config.platforms import Platform
+from packager.config.systems import load_system
+from packager.linker import Edge, Graph, base_name
+from packager.verify.results import Finding, error, some, warning
+
+# Whose files they are decides what can be done about them.
+Provenance = Literal["loose files", "earlier bundle", "new bundle"]
+
+_VERBS = {
+    "runtime": "opens {} at run time",
+    "delay": "delay-loads {}",
+    "forward": "uses a function forwarded to {}",
+    "weak": "can use {}",
+}
+_WHY_UNREACHABLE = {
+    "linux": "no RPATH or RUNPATH leads the loader to it",
+    "win": "the JVM does not search a DLL's own folder",
+    "osx": "neither that path nor an rpath leads dyld to it",
+}
+_WHY_REDIRECTED = "an embedded manifest has loaded it, and on Windows such a DLL does not answer to its bare name"
+_HOW_TO_REACH = {
+    "linux": "put it beside {source} and give that file the RPATH $ORIGIN",
+    "win": "call System.load on {name} before {first}",
+    "osx": "put it beside {source} and change the reference to @loader_path/{name}",
+}
+_HOW_TO_BUNDLE: dict[Provenance, str] = {
+    "loose files": "Run `packager bundle` on these files, or {by_hand}.",
+    "earlier bundle": "Bundle it again with this release (with --revision, if it is published), or {by_hand}.",
+    "new bundle": "Let {source} be edited (it is signed, or kept by the recipe), or {by_hand}.",
+}
+_FIX_FOR_SIGNED = "{source} is signed and must not be edited, so {by_hand}. A bundle's manifest records such loads."
+
+
+def unusable(library: Library, platform: Platform, chain: tuple[str, ...]) -> Finding:
+    if not library.os:
+        defect = library.defects[0]
+        return error(defect.code, library.name, defect.reason, defect.fix, chain)
+    message = f"is built for {library.os} on {library.arch}, not for {platform.os} on {platform.arch}"
+    return error("wrong-architecture", library.name, message, f"Replace it with a build for {platform}.", chain)
+
+
+def _unreachable(edge: Edge, wants: str, graph: Graph, platform: Platform, provenance: Provenance) -> Finding:
+    source, name = edge.source.name, base_name(edge.need.name)
+    chain = (*graph.chain(edge.source), name)
+    if name.lower() in load_system(platform.os).jdk_runtime:
+        message = f"{wants}, and gets the JDK's copy and not the one beside it. Most JDKs ship that file"
+        fix = f"With a JDK that lacks it, call System.load on {name} first, as the generated loader does."
+        return warning("jdk-runtime", source, message, fix, chain)
+    why = _WHY_REDIRECTED if edge.target in graph.redirected else _WHY_UNREACHABLE[platform.os]
+    by_hand = _HOW_TO_REACH[platform.os].format(source=source, name=name, first=chain[0])
+    is_signed_root = edge.source.os == "win" and edge.source.vendor_signed and chain[0] == source
+    fix = _FIX_FOR_SIGNED if is_signed_root and provenance == "loose files" else _HOW_TO_BUNDLE[provenance]
+    message = f"{wants}. The file is there, but {why}"
+    return error("unreachable-dependency", source, message, fix.format(source=source, by_hand=by_hand), chain)
+
+
+def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Provenance) -> Finding:
+    """One finding for all the files that fail to get one library."""
+    edge, *others = edges
+    name = base_name(edge.need.name)
+    chain = (*graph.chain(edge.source), name)
+    wants = _VERBS.get(edge.need.kind, "needs {}").format(edge.need.name)
+    if others:
+        wants += f" (as does {some([other.source.name for other in others])})"
+    if edge.status == "unusable" and edge.target:
+        return unusable(edge.target, platform, chain)
+    if edge.status == "missing":
+        message = f"{wants}, which a clean {load_system(platform.os).title} lacks"
+        fix = f"Add a source that ships {name}, and bundle it."
+        return error("missing-dependency", edge.source.name, message, fix, chain)
+    finding = _unreachable(edge, wants, graph, platform, provenance)
+    if all(graph.may_not_matter(each) for each in edges):
+        return structs.replace(finding, severity="warning")
+    return finding
+
+
+def broken_edges(
+    edges: Iterable[Edge], graph: Graph, platform: Platform, provenance: Provenance = "loose files"
+) -> Iterator[Finding]:
+    groups = defaultdict[tuple[str, str], list[Edge]](list)
+    for edge in edges:
+        if edge.is_broken:
+            groups[edge.status, load_system(platform.os).fold(base_name(edge.need.name))].append(edge)
+    return (_broken(group, graph, platform, provenance) for group in groups.values())
+
+
+def _symbol_fix(symbols: list[Import], graph: Graph) -> str:
+    names = [symbol.name for symbol in symbols]
+    if any(name.lstrip("_").startswith("Py") for name in names):
+        return "It is a Python extension, so it must be linked to libpython. `packager bundle` does that."
+    # In mangled names, the std::string of libstdc++'s new ABI shows as "cxx11", and the old one as "Ss".
+    providers = [library for library in graph.libraries if symbols[0] not in library.imports]
+    offers_new_abi = any("cxx11" in name for library in providers for name in library.exports)
+    wants_new_abi = any("cxx11" in name for name in names)
+    wants_old_abi = not wants_new_abi and any("Ss" in name for name in names)
+    if (wants_new_abi and not offers_new_abi) or (wants_old_abi and offers_new_abi):
+        return "The two sides seem to differ in C++ ABI. Build both with the same _GLIBCXX_USE_CXX11_ABI."
+    return "Use the version of the library that this file was built against."
+
+
+def missing_symbols(graph: Graph) -> Iterator[Finding]:
+    groups = defaultdict[tuple[Library, str], list[Import]](list)
+    for library, symbol in graph.unbound:
+        groups[library, symbol.library].append(symbol)
+    for (library, provider), symbols in groups.items():
+        names = sorted(str(symbol) for symbol in symbols if symbol.name)
+        versions = [f"version {symbol.version}" for symbol in symbols if not symbol.name]
+        lacking = f"{base_name(provider)} does not export" if provider else "no loaded library exports"
+        message = f"imports {some(names or versions)}, which {lacking}"
+        yield error("missing-symbol", library.name, message, _symbol_fix(symbols, graph), graph.chain(library))
+
+
+def unchecked_imports(graph: Graph) -> Iterator[Finding]:
+    groups = defaultdict[Library, list[str]](list)
+    for library, symbol in graph.unchecked:
+        groups[library].append(symbol.name)
+    for library, names in groups.items():
+        count = "1 import" if len(names) == 1 else f"{len(names):,} imports"
+        message = f"has {count} that only a library of the host can supply, left unchecked: {some(sorted(names))}"
+        fix = "Run verify-load on a machine that has the host's libraries; a real load binds every import."
+        yield warning("unchecked-imports", library.name, message, fix, graph.chain(library))

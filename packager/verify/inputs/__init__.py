@@ -1,0 +1,1 @@
+"""Turns whatever the user has into folders of libraries to judge."""

@@ -1,0 +1,1 @@
+"""Real loads, in a child process."""
