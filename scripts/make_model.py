@@ -56,7 +56,7 @@ def main() -> None:
     ]
     shape = tensor(rows, columns)
     values = struct.pack(f"<{rows * columns}f", *(value for row in probe.weights for value in row))
-    program, parameters = (PLATFORMS / "probes" / name for name in probe.files)
+    program, parameters = (PLATFORMS / "paddle/smoke" / name for name in probe.files)
     program.write_bytes(field(1, b"".join(block)) + field(4, field(1, 0)))
     parameters.write_bytes(struct.pack("<IQIi", 0, 0, 0, len(shape)) + shape + values)
 

@@ -42,7 +42,7 @@ def test_djl_predicts(dist, site, os_name, way):
     compile_java(SOURCES / "Predict.java", class_path=class_path)
     Path("model").mkdir()
     for suffix in ("pdmodel", "pdiparams"):
-        shutil.copy(PLATFORMS / "probes" / f"paddle.{suffix}", f"model/inference.{suffix}")
+        shutil.copy(PLATFORMS / "paddle/smoke" / f"paddle.{suffix}", f"model/inference.{suffix}")
     if way == "download":
         packager.publish_dist(site.root, dist=dist)
     elif way == "fetched cache":

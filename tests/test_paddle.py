@@ -102,7 +102,7 @@ def assert_runs_whatever_the_application_does(folder):
     second = libs.fetched("win-cpu", "demo", dist=libs.demo_dist("second", "win-cpu")) / "main.dll"
     Path("work").mkdir()
     for name in probe.files:
-        shutil.copy(PLATFORMS / "probes" / name, "work")
+        shutil.copy(PLATFORMS / "paddle/smoke" / name, "work")
     with runner_for(Platform("win"), Path("work").absolute()) as wine:
         loads = [("load", wine.spell(path)) for path in (main, dll_that_sets_the_dll_directory(), second)]
         model = [("entry", wine.spell(main)), *probe.commands(probe.api_of(read_library(main)))]

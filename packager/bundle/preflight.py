@@ -64,7 +64,7 @@ def preflight(recipe: Recipe, options: Mapping[str, str], prefix: Sequence[str],
     on = {name for name, value in options.items() if value.upper() in ("ON", "1", "TRUE", "YES")}
     checks = [
         check
-        for check in load_data("shared/build-checks.toml", dict[str, list[Check]])["checks"]
+        for check in load_data("paddle/shared/build-checks.toml", dict[str, list[Check]])["checks"]
         if recipe.target.os in check.os and (not check.if_on or check.if_on in on)
     ]
     commands = [[*prefix, *(python if word == "{python}" else word for word in check.command)] for check in checks]

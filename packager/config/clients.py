@@ -54,7 +54,7 @@ class Djl(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 @cache
 def djl() -> Djl:
-    return load_data("clients/djl.toml", Djl)
+    return load_data("paddle/shared/clients.toml", Djl)
 
 
 def load_client(name: str) -> Client:

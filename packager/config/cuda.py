@@ -8,7 +8,7 @@ from packager.support.resources import load_data
 def cuda_names(recipe: Recipe, *, for_pip: bool = False) -> tuple[str, ...]:
     if recipe.cuda is None:
         return ()
-    table = load_data("shared/cuda-names.toml", dict[str, dict[str, tuple[str, ...]]])
+    table = load_data("paddle/shared/cuda-names.toml", dict[str, dict[str, tuple[str, ...]]])
     os = recipe.target.os
     if os not in table.get(recipe.cuda, ()):
         known = ", ".join(version for version, names in table.items() if os in names)

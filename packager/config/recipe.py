@@ -244,7 +244,7 @@ def _read(path: Path, parents: tuple[Path, ...] = ()) -> dict[str, Any]:
     for name, component in raw.get("components", {}).items():
         key, texts = f'components."{name}".texts', component.get("texts", ())
         component["texts"] = [str(_find(path, key, text, TEMPLATES / "licenses" / text)) for text in texts]
-    included = [_find(path, "include", name, PLATFORMS / name).resolve() for name in raw.get("include", ())]
+    included = [_find(path, "include", name, PLATFORMS / "paddle" / name.replace("shared/paddle", "product")).resolve() for name in raw.get("include", ())]
     if set(included) & set(parents):
         raise _invalid(path, "include", "The recipe includes itself")
     if len(parents) > MAX_INCLUDE_DEPTH:
@@ -264,7 +264,7 @@ def load_recipe(path: Path, platform: str | None = None) -> Recipe:
     for key in ("name", "main"):
         if not raw.get(key):
             raise _invalid(path, key, "This key is required")
-    if raw.get("probe") and not (PLATFORMS / "probes" / f"{raw['probe']}.toml").is_file():
+    if raw.get("probe") and not (PLATFORMS / raw["probe"] / "smoke").is_dir():
         raise _invalid(path, "probe", f"There is no probe {raw['probe']}")
     for floor in (raw.get("min_os"), *(pin.get("min_os") for pin in raw.get("versions", {}).values())):
         if floor and not min_os.suits(floor, target.os):
@@ -288,7 +288,7 @@ def load_recipes(paths: Sequence[Path], platforms: Sequence[str]) -> list[Recipe
 
 
 def known_platforms() -> list[str]:
-    return sorted(path.stem for path in PLATFORMS.glob("*.toml"))
+    return sorted(path.stem for path in PLATFORMS.glob("paddle/*-*.toml"))
 
 
 def known_platform(name: str) -> Platform:
@@ -302,7 +302,7 @@ def builtin_recipe(name: str) -> Recipe:
     platform = str(known_platform(name))
     if platform not in known_platforms():
         raise _unknown(name)
-    return load_recipe(PLATFORMS / f"{platform}.toml")
+    return load_recipe(PLATFORMS / "paddle" / f"{platform}.toml")
 
 
 def _unknown(name: str) -> UsageError:

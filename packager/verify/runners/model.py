@@ -61,6 +61,6 @@ class Probe(Struct, frozen=True):
 
 
 def load_probe(name: str) -> Probe:
-    if not (PLATFORMS / "probes" / f"{name}.toml").is_file():
+    if not (PLATFORMS / "paddle/smoke" / f"{name}.toml").is_file():
         raise PackagerError(f"The manifest asks for the probe {name}, which this release lacks. Upgrade packager.")
-    return load_data(f"probes/{name}.toml", Probe)
+    return load_data(f"paddle/smoke/{name}.toml", Probe)

@@ -114,7 +114,7 @@ def _attempt(load: Load, verdict: Verdict, runner: Runner, work: Path, folder: P
     if probe and api:
         commands += [("entry", runner.spell(entry.path)), *probe.commands(api), ("mapped",)]
         for name in probe.files:
-            shutil.copyfile(PLATFORMS / "probes" / name, work / name)
+            shutil.copyfile(PLATFORMS / "paddle/smoke" / name, work / name)
     commands += [("find", name) for name in _opened_by_name(load)]
     transcript = runner.run(commands, timeout)
     verdict = structs.replace(verdict, runner=runner.name)
