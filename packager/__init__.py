@@ -10,12 +10,14 @@ from packager.errors import PackagerError, RecipeError, UsageError
 
 if TYPE_CHECKING:
     from packager.bundle.build import build_paddle
+    from packager.bundle.jars import write_jars
     from packager.bundle.make import make_bundles
-    from packager.config.recipe import list_platforms
+    from packager.config.products import list_platforms
     from packager.deliver.fetch import fetch_bundle
     from packager.deliver.loader import generate_loader
     from packager.deliver.publish import publish_dist
     from packager.deliver.workflow import generate_workflow
+    from packager.sources.pin import pin_recipe
     from packager.verify.judge import verify_load
     from packager.verify.results import Finding, Result, Verdict
 
@@ -33,8 +35,10 @@ __all__ = [
     "generate_workflow",
     "list_platforms",
     "make_bundles",
+    "pin_recipe",
     "publish_dist",
     "verify_load",
+    "write_jars",
 ]
 
 # Imported on first use, so that a command pays only for its own libraries.
@@ -43,7 +47,9 @@ _MODULES = {
     "fetch_bundle": "deliver.fetch",
     "generate_loader": "deliver.loader",
     "generate_workflow": "deliver.workflow",
-    "list_platforms": "config.recipe",
+    "list_platforms": "config.products",
+    "pin_recipe": "sources.pin",
+    "write_jars": "bundle.jars",
     "make_bundles": "bundle.make",
     "publish_dist": "deliver.publish",
     "verify_load": "verify.judge",

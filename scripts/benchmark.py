@@ -73,7 +73,7 @@ def megabytes(pattern: str) -> float:
 
 
 def wheel(platform: str) -> Path:
-    from packager.config.recipe import builtin_recipe
+    from packager.config.products import builtin_recipe
     from packager.sources.download import cached
 
     return cached(builtin_recipe(platform).pin(None)[1])

@@ -1,4 +1,4 @@
-"""Writes the probe's model, y = x @ weights, in the program format that Paddle 1.8 to 3.3 all read.
+"""Writes the smoke test's model, y = x @ weights, in the program format that Paddle 1.8 to 3.3 all read.
 
 It is encoded here, field by field, because a model saved by Paddle holds local paths and
 attributes that older versions reject.
@@ -7,8 +7,9 @@ attributes that older versions reject.
 import struct
 
 from packager.support.resources import PLATFORMS
-from packager.verify.runners.model import load_probe
 
+# platforms/paddle/smoke/PaddleSmoke.java expects the product of its input and these.
+WEIGHTS = [[0.5, -1.0, 2.0, 0.25], [1.5, 3.0, -2.0, 1.0], [-0.75, 2.5, 4.0, -3.0]]
 FLOAT32, DENSE_TENSOR, FEED_LIST, FETCH_LIST = 5, 7, 9, 10
 
 
@@ -41,8 +42,7 @@ def operator(kind: str, inputs: dict[str, str], output: str, **attributes: int) 
 
 
 def main() -> None:
-    probe = load_probe("paddle")
-    rows, columns = len(probe.weights), len(probe.weights[0])
+    rows, columns = len(WEIGHTS), len(WEIGHTS[0])
     block = [
         field(1, 0) + field(2, -1),
         variable("feed", FEED_LIST, stored=True),
@@ -55,8 +55,8 @@ def main() -> None:
         operator("fetch", {"X": "y"}, "fetch", col=0),
     ]
     shape = tensor(rows, columns)
-    values = struct.pack(f"<{rows * columns}f", *(value for row in probe.weights for value in row))
-    program, parameters = (PLATFORMS / "paddle/smoke" / name for name in probe.files)
+    values = struct.pack(f"<{rows * columns}f", *(value for row in WEIGHTS for value in row))
+    program, parameters = (PLATFORMS / "paddle/smoke" / name for name in ("paddle.pdmodel", "paddle.pdiparams"))
     program.write_bytes(field(1, b"".join(block)) + field(4, field(1, 0)))
     parameters.write_bytes(struct.pack("<IQIi", 0, 0, 0, len(shape)) + shape + values)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import packager
-from packager.config.recipe import builtin_recipe
+from packager.config.products import builtin_recipe
 from packager.verify.output.summary import summary
 
 

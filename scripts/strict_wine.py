@@ -4,7 +4,7 @@ On Windows, a DLL that a manifest loaded does not answer to its bare name. Wine 
 load bundles that Windows would not. This unpacks Debian 13's Wine 10 beside the system's, and adds the rule to
 its ntdll.dll. Nothing else about it is changed. It needs Debian on x86_64, with apt and patchelf.
 
-    PATH=$(python3 scripts/strict_wine.py):$PATH packager bundle --platform win-cpu
+    PATH=$(.venv/bin/python scripts/strict_wine.py):$PATH packager bundle --platform win-cpu
 """
 
 import hashlib
@@ -13,16 +13,16 @@ import shutil
 import struct
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
+
+from packager.sources import debian
 
 HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "packager-strict-wine"
 ROOT = HOME / "root"
 LIBRARIES = ROOT / "usr/lib/x86_64-linux-gnu"
 PROGRAMS = ROOT / "usr/lib/wine"
 DLLS = LIBRARIES / "wine/x86_64-windows"
-KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 PACKAGES = ("wine", "wine64", "libwine", "libc6", "libgcc-s1", "libunwind8", "liblzma5", "libz-mingw-w64")
 
 # Offsets in the ntdll.dll of Wine 10.0~repack-6, which has this hash. There, a file offset is also an address.
@@ -92,38 +92,6 @@ def add_the_rule(ntdll: Path) -> None:
     ntdll.write_bytes(patcher.code)
 
 
-def debian_mirror() -> str | None:
-    """The one that this machine's apt uses, if it is a Debian."""
-    if not KEYRING.exists() or not shutil.which("apt-get"):
-        return None
-    query = ["apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)", "Component: main"]
-    mirrors = subprocess.run(query, capture_output=True, text=True, check=False).stdout.split()
-    return next((mirror for mirror in mirrors if mirror.rstrip("/").endswith("/debian")), None)
-
-
-def unpack_packages(mirror: str) -> None:
-    """With an apt state of its own, so the machine's is not touched."""
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        (work / "lists/partial").mkdir(parents=True)
-        (work / "status").touch()
-        (work / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror} trixie main\n")
-        apt = [
-            "apt-get",
-            "--quiet=2",
-            f"-oDir::Etc::SourceList={work}/sources.list",
-            f"-oDir::Etc::SourceParts={work}/none",
-            f"-oDir::State::Lists={work}/lists",
-            f"-oDir::State::status={work}/status",
-            f"-oDir::Cache={work}",
-            "-oAPT::Sandbox::User=root",
-        ]
-        subprocess.run([*apt, "update"], check=True, stdout=sys.stderr)
-        subprocess.run([*apt, "download", *PACKAGES], check=True, stdout=sys.stderr, cwd=work)
-        for package in work.glob("*.deb"):
-            subprocess.run(["dpkg-deb", "--extract", package, ROOT], check=True)
-
-
 def finish_installation() -> None:
     """What the packages' own scripts would do, and what lets them run from here on an older glibc."""
     zlib = (ROOT / "usr/x86_64-w64-mingw32/lib/zlib1.dll").read_bytes()
@@ -149,12 +117,10 @@ def write_launchers() -> None:
 def set_up() -> Path | None:
     """The folder to put on PATH, or None where this cannot be done."""
     if not (HOME / "bin/wine").exists():
-        mirror = debian_mirror()
-        if not mirror or not shutil.which("patchelf") or os.uname().machine != "x86_64":
+        if not debian.mirror() or not shutil.which("patchelf") or os.uname().machine != "x86_64":
             return None
         shutil.rmtree(HOME, ignore_errors=True)
-        ROOT.mkdir(parents=True)
-        unpack_packages(mirror)
+        debian.unpack(debian.Packages(suite="trixie", architecture="amd64", names=PACKAGES), ROOT)
         finish_installation()
         add_the_rule(DLLS / "ntdll.dll")
         write_launchers()

@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 
-import strict_wine
 from environment import ROOT, hand_over, prepare
 
 PACKAGES = {
@@ -44,7 +43,9 @@ def install_programs() -> None:
 
 if __name__ == "__main__":
     install_programs()
-    if folder := strict_wine.set_up():
-        os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
     os.chdir(ROOT)
-    hand_over(prepare("dev"), "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])
+    python = prepare("dev")
+    strict_wine = subprocess.run([python, "scripts/strict_wine.py"], stdout=subprocess.PIPE, text=True, check=False)
+    if strict_wine.returncode == 0:
+        os.environ["PATH"] = f"{strict_wine.stdout.strip()}{os.pathsep}{os.environ['PATH']}"
+    hand_over(python, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])

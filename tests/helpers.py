@@ -66,3 +66,7 @@ def finish(process, timeout=120):
 def need_strict_wine():
     if "strict-wine" not in need("wine"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("this needs the Wine of scripts/strict_wine.py on PATH")
+
+
+# What the smoke tests' matrix product must give.
+PRODUCT = [1.25, 12.5, 10, -6.75, -5.75, 20.5, 15, -18.5]

@@ -7,7 +7,7 @@ from pathlib import Path
 from helpers import need, output_of
 from packager.config.platforms import Platform
 from packager.verify.runners.child import run_child
-from packager.verify.runners.real import runner_for
+from packager.verify.runners.choice import runner_for
 
 SOURCES = Path(__file__).with_name("java")
 
@@ -23,7 +23,7 @@ def jvm(os_name):
     """Yields a function that runs a class in the current folder, with DJL's cache root at ./djl."""
     need("wine" if os_name == "win" else "java")
     with runner_for(Platform(os_name), Path.cwd()) as runner:
-        java = runner.command("java")
+        java = runner.java()
 
         def run(main, *arguments, class_path=(), options=()):
             environment = runner.environment | {"OPT_OUT_TRACKING": "true", "ENGINE_CACHE_DIR": "djl"}

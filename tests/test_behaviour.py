@@ -19,7 +19,7 @@ from helpers import codes, contents, need, need_strict_wine, output_of
 from packager.binary import Edit, Import, read_library, write_edited
 from packager.config.platforms import Platform
 from packager.verify.runners.child import run_child
-from packager.verify.runners.real import runner_for
+from packager.verify.runners.choice import runner_for
 from test_windows import results
 
 SOURCES = Path(__file__).with_name("behaviour")
@@ -165,7 +165,7 @@ def test_a_windows_jdk_with_every_dll_edited_still_compiles(tmp_path):
             is_system_copy = path.name.startswith(("api-ms-", "ucrtbase"))
             target = wine.jdk / path.relative_to(original)
             shutil.copy(path, target) if is_system_copy else write_edited(read_library(path), edit, target)
-        status, output = run_child([*wine.command("java"), "A.java"], wine.environment, tmp_path, 120)
+        status, output = run_child([*wine.java(), "A.java"], wine.environment, tmp_path, 120)
     shutil.rmtree(tmp_path / "jdk")
     assert (status, "42!" in output, len(dlls) > 30) == (0, True, True), output
 

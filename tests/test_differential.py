@@ -13,9 +13,10 @@ import libs
 from helpers import codes, need, need_strict_wine
 from packager.config.clients import Client
 from packager.config.platforms import Platform
-from packager.verify.checks.static import Question, check_static
-from packager.verify.inputs.targets import Subject
-from packager.verify.runners.real import runner_for
+from packager.verify.checks.static import check_static
+from packager.verify.inputs.target import Target
+from packager.verify.load import Options
+from packager.verify.runners.choice import runner_for
 
 PATHS = ["$ORIGIN", "$ORIGIN", "${ORIGIN}", "$ORIGIN/sub", "$ORIGIN/..", "$ORIGIN/../sub", "/nowhere", "$ORIGIN/sub/.."]
 FATAL = {"missing-dependency", "unreachable-dependency", "missing-symbol", "wrong-architecture", "malformed-binary"}
@@ -102,10 +103,10 @@ def compare(os, make, seeds, tmp_path):
         for seed in seeds:
             folder = tmp_path / str(seed)
             preload = make(random.Random(seed), folder)
-            client = Client(title="test", names=(), library="g0", paddle="", preload={os: tuple(preload)})
-            verdict, load = check_static(Subject("", folder), Question(platform, client=client))
+            client = Client(title="test", names=(), library="g0", preload={os: tuple(preload)})
+            verdict, load = check_static(Target("", folder), Options(platform, client=client))
             expected = not FATAL & set(codes(verdict))
-            transcript = runner.run([("load", runner.spell(library.path)) for library in load.libraries], 60)
+            transcript = runner.run([("load", runner.guest_path(library.path)) for library in load.libraries], 60)
             loaded = len(transcript.events["loaded"]) == len(load.libraries)
             outcomes.update(FATAL & set(codes(verdict)) or ["loads"])
             if any("does not answer to its bare name" in finding.message for finding in verdict.findings):

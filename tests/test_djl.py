@@ -10,11 +10,10 @@ import pytest
 
 import libs
 import packager
-from helpers import codes, need, output_of, verdict_of
+from helpers import PRODUCT, codes, need, output_of, verdict_of
 from jvms import SOURCES, compile_java, jvm
 from packager.sources import download, tools
 from packager.support.resources import PLATFORMS
-from packager.verify.runners.model import load_probe
 from pinned import pinned_file
 
 pytestmark = pytest.mark.real
@@ -50,7 +49,7 @@ def test_djl_predicts(dist, site, os_name, way):
     with jvm(os_name) as java:
         status, output = java("Predict", site.url, class_path=class_path)
     assert status == 0, output
-    assert json.loads(re.search(r"result (.*\])", output)[1]) == pytest.approx(load_probe("paddle").expected)
+    assert json.loads(re.search(r"result (.*\])", output)[1]) == pytest.approx(PRODUCT)
     assert bool(site.requests) == (way == "download")
     (folder,) = Path("djl/paddle").glob("2.3.2*")
     assert (folder / "THIRD-PARTY-NOTICES.txt").exists(), "it is our bundle"

@@ -14,16 +14,16 @@ import libs
 import packager
 from helpers import codes, need, need_strict_wine, output_of, verdict_of
 from packager.binary import Edit, is_library_name, read_library, write_edited
-from packager.config.clients import load_client
 from packager.config.platforms import Platform
-from packager.config.recipe import builtin_recipe
+from packager.config.products import builtin_recipe, product_called, smoke_of_probe
 from packager.sources import download
-from packager.support.resources import PLATFORMS
-from packager.verify.checks.static import Question, check_static
-from packager.verify.inputs.targets import Subject
+from packager.verify.checks.static import check_static
+from packager.verify.inputs.target import Target
+from packager.verify.load import Options
 from packager.verify.results import Verdict
-from packager.verify.runners.model import load_probe
-from packager.verify.runners.real import check_real, runner_for
+from packager.verify.runners.choice import runner_for
+from packager.verify.runners.classpath import resolve_classpath
+from packager.verify.runners.real import check_real
 from pinned import pinned_file
 from test_binary import assert_signature_covers
 from test_windows import dll_that_sets_the_dll_directory
@@ -56,7 +56,7 @@ def flattened(os_name):
 
 def for_real(folder, client=None):
     """A real load, whatever the static verdict."""
-    _, load = check_static(Subject("", folder), Question(client=client and load_client(client)))
+    _, load = check_static(Target("", folder), Options(client=client and product_called("paddle").client(client)))
     return check_real(load, Verdict(platform=""), folder, 120)
 
 
@@ -70,7 +70,7 @@ def file_in(dist, name):
         ("linux-cpu", None, "ran", "native"),
         ("win-cpu", None, "ran", "wine"),
         ("linux-cpu", "1.8.5", "ran", "native"),
-        ("linux-aarch64-cpu", None, "loaded", "qemu"),
+        ("linux-aarch64-cpu", None, "ran", "qemu"),
     ],
 )
 def test_real_bundles(platform, version, level, runner):
@@ -98,16 +98,14 @@ def test_real_macos_bundles_by_an_independent_reader(platform):
 def assert_runs_whatever_the_application_does(folder):
     """The model runs after DJL's preloads, and after a call of SetDllDirectory and a second bundle."""
     assert verdict_of(folder, client="djl-0.27", static=False).level == "ran"
-    main, probe = folder / "paddle_inference.dll", load_probe("paddle")
+    main, smoke, work = folder / "paddle_inference.dll", smoke_of_probe("paddle"), Path("work").absolute()
     second = libs.fetched("win-cpu", "demo", dist=libs.demo_dist("second", "win-cpu")) / "main.dll"
-    Path("work").mkdir()
-    for name in probe.files:
-        shutil.copy(PLATFORMS / "paddle/smoke" / name, "work")
-    with runner_for(Platform("win"), Path("work").absolute()) as wine:
-        loads = [("load", wine.spell(path)) for path in (main, dll_that_sets_the_dll_directory(), second)]
-        model = [("entry", wine.spell(main)), *probe.commands(probe.api_of(read_library(main)))]
-        transcript = wine.run([*loads, *model], 120)
-    assert probe.accepts([float(value) for value in transcript.events["value"]]), transcript.exit.output
+    work.mkdir()
+    with runner_for(Platform("win"), work) as wine:
+        loads = [("load", wine.guest_path(path)) for path in (main, dll_that_sets_the_dll_directory(), second)]
+        model = [("property", "packager.main", wine.guest_path(main)), ("smoke", smoke.main_class)]
+        transcript = wine.run([*loads, *model], 120, resolve_classpath(smoke, work))
+    assert transcript.events["returned"], transcript.exit.output
 
 
 @huge
@@ -143,6 +141,8 @@ def test_windows_before_and_after_relocation():
 
     # With mkldnn.dll able to load, DJL's preloads get past the load, and die at the first matrix product.
     (raw / "mkldnn.dll").write_bytes(file_in("dist", "mkldnn.dll"))
+    main = read_library((raw / "paddle_inference.dll").rename("unedited.dll"))
+    write_edited(main, Edit(siblings=("vcomp140.dll",)), raw / "paddle_inference.dll")
     assert "opens mklml.dll at run time" in verdict_of(raw, client="djl-0.27").findings[0].message
     failed = for_real(raw, "djl-0.27")
     assert (codes(failed), failed.level, "mklml" in failed.findings[0].message) == (["run-failed"], "loaded", True)
@@ -223,7 +223,7 @@ def test_installed_outside_the_checkout(how):
         what = f"git+{Path('copy').absolute().as_uri()}"
     output_of(*pip, "install", "--no-deps", "--target=installed", what)
     shutil.rmtree("copy")
-    code = "from packager import cli; from packager.support import resources; assert 'installed' in str(resources.PLATFORMS); exit(cli.main())"
+    code = "from packager import cli; assert 'installed' in cli.__file__; exit(cli.main())"
     arguments = ["bundle", "--platform=linux-cpu", "--version=2.3.2", "--json"]
     assert (
         json.loads(output_of(sys.executable, "-c", code, *arguments, cwd="installed"))["bundles"][0]["level"] == "ran"

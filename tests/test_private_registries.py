@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from packager import PackagerError
-from packager.config.recipe import Source
+from packager.config.keys import Source
 from packager.sources import download
 from servers import Site
 

@@ -10,8 +10,8 @@ import libs
 from helpers import codes, need, verdict_of
 from libs import build
 from packager.config.platforms import Platform
-from packager.verify.runners.jvm import native_jdk
-from packager.verify.runners.real import runner_for
+from packager.verify.runners.choice import runner_for
+from packager.verify.runners.jdk import native_jdk
 
 START = "\n__attribute__((constructor)) static void begin(void) {{ {} }}"
 DLOPEN = "\nvoid *dlopen(const char *, int);"
@@ -66,7 +66,7 @@ def test_a_dll_that_only_wine_has_is_a_leak(tmp_path):
 def loads(os_name, path, work):
     work.mkdir()
     with runner_for(Platform(os_name), work) as runner:
-        return bool(runner.run([("load", runner.spell(path))], 60).events["loaded"])
+        return bool(runner.run([("load", runner.guest_path(path))], 60).events["loaded"])
 
 
 def test_the_environment_is_scrubbed_and_binding_is_not_lazy(tmp_path, monkeypatch):
@@ -99,7 +99,7 @@ def test_without_java_a_pinned_jdk_is_fetched(tmp_path, monkeypatch):
     build("linux", tmp_path / "liba.so", ["a"])
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("JAVA_HOME", raising=False)
-    assert "jdk-linux" in str(native_jdk(Platform("linux"), tmp_path))
+    assert "jdk-linux" in str(native_jdk(tmp_path))
     assert real(tmp_path).level == "loaded"
 
 

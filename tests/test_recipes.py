@@ -8,8 +8,7 @@ import pytest
 import libs
 import packager
 from helpers import contents
-from packager.config.cuda import cuda_names
-from packager.config.recipe import builtin_recipe, known_platforms, load_recipe
+from packager.config.products import builtin_recipe, known_platforms, load_recipe
 from packager.formats.schemas import schemas
 from packager.support.resources import PLATFORMS
 
@@ -27,8 +26,8 @@ def test_list_shows_the_newest_version_first(run):
 def test_built_in_recipes(name):
     recipe = builtin_recipe(name)
     assert recipe.platform == name
-    assert (recipe.cmake["WITH_GPU"] == "ON") == bool(cuda_names(recipe)) == ("-cu" in name)
-    assert all(recipe.component(library).supplied_by != "bundle" for library in cuda_names(recipe, for_pip=True))
+    assert (recipe.cmake["WITH_GPU"] == "ON") == bool(recipe.cuda_names()) == ("-cu" in name)
+    assert all(recipe.component(library).supplied_by != "bundle" for library in recipe.cuda_names(("pip_cuda",)))
 
 
 @pytest.mark.parametrize(
@@ -101,7 +100,9 @@ def test_the_schemas_are_current_and_accept_real_files(tmp_path):
     import tomllib
 
     assert {path.name: json.loads(path.read_text()) for path in SCHEMAS.iterdir()} == schemas()
-    for path in PLATFORMS.glob("*.toml"):
+    for path in (
+        path for product in ("paddle", "pytorch", "runtimes") for path in (PLATFORMS / product).rglob("*.toml")
+    ):
         jsonschema.validate(tomllib.loads(path.read_text()), schemas()["recipe.schema.json"])
     (manifest,) = libs.demo_dist(tmp_path / "dist").rglob("manifest.json")
     jsonschema.validate(json.loads(manifest.read_text()), schemas()["manifest.schema.json"])

@@ -133,7 +133,11 @@ def test_a_revision_is_fetched_into_the_folder_that_djl_reads():
 
 def test_a_rebuild_leaves_no_jar_of_the_earlier_build():
     def jars():
-        return sorted(path.name.partition("1.0.0")[2] for path in Path("dist/maven").rglob("*.*") if path.is_file())
+        return sorted(
+            path.name.partition("1.0.0")[2]
+            for path in Path("dist/maven").rglob("t-native-cpu-*")
+            if path.suffix not in (".md5", ".sha256")
+        )
 
     for platform in ("linux-cpu", "win-cpu"):
         bundle(platform=platform, jar_group="org.example")

@@ -13,7 +13,7 @@ import responses
 import zstandard
 
 from packager import PackagerError
-from packager.config.recipe import Source
+from packager.config.keys import Source
 from packager.sources import archive, download, registries
 from packager.sources.archive import Archive
 

@@ -13,8 +13,12 @@ from helpers import codes, contents, need, need_strict_wine, output_of, verdict_
 from jvms import SOURCES, compile_java, jvm
 from libs import build
 from packager.binary import read_library
+from packager.config.keys import Source
 from packager.config.platforms import Platform
-from packager.verify.runners.real import runner_for
+from packager.config.recipe import Smoke
+from packager.sources.tools import pinned_tools
+from packager.verify.runners.choice import runner_for
+from packager.verify.runners.classpath import resolve_classpath
 from pinned import pinned_file
 
 KERNEL32 = ("LoadLibraryA", "GetProcAddress", "SetDllDirectoryA")
@@ -51,13 +55,14 @@ def dll_that_sets_the_dll_directory():
 def results(loads, *called):
     """What `check` gives in each of `called`, after one System.load of each of `loads`."""
     need_strict_wine()
-    Path("work").mkdir(exist_ok=True)
-    with runner_for(Platform("win"), Path("work").absolute()) as wine:
-        commands = [("load", wine.spell(path.absolute())) for path in loads]
+    work = Path("work").absolute()
+    work.mkdir(exist_ok=True)
+    classpath = resolve_classpath(Smoke((Source(path=str(SOURCES / "Check.java")), *pinned_tools()["jna"])), work)
+    with runner_for(Platform("win"), work) as wine:
+        commands = [("load", wine.guest_path(path.absolute())) for path in loads]
         for path in called:
-            entry = ("entry", wine.spell(path.absolute()))
-            commands += [entry, ("call", "check", "void", "-", "result"), ("print", "result", "1")]
-        transcript = wine.run(commands, 60)
+            commands += [("property", "packager.main", wine.guest_path(path.absolute())), ("smoke", "Check")]
+        transcript = wine.run(commands, 60, classpath)
     assert len(transcript.events["value"]) == len(called), transcript.exit.output
     return [float(value) for value in transcript.events["value"]]
 
@@ -148,14 +153,11 @@ def test_the_manifest_records_the_loads_where_one_cannot_be_enough(case, site, r
 )
 def test_real_signed_dlls(package, main, site, run):
     need_strict_wine()
-    vc_runtime = 'include = ["shared/win.toml"]\nruntime = []\nlibrary_up_to = {}'
-    recipe = libs.recipe("win-cpu", main, vc_runtime, source=pinned_file(package))
-    name = Path(main).name
-    recipe.write_text(f'library = "{name.removesuffix(".dll")}"\n' + recipe.read_text().replace("1.0.0", "3.0.0"))
+    recipe, name = libs.recipe("win-cpu", main, source=pinned_file(package)), Path(main).name
     (verdict,) = packager.make_bundles(recipe=recipe).bundles
     assert (codes(verdict), verdict.level) == ([], "loaded")
     assert (verdict.loads[0].lower(), verdict.loads[-1]) == ("vcruntime140.dll", name)
-    assert read_library(libs.fetched("win-cpu", version="3.0.0") / name).vendor_signed
+    assert read_library(libs.fetched("win-cpu") / name).vendor_signed
     packager.publish_dist(site.root)
     compile_java(
         run("loader", "--package=com.example", "--url", site.url, "--out=src").out.strip(), SOURCES / "UseLoader.java"

@@ -10,7 +10,7 @@ from packager.binary.library import Defect, Edit, Import, Library, Need
 from packager.binary.reader import FormatError, Reader
 from packager.errors import PackagerError
 
-__all__ = ["Edit", "Import", "Library", "Need", "is_library_name", "read_library", "write_edited"]
+__all__ = ["Edit", "Import", "Library", "Need", "data_exports", "is_library_name", "read_library", "write_edited"]
 
 _READERS = {elf_format.MAGIC: elf.read, pe_format.MAGIC: pe.read, macho_format.MAGIC: macho.read}
 _EDITORS = {"linux": elf_edit.apply, "win": pe_edit.apply, "osx": macho_edit.apply}
@@ -40,6 +40,11 @@ def read_library(path: Path, arch: str = "x86_64") -> Library:
             raise FormatError("is not a native library" if start else "is empty")
         except _DAMAGE as error:
             return replace(blank, defects=(Defect("malformed-binary", _reason(error)),))
+
+
+def data_exports(dll: Library) -> frozenset[str]:
+    with dll.path.open("rb") as file:
+        return pe.data_exports(Reader(file))
 
 
 def write_edited(library: Library, edit: Edit, target: Path) -> None:

@@ -218,6 +218,18 @@ def _export_addresses(image: Image) -> dict[str, int]:
     return exports
 
 
+def data_exports(reader: Reader) -> frozenset[str]:
+    """The exports that are variables, which lie in sections that hold no code."""
+    image = Image(reader)
+    code = [section for section in image.sections if section.characteristics & pe.IMAGE_SCN_MEM_EXECUTE]
+    return frozenset(
+        name
+        for name, address in _export_addresses(image).items()
+        if not image.is_forwarder(address)
+        if not any(0 <= address - section.virtual_address < section.virtual_size for section in code)
+    )
+
+
 def _searches_own_folder(image: Image) -> bool | None:
     """What /DEPENDENTLOADFLAG says about the DLL's imports, if it says where to search."""
     address = image.directory(pe.LOAD_CONFIG).virtual_address

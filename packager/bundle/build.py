@@ -1,4 +1,4 @@
-"""`build`: builds a Paddle checkout, here or in Docker, and hands the result to `bundle`."""
+"""`build`: builds a checkout with CMake, here or in Docker, and hands the result to `bundle`."""
 
 import logging
 import os
@@ -10,20 +10,23 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from packager.bundle.make import make_bundles
 from packager.bundle.preflight import MANYLINUX_PYTHONS, preflight
 from packager.config.platforms import is_host
-from packager.config.recipe import Recipe, builtin_recipe, load_recipe
+from packager.config.products import choose_recipes
+from packager.config.recipe import Recipe
 from packager.errors import PackagerError, UsageError
 from packager.support import disk
 from packager.support.resources import render
 from packager.verify.results import Result
 
-IN_DOCKER = ("/paddle", "/build")
-PASSED_TO_DOCKER = ("CMAKE_BUILD_PARALLEL_LEVEL", "CUDNN_ROOT", "NCCL_ROOT", "http_proxy", "https_proxy", "no_proxy")
+STDERR = 2
+BUILD_IN_DOCKER = "/build"
+PASSED_TO_DOCKER = ("CMAKE_BUILD_PARALLEL_LEVEL", "http_proxy", "https_proxy", "no_proxy")
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +34,8 @@ log = logging.getLogger(__name__)
 def _cmd_word(text: str) -> str:
     if re.search(r'["\r\n]', text):
         raise UsageError(f"{text!r} holds a quote or a line break, which a Windows script cannot pass on. Remove it.")
-    return '"' + re.sub(r"(\\+)$", r"\1\1", text).replace("%", "%%") + '"'
+    with_doubled_backslashes = re.sub(r"(\\+)$", r"\1\1", text)  # at the end, they would escape the closing quote
+    return '"' + with_doubled_backslashes.replace("%", "%%") + '"'
 
 
 def _options(recipe: Recipe, defines: Iterable[str]) -> dict[str, str]:
@@ -43,18 +47,19 @@ def _options(recipe: Recipe, defines: Iterable[str]) -> dict[str, str]:
     return dict(sorted(({"CMAKE_BUILD_TYPE": "Release"} | options).items()))
 
 
-def _docker(image: str, recipe: Recipe, folders: Sequence[Path]) -> list[str]:
+def _docker(image: str, recipe: Recipe, checkout: Path, build: Path) -> list[str]:
     if recipe.target.os != "linux" or not re.fullmatch(r"\w[\w./:@-]*", image):
         raise UsageError("--docker takes the name of an image, and builds for Linux only.")
     architecture = "arm64" if recipe.target.arch == "aarch64" else "amd64"
     command = ["docker", "run", "--rm", "--init", f"--platform=linux/{architecture}", "--ulimit=nofile=65536:65536"]
-    command += (f"--volume={folder}:{inside}" for folder, inside in zip(folders, IN_DOCKER, strict=True))
-    return [*command, *(f"--env={name}" for name in PASSED_TO_DOCKER if name in os.environ), image]
+    command += [f"--volume={checkout}:{recipe.build.checkout_in_docker}", f"--volume={build}:{BUILD_IN_DOCKER}"]
+    command += [f"--env={name}" for name in (*PASSED_TO_DOCKER, *recipe.build.passed_to_docker) if name in os.environ]
+    return [*command, image]
 
 
 def _run(command: Sequence[str], failure: str) -> None:
     """Its output is a log, so it goes to stderr. An interruption ends every process that it started."""
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=2, start_new_session=True) as process:
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=STDERR, start_new_session=True) as process:
         try:
             process.wait()
         except BaseException:
@@ -68,6 +73,54 @@ def _run(command: Sequence[str], failure: str) -> None:
         raise PackagerError(failure)
 
 
+@dataclass(frozen=True)
+class _Python:
+    """The interpreter of a build that generates code. In a manylinux image, PYTHON_ABI picks one of many."""
+
+    command: str
+    abi: str | None = None
+    folder: str | None = None
+
+
+def _python(recipe: Recipe) -> _Python:
+    abi = os.environ.get("PYTHON_ABI")
+    if abi and recipe.target.os == "linux" and recipe.build.uses_python:
+        folder = f"{MANYLINUX_PYTHONS}/{abi}/bin"
+        return _Python(f"{folder}/python", abi, folder)
+    return _Python("python" if recipe.target.os == "win" else "python3")
+
+
+def _script(recipe: Recipe, source: str, build: str, options: dict[str, str], version: str | None) -> str:
+    environment = dict(recipe.build.environment)
+    if version and recipe.build.version_variable:
+        environment[recipe.build.version_variable] = version
+    is_windows = recipe.target.os == "win"
+    return render(
+        "build.cmd.j2" if is_windows else "build.sh.j2",
+        {"word": _cmd_word if is_windows else shlex.quote},
+        platform=recipe.platform,
+        source=source,
+        build=build,
+        options=options,
+        target=recipe.build_target,
+        environment=environment,
+        python_folder=_python(recipe).folder,
+    )
+
+
+def _require_a_place_to_build(recipe: Recipe, image: str | None, prefix: Sequence[str], build: Path) -> None:
+    if image is None:
+        if not is_host(recipe.target):
+            raise UsageError(
+                f"{recipe.platform} cannot be built here. Build it on its own OS or, for Linux, with --docker."
+            )
+        return
+    if not shutil.which("docker"):
+        raise PackagerError("docker was not found. Install it, or build without --docker.")
+    build.mkdir(parents=True, exist_ok=True)
+    _run([*prefix, "true"], f"Docker cannot run {image}. Check that its engine is running, and the image's name.")
+
+
 def build_paddle(
     source: str | Path,
     platform: str,
@@ -76,51 +129,36 @@ def build_paddle(
     build_dir: str | Path | None = None,
     define: Iterable[str] = (),
     dry_run: bool = False,
+    product: str | None = None,
     recipe: str | Path | None = None,
     version: str | None = None,
     **bundling: Any,
 ) -> Result | str:
-    """Builds and bundles. A dry run returns the script instead. Other keywords go to `make_bundles`."""
-    chosen = load_recipe(disk.user_path(recipe), platform) if recipe else builtin_recipe(platform)
-    target, checkout = chosen.target, disk.user_path(source).absolute()
+    """Builds any product and bundles it. A dry run returns the script instead. Other keywords go to `make_bundles`."""
+    (chosen,) = choose_recipes(product, [disk.user_path(recipe)] if recipe else [], [platform])
+    checkout = disk.user_path(source).absolute()
     if not (checkout / "CMakeLists.txt").is_file():
-        raise UsageError(f"{checkout} has no CMakeLists.txt. Give --source the top of a Paddle checkout.")
-    build = disk.user_path(build_dir or checkout / f"build-{target}").absolute()
-    prefix = _docker(docker, chosen, (checkout, build)) if docker else []
-    options, abi = _options(chosen, define), os.environ.get("PYTHON_ABI") or None
-    python_folder = f"{MANYLINUX_PYTHONS}/{abi}/bin" if abi and target.os == "linux" else None
-    python = f"{python_folder}/python" if python_folder else "python" if target.os == "win" else "python3"
-    if python_folder:
-        options.setdefault("PYTHON_EXECUTABLE", python)
-    places = IN_DOCKER if docker else (str(checkout), str(build))
-    kind = "cmd" if target.os == "win" else "sh"
-    script = render(
-        f"build.{kind}.j2",
-        {"word": _cmd_word if kind == "cmd" else shlex.quote},
-        platform=str(target),
-        source=places[0],
-        build=places[1],
-        options=options,
-        target=chosen.build_target,
-        version=version,
-        python_folder=python_folder,
-        arm=target.arch == "aarch64",
-    )
-    path = build / f"packager-build.{kind}"
-    command = [*prefix, "sh", f"{places[1]}/{path.name}"] if kind == "sh" else [str(path)]
+        raise UsageError(f"{checkout} has no CMakeLists.txt. Give --source the top of a checkout.")
+    build = disk.user_path(build_dir or checkout / f"build-{chosen.platform}").absolute()
+    options, python = _options(chosen, define), _python(chosen)
+    if python.folder:
+        options.setdefault("PYTHON_EXECUTABLE", python.command)
+    prefix, source_inside, build_inside = [], str(checkout), str(build)
+    if docker:
+        prefix = _docker(docker, chosen, checkout, build)
+        source_inside, build_inside = chosen.build.checkout_in_docker, BUILD_IN_DOCKER
+    script = _script(chosen, source_inside, build_inside, options, version)
+    if chosen.target.os == "win":
+        path, line_end = build / "packager-build.cmd", "\r\n"
+        command = [str(path)]
+    else:
+        path, line_end = build / "packager-build.sh", "\n"
+        command = [*prefix, "sh", f"{build_inside}/{path.name}"]
     if dry_run:
         log.info("Would run: %s", shlex.join(command))
         return script
-    if not docker and not is_host(target):
-        raise UsageError(
-            f"{target} cannot be built on this machine. Build it on its own OS or, for Linux, with --docker."
-        )
-    if docker:
-        if not shutil.which("docker"):
-            raise PackagerError("docker was not found. Install it, or build without --docker.")
-        build.mkdir(parents=True, exist_ok=True)
-        _run([*prefix, "true"], f"Docker cannot run {docker}. Check that its engine is running, and the image's name.")
-    preflight(chosen, options, prefix, python, abi)
-    disk.write_file(path, script.replace("\n", "\r\n" if kind == "cmd" else "\n").encode())
+    _require_a_place_to_build(chosen, docker, prefix, build)
+    preflight(chosen, options, prefix, python.command, python.abi)
+    disk.write_file(path, script.replace("\n", line_end).encode())
     _run(command, f"The build failed. Its output is above, and its script is {path}.")
-    return make_bundles([platform], source=build, recipe=recipe, version=version, **bundling)
+    return make_bundles([platform], source=build, product=product, recipe=recipe, version=version, **bundling)

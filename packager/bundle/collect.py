@@ -1,4 +1,4 @@
-"""Chooses the files of a bundle: all that the main library links or opens, and nothing else."""
+"""Chooses the files of a bundle: all that its root libraries link or open, and nothing else."""
 
 import logging
 import re
@@ -9,16 +9,20 @@ from pathlib import Path
 from packager.binary import Library, Need, is_library_name, read_library
 from packager.bundle.origins import EarlierBundle, Origin, earlier_bundle, origin_of
 from packager.bundle.pool import Pool
-from packager.config.recipe import Recipe, Source
-from packager.config.systems import load_system, matches
+from packager.config.keys import Source
+from packager.config.names import PLACEHOLDER, filled_in, matches
+from packager.config.recipe import Recipe
+from packager.config.systems import OSES, load_system
 from packager.config.versions import numbers
 from packager.errors import PackagerError
 from packager.formats import manifest
 from packager.linker import Graph, base_name, fits, link
 from packager.linker.runtime import runtime_names
-from packager.sources.package import Package
+from packager.sources.package import Package, useful_to
 
-FACT_IN_NAME = re.compile(r"\{(\w+)\}")
+LARGE_LIBRARY = 1_000_000
+# auditwheel and PyTorch put a hash in the names of the libraries that they ship.
+_HASHED_NAME = re.compile(r"-[0-9a-f]{8}\.so")
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +31,20 @@ log = logging.getLogger(__name__)
 class Collection:
     recipe: Recipe
     main: Library
+    roots: tuple[Library, ...]  # the others that are loaded for their own sake
     graph: Graph
     added: tuple[str, ...]  # what the main library must be linked to
     runtime: tuple[str, ...]
     origins: Mapping[Library, Origin]
     facts: Mapping[str, str]
     earlier: EarlierBundle | None  # set if the source is itself a bundle
+    package: Package  # the one that holds the main library
+    main_member: str
+    left_out: tuple[tuple[str, int], ...]  # its large libraries that are not shipped, with their sizes
+
+    @property
+    def all_roots(self) -> tuple[Library, ...]:
+        return (*self.roots, self.main)
 
 
 def _refuse_package(pool: Pool, main: Library | None) -> PackagerError:
@@ -69,45 +81,87 @@ def _check_flavor(recipe: Recipe, package: Package, facts: Mapping[str, str]) ->
 def _added_links(recipe: Recipe, main: Library, package: Package, facts: Mapping[str, str]) -> Iterator[str]:
     imported = {symbol.name for symbol in main.imports if not symbol.library}
     for entry in recipe.link:
-        any_version = FACT_IN_NAME.sub("*", entry.name)
+        any_version = PLACEHOLDER.sub("*", entry.name)
         is_linked = any(matches(base_name(need.name), [any_version]) for need in main.needs)
         if is_linked or entry.if_imports not in imported:
             continue
-        if not facts.keys() >= set(FACT_IN_NAME.findall(entry.name)):
+        if not facts.keys() >= set(PLACEHOLDER.findall(entry.name)):
             raise PackagerError(
                 f"{main.name} needs {entry.name}, and {package.place} does not record which. "
                 "Pass the wheel itself, or a folder that holds its .dist-info."
             )
-        yield FACT_IN_NAME.sub(lambda fact: facts[fact[1]], entry.name)
+        yield filled_in(entry.name, facts)
 
 
 def _check_cuda_libraries(pool: Pool, main: Library, graph: Graph, *, with_cuda: bool) -> None:
+    for name in filter(_HASHED_NAME.search, graph.host_requirements):
+        raise PackagerError(f"{main.name} needs {name}, a name that only its own package has. Bundle it --with-cuda.")
     for library in graph.libraries:
         if pool.recipe.component(library.name).supplied_by == "cuda":
             if not with_cuda:
                 raise PackagerError(f"{main.name} needs {library.name}, so it is a GPU build. Use a CUDA platform.")
-            package, member = pool.origins[library]
+            package, member = pool.members[library]
             _check_flavor(pool.recipe, package, package.facts(pool.recipe, member))
 
 
+def _is_for_another_os(name: str, os: str) -> bool:
+    suffixes = [Path(load_system(other).library_name).suffix for other in OSES if other != os]
+    return matches(name, [pattern for suffix in suffixes for pattern in (f"*{suffix}", f"*{suffix}.[0-9]*")])
+
+
+def _roots(pool: Pool, main: Library) -> Iterator[Library]:
+    platform = pool.recipe.target
+    for pattern in pool.recipe.roots:
+        root = pool.root(pattern)
+        if root and fits(root, platform):
+            if root is not main:
+                yield root
+        elif not _is_for_another_os(pattern, platform.os):
+            raise PackagerError(
+                f"{pool.package.place} has no {pattern} for {platform}. Correct `roots`, or the package."
+            )
+
+
+def _left_out(pool: Pool, graph: Graph) -> tuple[tuple[str, int], ...]:
+    """Largest first. A file with the name or the size of a shipped one is taken for a copy, or another platform's."""
+    package, os = pool.package, pool.recipe.target.os
+    shipped_names = {base_name(pool.members[library].name) for library in graph.libraries}
+    shipped_sizes = {library.path.stat().st_size for library in graph.libraries}
+    sizes = {base_name(member): package.size(member) for member in package.names if is_library_name(member)}
+    left_out = [
+        (name, size)
+        for name, size in sizes.items()
+        if size >= LARGE_LIBRARY and size not in shipped_sizes and name not in shipped_names
+        if not _is_for_another_os(name, os)
+    ]
+    return tuple(sorted(left_out, key=lambda pair: pair[1], reverse=True))
+
+
 def collect(
-    recipe: Recipe, source: Source | str, scratch: Path, *, with_cuda: bool = False, cuda_from: Sequence[str] = ()
+    recipe: Recipe,
+    source: Source | str,
+    scratch: Path,
+    *,
+    with_cuda: bool = False,
+    cuda_from: Sequence[str] = (),
+    headers: bool = False,
 ) -> Collection:
     """What no source has is left as a missing edge of the graph."""
     platform = recipe.target
-    pool = Pool(recipe, source, cuda_from, scratch)
+    pool = Pool(recipe, source, cuda_from, useful_to(recipe, headers=headers), scratch)
     found = pool.main()
     if found is None or not fits(found, platform):
         raise _refuse_package(pool, found)
-    _, member = pool.origins[found]
-    facts = pool.package.facts(recipe, member)
-    if earlier := earlier_bundle(pool.package, member, platform):
+    package, member = pool.members[found]
+    facts = package.facts(recipe, member)
+    if earlier := earlier_bundle(package, member, platform):
         facts["version"] = earlier.manifest.version
         with_cuda = with_cuda or any(recipe.component(f.name).supplied_by == "cuda" for f in earlier.manifest.files)
-    _check_flavor(recipe, pool.package, facts)
-    added = tuple(_added_links(recipe, found, pool.package, facts))
+    _check_flavor(recipe, package, facts)
+    added = tuple(_added_links(recipe, found, package, facts))
     main = replace(found, needs=(*found.needs, *map(Need, added)))
     pool.substitute(found, main)
+    roots = tuple(_roots(pool, main))
 
     def on_host(name: str) -> bool:
         component = recipe.component(name)
@@ -115,11 +169,23 @@ def collect(
             return not with_cuda or (component.optional and pool.named(name) is None)
         return component.supplied_by == "driver"
 
-    linked = link(platform, pool, main, on_host=on_host)
+    linked = link(platform, pool, main, after=roots, on_host=on_host)
     runtime = runtime_names(recipe, linked, facts, pool.named, earlier.manifest.runtime if earlier else None)
-    graph = link(platform, pool, main, runtime=runtime, on_host=on_host)
+    graph = link(platform, pool, main, after=roots, runtime=runtime, on_host=on_host)
     manifest.check_limits([(library.name, library.path.stat().st_size) for library in graph.libraries])
     _check_cuda_libraries(pool, main, graph, with_cuda=with_cuda)
-    origins = {library: origin_of(library, pool.origins[library][0], recipe, earlier) for library in graph.libraries}
-    log.info("Collected %d libraries for %s", len(origins), load_system(platform.os).title)
-    return Collection(recipe, main, graph, added, runtime, origins, facts, earlier)
+    log.info("Collected %d libraries for %s", len(graph.libraries), load_system(platform.os).title)
+    return Collection(
+        recipe=recipe,
+        main=main,
+        roots=roots,
+        graph=graph,
+        added=added,
+        runtime=runtime,
+        origins={each: origin_of(each, pool.members[each].package, recipe, earlier) for each in graph.libraries},
+        facts=facts,
+        earlier=earlier,
+        package=package,
+        main_member=member,
+        left_out=_left_out(pool, graph),
+    )

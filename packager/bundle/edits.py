@@ -53,7 +53,7 @@ def _needed_early(plan: Plan) -> list[str]:
     What it needs must be in the process by then, so the main library is linked to it.
     """
     graph, main = plan.collection.graph, plan.collection.main
-    linked = graph.dependencies_first([main], AT_LOAD_TIME)
+    linked = graph.dependencies_first(plan.collection.all_roots, AT_LOAD_TIME)
     already = {need.name for need in main.needs}
     return [
         target.name

@@ -13,18 +13,18 @@ IMPORT = Import("packager_preload", NAME)
 ORIGIN = Origin(source="packager", license="Apache-2.0", texts=(TEMPLATES / "licenses" / "Apache-2.0.txt",))
 
 
-def libraries_to_preload(graph: Graph, main: Library) -> list[Library]:
+def libraries_to_preload(graph: Graph, roots: Sequence[Library], main: Library) -> list[Library]:
     """The DLLs that are opened by name or delay-loaded, with what only they need, dependencies first.
 
     One that imports the main library is left out. The helper runs before the main library is
     initialised, so that DLL's start-up code would call into it too soon.
     """
-    imported = set(graph.dependencies_first([main], AT_LOAD_TIME))
-    later = [library for library in graph.dependencies_first([main]) if library not in imported]
+    imported = set(graph.dependencies_first(roots, AT_LOAD_TIME))
+    later = [library for library in graph.dependencies_first(roots) if library not in imported]
     return [library for library in later if main not in graph.dependencies_first([library], AT_LOAD_TIME)]
 
 
-def write_helper(names: Sequence[str], arch: str, folder: Path) -> Library:
+def write_helper(names: Sequence[str], arch: str, path: Path) -> Library:
     template = read_library(TEMPLATES / "preload" / f"{arch}.dll", arch)
-    write_edited(template, Edit(preload=tuple(names)), folder / NAME)
-    return read_library(folder / NAME, arch)
+    write_edited(template, Edit(preload=tuple(names)), path)
+    return read_library(path, arch)

@@ -3,56 +3,128 @@
 import logging
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
-from packager.formats import jar
+from packager.config.recipe import Product
+from packager.formats import maven
 from packager.formats.manifest import Manifest
-from packager.formats.tree import INDEX, Tree, index_bytes, lines_of
+from packager.formats.tree import INDEX, Packed, Tree, index_bytes, lines_of
 from packager.support import disk, journal
+from packager.support.journal import Transaction
 
 log = logging.getLogger(__name__)
 
 
-def _manifests(tree: Path) -> dict[str, Manifest]:
+@dataclass(frozen=True)
+class Placement:
+    """One bundle's place in the output folder."""
+
+    tree: str
+    folder: str
+    product: Product
+    jar_group: str | None  # None if no jar is wanted
+    built_in: Path | None = None  # a folder laid out like the output; None if the bundle is in place already
+    extras: tuple[str, ...] = ()  # other folders to move from there
+
+
+def _bundles(tree: Path) -> dict[str, Packed]:
     """By folder."""
     found = Tree(str(tree))
     bundles = (found.bundle(folder, ()) for folder in found.folders(()))
-    return {packed.folder: packed.manifest for packed in bundles if packed.manifest}
+    return {packed.folder: packed for packed in bundles if packed.manifest}
 
 
-def _merged_index(tree: Path, added: dict[str, Manifest]) -> bytes:
+def _lines(packed: Packed) -> list[str]:
+    return lines_of(packed.folder, packed.manifest) if packed.manifest else []
+
+
+def _merged_index(tree: Path, added: dict[str, Packed]) -> bytes:
     """The lines of the new bundles, and all other lines as they were."""
     lines = Tree(str(tree)).index() if (tree / INDEX).is_file() else []
     if not lines:  # the tree is new, or its index was lost
-        lines = [line for folder, bundle in _manifests(tree).items() for line in lines_of(folder, bundle)]
-    for folder, bundle in added.items():
-        lines = [line for line in lines if not line.startswith(f"{folder}/")] + lines_of(folder, bundle)
+        lines = [line for packed in _bundles(tree).values() for line in _lines(packed)]
+    for folder, packed in added.items():
+        lines = [line for line in lines if not line.startswith(f"{folder}/")] + _lines(packed)
     return index_bytes(lines)
 
 
-def _stage(source: Path, staged: Path) -> None:
+def _stage_folder(root: Path, name: str, changes: Transaction) -> None:
     """File by file, because between disks shutil would report a folder's errors as one long list."""
-    moves = [(source / name, staged / name) for name in disk.walk(source)] if source.is_dir() else [(source, staged)]
-    for old, new in moves:
-        new.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(old, new)
+    (changes.staging / name).mkdir(parents=True, exist_ok=True)
+    for inner in disk.walk(root / name):
+        (changes.staging / name / inner).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(root / name / inner, changes.staging / name / inner)
+    changes.to_move_in.append(name)
 
 
-def install(parts: Sequence[tuple[Path, str]], out: Path) -> None:
-    """Moves each (root, name) to that name in `out`, brings the indexes up to date, and removes outdated jars."""
+def _stage_bundles(placements: Sequence[Placement], out: Path, changes: Transaction) -> list[Manifest]:
+    manifests = []
+    for placement in placements:
+        if placement.built_in:
+            for name in (f"{placement.tree}/{placement.folder}", *placement.extras):
+                _stage_folder(placement.built_in, name, changes)
+    for tree in sorted({placement.tree for placement in placements if placement.built_in}):
+        added = _bundles(changes.staging / tree)
+        (changes.staging / tree / INDEX).write_bytes(_merged_index(out / tree, added))
+        changes.to_move_in.append(f"{tree}/{INDEX}")
+        manifests += [packed.manifest for packed in added.values() if packed.manifest]
+    return manifests
+
+
+def _artifact_of(packed: Packed) -> tuple[str, str]:
+    assert packed.manifest
+    return maven.artifact_name(packed.manifest), packed.manifest.version
+
+
+def _stage_jars(placements: Sequence[Placement], out: Path, changes: Transaction) -> None:
+    """A jar of every platform also takes those that earlier runs bundled, so they are checked again."""
+    done = set()
+    for placement in placements:
+        in_tree = _bundles(out / placement.tree) | _bundles(changes.staging / placement.tree)
+        artifact = _artifact_of(in_tree[placement.folder])
+        if placement.jar_group is None or artifact in done:
+            continue
+        done.add(artifact)
+        bundles = [packed for _, packed in sorted(in_tree.items()) if _artifact_of(packed) == artifact]
+        asked_for = {each.folder for each in placements if each.tree == placement.tree}
+        for packed in bundles:
+            if placement.product.jar.all_platforms and packed.folder not in asked_for:
+                packed.check_gz_files()
+        rebuilt = [packed for packed in bundles if packed.folder in asked_for]
+        maven.write_artifact(changes.staging / maven.FOLDER, placement.jar_group, placement.product, bundles, rebuilt)
+
+
+def _stage_metadata(artifact_folder: PurePosixPath, staged: Path, poms: set[PurePosixPath]) -> list[PurePosixPath]:
+    """Returns the files to remove, if no version is left."""
+    name = artifact_folder / maven.METADATA
+    versions = [pom.parent.name for pom in poms if pom.parent.parent == artifact_folder]
+    if not versions:
+        return maven.with_checksums(name)
+    disk.write_file(staged / name, maven.metadata(artifact_folder, versions))
+    maven.write_checksums([staged / name])
+    return []
+
+
+def _stage_repository(rebuilt: Sequence[Manifest], out: Path, changes: Transaction) -> None:
+    repository, staged = out / maven.FOLDER, changes.staging / maven.FOLDER
+    new = set(map(PurePosixPath, disk.walk(staged)))
+    removed = [name for name in maven.outdated(repository, rebuilt) if name not in new]
+    remaining = {*map(PurePosixPath, disk.walk(repository)), *new} - set(removed)
+    poms = {name for name in remaining if name.suffix == ".pom"}
+    for artifact_folder in sorted({name.parent.parent for name in (*new, *removed)}):
+        removed += _stage_metadata(artifact_folder, staged, poms)
+    changes.to_move_in += [f"{maven.FOLDER}/{name}" for name in disk.walk(staged)]
+    changes.to_remove += [f"{maven.FOLDER}/{name}" for name in removed]
+
+
+def install(placements: Sequence[Placement], out: Path) -> list[Path]:
+    """Brings the trees, their indexes and the Maven repository up to date together. Returns the jars written."""
     with journal.transaction(out) as changes:
-        for root, name in parts:
-            _stage(root / name, changes.staging / name)
-            changes.to_move_in.append(name)
-        trees = {name.partition("/")[0] for name in changes.to_move_in if (changes.staging / name).is_dir()}
-        for tree in sorted(trees):
-            added = _manifests(changes.staging / tree)
-            (changes.staging / tree / INDEX).write_bytes(_merged_index(out / tree, added))
-            changes.to_move_in.append(f"{tree}/{INDEX}")
-            outdated = (
-                path.relative_to(out).as_posix() for path in jar.outdated(list(added.values()), out / jar.FOLDER)
-            )
-            changes.to_remove += [name for name in outdated if name not in changes.to_move_in]
+        rebuilt = _stage_bundles(placements, out, changes)
+        _stage_jars(placements, out, changes)
+        _stage_repository(rebuilt, out, changes)
     for name in changes.to_remove:
         if name.endswith(".jar"):
             log.warning("Removed %s, which held the earlier build. Pass --jar to write a new one.", out / name)
+    return [out / name for name in changes.to_move_in if name.endswith(".jar")]

@@ -8,11 +8,12 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from packager.config.clients import Client
-from packager.config.recipe import Recipe, Source
+from packager.config.keys import MAVEN_GROUP, Source
+from packager.config.names import is_plain_name
+from packager.config.recipe import Product, Recipe
 from packager.config.versions import is_version
 from packager.errors import PackagerError, UsageError
 from packager.formats.compress import EFFORTS
-from packager.formats.manifest import is_plain_name
 from packager.formats.tree import Tree
 from packager.sources.package import files_in, source_at, useful_to
 from packager.support import cache
@@ -33,16 +34,14 @@ class Job:
     client: Client | None
     with_cuda: bool
     cuda_from: tuple[str, ...]
-    jar_group: str | None
     compression: str
+    sdk: bool
 
     def __post_init__(self) -> None:
         if self.version and not (is_version(self.version) and is_plain_name(self.version)):
             raise UsageError(f"--version {self.version} may hold letters, digits and ._- only, and names a folder.")
         if self.revision is not None and not 0 < self.revision <= MAX_REVISION:
             raise UsageError(f"--revision takes a number from 1 to {MAX_REVISION}.")
-        if self.jar_group and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", self.jar_group):
-            raise UsageError(f"--jar-group {self.jar_group} is not a Maven group such as com.example.")
         if self.compression not in EFFORTS:
             raise UsageError(f"--compression is one of: {', '.join(EFFORTS)}.")
 
@@ -59,41 +58,59 @@ class Job:
         return replace(self, recipe=recipe, source=pin, version=version)
 
     def fingerprint(self) -> object | None:
-        """The job with the state of its local files, or None if an input is an unpinned URL."""
-        given = [source_at(s) if isinstance(s, str) else s for s in (self.source, *self.cuda_from)]
-        if None in given:
+        """The job with the state of its local files. None if an input is an unpinned URL, or headers are wanted."""
+        given = [source_at(each) if isinstance(each, str) else each for each in (self.source, *self.cuda_from)]
+        if None in given or self.sdk:
             return None
         paths = [Path(text) for component in self.recipe.components.values() for text in component.texts]
-        for place in (Path(s.path) for s in (*given, *self.recipe.sources.values()) if s and s.path):
-            paths += [place / name for name in files_in(place, useful_to(self.recipe))] if place.is_dir() else [place]
-        states = [(path, path.stat()) for path in paths if path.exists()]
-        return self, [(os.fsencode(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for path, s in states]
+        for source in (*given, *self.recipe.sources.values()):
+            if source and source.path:
+                place = Path(source.path)
+                paths += [place / name for name in files_in(place, useful_to(self.recipe))] or [place]
+        return self, [_state(path) for path in paths if path.exists()]
+
+
+def _state(path: Path) -> object:
+    status = path.stat()
+    return os.fsencode(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def jar_group_for(product: Product, given: str | None) -> str:
+    group = given or product.maven.group
+    if group is None:
+        raise UsageError(
+            f'A jar of {product.name} needs a group. Add maven = {{ group = "com.example" }}, or --jar-group.'
+        )
+    if not re.fullmatch(MAVEN_GROUP, group):
+        raise UsageError(f"--jar-group {group} is not a Maven group such as com.example.")
+    return group
 
 
 class BuiltBundle(Struct, frozen=True):
-    """What a job made. Names are relative to the output folder."""
+    """What a job made."""
 
     verdict: Verdict
+    from_bundling: Verdict  # the findings and notes that a later check of the same bytes cannot make
+    tree: str = ""
     folder: str = ""
     digest: str = ""
-    jar_files: tuple[str, ...] = ()
-    jar_digest: str = ""
     static: bool = True  # no real load was asked for
+    extras: tuple[str, ...] = ()
+
+    @property
+    def place(self) -> str:
+        """Relative to the output folder."""
+        return f"{self.tree}/{self.folder}"
 
 
 def already_built(fingerprint: object, out: Path) -> BuiltBundle | None:
     """An earlier result for the same inputs, if `out` still holds exactly its bytes."""
     built = cache.recall(fingerprint, BuiltBundle) if fingerprint else None
-    if built is None or not all((out / name).is_file() for name in built.jar_files):
+    if built is None:
         return None
-    tree_name, _, folder = built.folder.partition("/")
-    tree = Tree(str(out / tree_name))
+    tree = Tree(str(out / built.tree))
     try:
-        is_intact = (
-            tree.bundle(folder, tree.index()).is_listed
-            and digest_of(hash_files(out / built.folder)) == built.digest
-            and digest_of(hash_files(out, built.jar_files)) == built.jar_digest
-        )
+        is_listed = tree.bundle(built.folder, tree.index()).is_listed
+        return built if is_listed and digest_of(hash_files(out / built.place)) == built.digest else None
     except (OSError, PackagerError):
         return None
-    return built if is_intact else None

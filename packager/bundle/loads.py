@@ -28,7 +28,13 @@ class _FlatFolder:
 
 
 def loads_needed(
-    platform: Platform, libraries: Sequence[Library], main_name: str, runtime: Sequence[str], *, may_use_jdk: bool
+    platform: Platform,
+    libraries: Sequence[Library],
+    main_name: str,
+    roots: Sequence[str],
+    runtime: Sequence[str],
+    *,
+    may_use_jdk: bool,
 ) -> tuple[str, ...]:
     """A file that no edit can lead the loader to is loaded by path. `libraries` has dependencies first.
 
@@ -38,7 +44,7 @@ def loads_needed(
     main = folder.named(main_name)
     assert main
     from_jdk = load_system(platform.os).jdk_runtime if may_use_jdk else ()
-    chosen = {main}
+    chosen = {main, *(library for library in folder.libraries if library.name in roots)}
     while True:
         loads = [library for library in folder.libraries if library in chosen]
         position = loads.index(main)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from packager.binary import Library
+from packager.config.keys import NO_LICENSE
 from packager.config.platforms import Platform
 from packager.config.recipe import Recipe
 from packager.errors import DamagedError
@@ -51,4 +52,5 @@ def origin_of(library: Library, package: Package, recipe: Recipe, earlier: Earli
             if file.name == library.name and file.is_at(library.path):
                 return Origin(file.source, file.license, texts or (earlier.notices,), component.note, file.edits)
     texts = texts or tuple(package.licence_files())
-    return Origin(package.label, component.license or package.license, texts, component.note)
+    licence = recipe.product.license if package.license == NO_LICENSE else package.license
+    return Origin(package.label, component.license or licence, texts, component.note)

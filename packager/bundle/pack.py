@@ -4,16 +4,19 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from msgspec import structs
+
 from packager.bundle.collect import Collection
 from packager.bundle.notices import notices
 from packager.bundle.relocate import Relocated, Relocation
-from packager.config.clients import Client, Layout, djl
+from packager.config.clients import Client
+from packager.config.layouts import Layout
 from packager.formats import manifest
 from packager.formats.compress import EFFORTS, compress
-from packager.formats.manifest import File, Floor, Manifest
-from packager.formats.tree import INDEX, Packed, Tree, index_bytes, lines_of, tree_name
+from packager.formats.manifest import File, Manifest, RecordedLayout
+from packager.formats.tree import INDEX, Packed, Tree, index_bytes, lines_of
 from packager.linker import base_name
-from packager.linker.floors import floors
+from packager.linker.floors import Floor, oldest_os
 from packager.support.parallel import CORES, progress, run_all
 
 
@@ -34,13 +37,12 @@ def _compress_all(paths: dict[str, Path], folder: Path, effort: str) -> dict[str
 
 def _notes(collection: Collection, relocation: Relocation, version: str) -> tuple[str, ...]:
     notes = [file.origin.note for file in relocation.files if file.origin.note]
-    if collection.recipe.name == djl().product:
-        if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", version):
-            notes.append(f"DJL downloads versions of three numbers only. Give it {version} by `fetch` or in a jar.")
-        names = (file.library.name for file in relocation.files)
-        notes += [
-            f"DJL cannot download {name}: it does not escape names." for name in names if re.search("[+#% ]", name)
-        ]
+    product = collection.recipe.product
+    if product.clients and not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", version):
+        notes.append(f"DJL downloads versions of three numbers only. Give it {version} by `fetch` or in a jar.")
+    if product.clients and not product.layout.escapes_names:
+        unsafe = (file.library.name for file in relocation.files if re.search("[+#% ]", file.library.name))
+        notes += [f"DJL cannot download {name}: it does not escape names." for name in unsafe]
     return tuple(dict.fromkeys(notes))
 
 
@@ -70,7 +72,7 @@ def _manifest_entry(file: Relocated, sha256: str) -> File:
 def _oldest_os(collection: Collection, main_name: str) -> tuple[Floor, ...]:
     return tuple(
         Floor(floor.name, floor.version, main_name if floor.file == collection.main.name else floor.file)
-        for floor in floors(collection.recipe.target, collection.graph)
+        for floor in oldest_os(collection.recipe.target, collection.graph)
     )
 
 
@@ -79,9 +81,9 @@ def pack(
 ) -> Packed:
     """Writes, in `root`, a tree that holds this one bundle."""
     recipe, platform = collection.recipe, collection.recipe.target
-    assert recipe.name
-    layout = client.layout if client else Layout()
-    tree, folder = root / tree_name(recipe.name, version, layout), layout.folder_for(platform)
+    product = recipe.product
+    layout = product.layout_for(client)
+    tree, folder = root / layout.tree_for(product.name, version), layout.folder_for(platform)
     tree.mkdir(parents=True)
     notices_path = root / manifest.NOTICES
     notices_path.write_bytes(_notices(collection, relocation))
@@ -93,12 +95,12 @@ def pack(
     files.append(File(manifest.NOTICES, notices_path.stat().st_size, hashes[manifest.NOTICES]))
     bundle = Manifest(
         format=manifest.FORMAT,
-        name=recipe.name,
+        name=product.name,
         version=version,
         platform=str(platform),
         identity=manifest.identity(files),
         main=relocation.main,
-        cache_name=recipe.cache_name or recipe.name,
+        cache_name=product.folder_in_cache,
         cache_folder=f"{client.cache_version(version) if client else version}-{platform.classifier}",
         libraries=layout.libraries,
         loads=relocation.loads,
@@ -107,7 +109,8 @@ def pack(
         host_requirements=collection.graph.host_requirements,
         oldest_os=_oldest_os(collection, relocation.main),
         min_os=recipe.min_os,
-        probe=recipe.probe,
+        probe=product.probe,
+        layout=None if layout == Layout() else RecordedLayout(**structs.asdict(layout)),
         notes=_notes(collection, relocation, version),
         files=tuple(sorted(files, key=lambda file: file.name)),
     )

@@ -1,92 +1,133 @@
 """Finds libraries by name among a recipe's sources, opening each source only when it is needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from packager.binary import Library, read_library
-from packager.config.recipe import Recipe, Source
-from packager.config.systems import load_system, matches
+from packager.binary import Library, is_library_name, read_library
+from packager.config.keys import Source
+from packager.config.names import matches
+from packager.config.recipe import Recipe
+from packager.config.systems import load_system
 from packager.errors import PackagerError
 from packager.linker import base_name, fits
-from packager.sources.package import Package, open_package, useful_to
+from packager.sources.package import Package, open_package
 from packager.support import disk
+
+
+class Member(NamedTuple):
+    """Where a library came from."""
+
+    package: Package
+    name: str
 
 
 class Pool:
     """The linker's view of the sources. Nothing has a place yet, so all is found by name."""
 
-    def __init__(self, recipe: Recipe, source: Source | str, cuda_from: Sequence[str], scratch: Path) -> None:
-        self.recipe, self._cuda_from, self._scratch = recipe, cuda_from, scratch
+    def __init__(
+        self,
+        recipe: Recipe,
+        source: Source | str,
+        cuda_from: Sequence[str],
+        wanted: Callable[[str], bool],
+        scratch: Path,
+    ) -> None:
+        self.recipe, self._cuda_from, self._wanted, self._scratch = recipe, cuda_from, wanted, scratch
         self._opened: dict[Source | str, Package] = {}
         self._found: dict[str, Library | None] = {}
         self._fold = load_system(recipe.target.os).fold
-        self.origins: dict[Library, tuple[Package, str]] = {}
+        self._folders_above_main: Sequence[PurePosixPath] = ()
+        self.members: dict[Library, Member] = {}
         self.package = self._open(source)
-        self._home: Sequence[PurePosixPath] = ()  # the folders above the main library
 
     def _open(self, source: Source | str) -> Package:
         if source not in self._opened:
-            self._opened[source] = open_package(source, useful_to(self.recipe), self._scratch)
+            self._opened[source] = open_package(source, self._wanted, self._scratch)
         return self._opened[source]
 
+    def _read(self, package: Package, member: str) -> Library:
+        library = read_library(package.file(member), self.recipe.target.arch)
+        self.members[library] = Member(package, member)
+        return library
+
     def _rank(self, member: str) -> tuple[int, bool, int]:
-        """Nearest to the main library first, then where the recipe prefers, then the plainest name."""
-        shared = len(set(self._home) & set(PurePosixPath(member).parents))
-        preferred = matches(f"/{member}", (f"*/{folder}/*" for folder in self.recipe.prefer))
-        return -shared, not preferred, len(base_name(member))
+        """Lowest is best: nearest to the main library, then where the recipe prefers, then the plainest name."""
+        shared_folders = len(set(self._folders_above_main) & set(PurePosixPath(member).parents))
+        is_preferred = matches(f"/{member}", (f"*/{folder}/*" for folder in self.recipe.prefer))
+        return -shared_folders, not is_preferred, len(base_name(member))
 
     def _choose(self, package: Package, members: list[str]) -> Library:
         """The best of several files. It is for another machine only if they all are."""
-        platform, first = self.recipe.target, None
+        unusable = []
         for rank in sorted({self._rank(member) for member in members}):
-            tied = {m: read_library(package.file(m), platform.arch) for m in members if self._rank(m) == rank}
-            self.origins |= {library: (package, member) for member, library in tied.items()}
-            first = first or next(iter(tied.values()))
-            usable = {member: library for member, library in tied.items() if fits(library, platform)}
-            if len(usable) > 1 and len({disk.sha256(library.path) for library in usable.values()}) > 1:
+            tied = [self._read(package, member) for member in members if self._rank(member) == rank]
+            usable = [library for library in tied if fits(library, self.recipe.target)]
+            if len(usable) > 1 and len({disk.sha256(library.path) for library in usable}) > 1:
+                names = ", ".join(self.members[library].name for library in usable)
                 raise PackagerError(
-                    f"name-clash: {package.place} has different files for one name: {', '.join(usable)}. "
+                    f"name-clash: {package.place} has different files for one name: {names}. "
                     "Remove one, or name a folder that holds only one."
                 )
             if usable:
-                return next(iter(usable.values()))
-        assert first
-        return first
-
-    def _renamed(self, library: Library, name: str) -> Library:
-        renamed = replace(library, name=name)
-        self.origins[renamed] = self.origins[library]
-        return renamed
+                return usable[0]
+            unusable += tied
+        return unusable[0]
 
     def main(self) -> Library | None:
-        for pattern in self.recipe.main:
-            if members := self.package.ending_in(pattern):
-                library = self._choose(self.package, members)
-                self._home = PurePosixPath(self.origins[library][1]).parents
-                self._found[self._fold(library.name)] = library
-                return library
-        return None
+        """By the first pattern that gives a library for this OS. One list of patterns can serve several OSes."""
+        matching = (self.package.ending_in(pattern) for pattern in self.recipe.main)
+        chosen = None
+        for library in (self._choose(self.package, members) for members in matching if members):
+            if library.os in ("", self.recipe.target.os):
+                chosen = library
+                break
+            chosen = chosen or library
+        if chosen:
+            self._folders_above_main = PurePosixPath(self.members[chosen].name).parents
+            self._found[self._fold(chosen.name)] = chosen
+        return chosen
 
-    def _packages(self, name: str) -> Iterator[Package]:
+    def root(self, pattern: str) -> Library | None:
+        """Another library of the package that is loaded for its own sake."""
+        members = self.package.ending_in(pattern)
+        if not members:
+            return None
+        library = self._choose(self.package, members)
+        return self._found.setdefault(self._fold(library.name), library)
+
+    def _packages_for(self, name: str) -> Iterator[Package]:
         if self.recipe.component(name).supplied_by == "cuda":
             yield from map(self._open, self._cuda_from)
         yield self.package
-        yield from (self._open(s) for s in self.recipe.sources.values() if matches(name, s.provides))
+        yield from (self._open(source) for source in self.recipe.sources.values() if matches(name, source.provides))
+
+    def _search_in(self, package: Package, name: str) -> Library | None:
+        files = {member: self._fold(base_name(member)) for member in package.names}
+        if exact := [member for member, file in files.items() if file == self._fold(name)]:
+            return self._choose(package, exact)
+        # NVIDIA's wheels, and archives that lost their links, have libx.so.1 where libx.so is wanted.
+        if longer := [member for member, file in files.items() if ".so" in name and file.startswith(f"{name}.")]:
+            return self._under_name(self._choose(package, longer), name)
+        # Jars have the reverse: libx.so, whose own name is libx.so.1.
+        stem = self._fold(name).partition(".")[0]
+        similar = [member for member, file in files.items() if file.partition(".")[0] == stem and is_library_name(file)]
+        library = self._choose(package, similar) if similar else None
+        return self._under_name(library, name) if library and base_name(library.own_name) == name else None
+
+    def _under_name(self, library: Library, name: str) -> Library:
+        renamed = replace(library, name=name)
+        self.members[renamed] = self.members[library]
+        return renamed
 
     def _search(self, name: str) -> Library | None:
         unusable = None
-        for package in self._packages(name):
-            files = {member: self._fold(base_name(member)) for member in package.names}
-            exact = [member for member, file in files.items() if file == self._fold(name)]
-            # NVIDIA's wheels, and archives that lost their links, have libx.so.1 where libx.so is wanted.
-            longer = [member for member, file in files.items() if ".so" in name and file.startswith(f"{name}.")]
-            if exact or longer:
-                library = self._choose(package, exact or longer)
-                library = library if exact else self._renamed(library, name)
-                if fits(library, self.recipe.target):
-                    return library
-                unusable = unusable or library
+        for package in self._packages_for(name):
+            library = self._search_in(package, name)
+            if library and fits(library, self.recipe.target):
+                return library
+            unusable = unusable or library
         return unusable
 
     def named(self, name: str) -> Library | None:
@@ -98,5 +139,5 @@ class Pool:
         return None
 
     def substitute(self, old: Library, new: Library) -> None:
-        self.origins[new] = self.origins[old]
+        self.members[new] = self.members[old]
         self._found[self._fold(old.name)] = new

@@ -4,28 +4,13 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec import Struct
-
-from packager.config.recipe import Recipe
+from packager.config.recipe import BuildCheck, Recipe
 from packager.config.versions import numbers
 from packager.errors import PackagerError
 from packager.support.parallel import run_all
-from packager.support.resources import load_data
 
 TIMEOUT = 120
 MANYLINUX_PYTHONS = "/opt/python"
-
-
-class Check(Struct, frozen=True, forbid_unknown_fields=True):
-    """The keys are explained in `platforms/shared/build-checks.toml`."""
-
-    name: str
-    command: tuple[str, ...]
-    pattern: str
-    fix: str
-    least: str = "0"
-    os: tuple[str, ...] = ("linux", "osx", "win")
-    if_on: str = ""
 
 
 def _output(command: Sequence[str]) -> str:
@@ -38,7 +23,7 @@ def _output(command: Sequence[str]) -> str:
     return done.stdout + done.stderr
 
 
-def _problem(check: Check, output: str, cuda: str | None) -> str | None:
+def _problem(check: BuildCheck, output: str, cuda: str | None) -> str | None:
     match = re.search(check.pattern, output)
     version = ".".join(match.groups()) if match else ""
     if not match:
@@ -64,12 +49,13 @@ def preflight(recipe: Recipe, options: Mapping[str, str], prefix: Sequence[str],
     on = {name for name, value in options.items() if value.upper() in ("ON", "1", "TRUE", "YES")}
     checks = [
         check
-        for check in load_data("paddle/shared/build-checks.toml", dict[str, list[Check]])["checks"]
+        for check in recipe.build.checks
         if recipe.target.os in check.os and (not check.if_on or check.if_on in on)
     ]
     commands = [[*prefix, *(python if word == "{python}" else word for word in check.command)] for check in checks]
-    problems = [
-        _problem(check, out, recipe.cuda) for check, out in zip(checks, run_all(_output, commands), strict=True)
-    ]
-    if found := [*filter(None, problems), *(_python_abi(prefix, abi) if recipe.target.os == "linux" else ())]:
-        raise PackagerError("\n  ".join([f"{recipe.platform} cannot be built yet:", *found]))
+    outputs = run_all(_output, commands)
+    problems = [problem for pair in zip(checks, outputs, strict=True) if (problem := _problem(*pair, recipe.cuda))]
+    if recipe.target.os == "linux" and recipe.build.uses_python:
+        problems += _python_abi(prefix, abi)
+    if problems:
+        raise PackagerError("\n  ".join([f"{recipe.platform} cannot be built yet:", *problems]))

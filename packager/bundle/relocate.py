@@ -10,6 +10,7 @@ from packager.bundle.collect import Collection
 from packager.bundle.edits import Plan, edit_for, is_kept
 from packager.bundle.loads import loads_needed
 from packager.bundle.origins import Origin
+from packager.config.systems import load_system
 from packager.errors import PackagerError
 from packager.formats import manifest
 from packager.linker import AT_LOAD_TIME
@@ -90,22 +91,26 @@ def _names_in_bundle(collection: Collection, main_name: str) -> dict[Library, st
 
 
 def _load_order(collection: Collection) -> list[Library]:
-    """Dependencies first. The main library is last, but for plug-ins that link to it."""
+    """Dependencies first. The main library is last, but for roots and plug-ins that link to it."""
     graph, main = collection.graph, collection.main
-    linked = graph.dependencies_first([main], AT_LOAD_TIME)
-    later = [library for library in graph.dependencies_first([main]) if library not in linked]
+    linked = graph.dependencies_first(collection.all_roots, AT_LOAD_TIME)
+    later = [library for library in graph.dependencies_first(collection.all_roots) if library not in linked]
     plug_ins = [library for library in later if main in graph.dependencies_first([library], AT_LOAD_TIME)]
-    before = [library for library in (*linked, *later) if library is not main and library not in plug_ins]
-    return [*before, main, *plug_ins]
+    position = linked.index(main)
+    return [*linked[:position], *(each for each in later if each not in plug_ins), *linked[position:], *plug_ins]
+
+
+def _helper(names: list[str], arch: str, path: Path) -> Relocated:
+    return Relocated(helper_dll.write_helper(names, arch, path), helper_dll.ORIGIN, ())
 
 
 def relocate(collection: Collection, main_name: str, folder: Path) -> Relocation:
-    """Writes the edited copies, and the helper DLL if one is needed, into `folder`."""
-    platform, main = collection.recipe.target, collection.main
-    main_is_kept = is_kept(collection, main)
+    """Writes the edited copies, and any helper DLLs, into `folder`."""
+    recipe, main = collection.recipe, collection.main
+    platform, main_is_kept = recipe.target, is_kept(collection, main)
     preloaded = []
     if platform.os == "win" and not main_is_kept:
-        preloaded = helper_dll.libraries_to_preload(collection.graph, main)
+        preloaded = helper_dll.libraries_to_preload(collection.graph, collection.all_roots, main)
     plan = Plan(collection, _names_in_bundle(collection, main_name), has_helper=bool(preloaded))
     order = _load_order(collection)
     if preloaded:  # a source that is a bundle has a helper already, which is made anew
@@ -113,8 +118,13 @@ def relocate(collection: Collection, main_name: str, folder: Path) -> Relocation
     folder.mkdir(parents=True, exist_ok=True)
     files = run_all(lambda library: _relocate_one(plan, library, folder), order, EDITS_AT_ONCE)
     if preloaded:
-        helper = helper_dll.write_helper([plan.names[library] for library in preloaded], platform.arch, folder)
-        files.insert(order.index(main), Relocated(helper, helper_dll.ORIGIN, ()))
+        helper = _helper([plan.names[library] for library in preloaded], platform.arch, folder / helper_dll.NAME)
+        files.insert(order.index(main), helper)
+    roots = [plan.names[root] for root in collection.roots]
+    cpp_runtime = [library.name for library in order if library.name.lower() in load_system(platform.os).jdk_runtime]
+    if recipe.runtime_preloader and cpp_runtime:
+        files.insert(0, _helper(cpp_runtime, platform.arch, folder / recipe.runtime_preloader))
+        roots.append(recipe.runtime_preloader)
     libraries = [file.library for file in files]
-    loads = loads_needed(platform, libraries, main_name, collection.runtime, may_use_jdk=not main_is_kept)
+    loads = loads_needed(platform, libraries, main_name, roots, collection.runtime, may_use_jdk=not main_is_kept)
     return Relocation(main_name, tuple(files), loads)

@@ -7,6 +7,8 @@ from typing import Any
 
 from packager import __version__
 
+MAX_TIMEOUT = 1e6
+
 Add = Callable[..., argparse.Action]
 
 
@@ -20,13 +22,13 @@ class _StoreLast(argparse.Action):
 
 
 def _seconds(text: str) -> float:
-    if not 0 < float(text) < 1e6:
+    if not 0 < float(text) < MAX_TIMEOUT:
         raise ValueError(text)
     return float(text)
 
 
 def _checking(add: Add) -> None:
-    add("--client", metavar="C", help="the DJL generation that will load it, such as djl-0.27")
+    add("--client", metavar="C", help="the client that will load it, such as djl-0.27")
     add("--static", action="store_true", help="simulate the loader only; none of the library's code runs")
     add("--timeout", type=_seconds, metavar="SECONDS", help="time limit of a real load (default: 180)")
     add("--json", action="store_true", help="print the result as JSON")
@@ -36,13 +38,23 @@ def _platforms(add: Add, help_text: str) -> None:
     add("--platform", dest="platforms", action="extend", nargs="+", metavar="P", help=help_text)
 
 
+def _product(add: Add, help_text: str = "a built-in product (default: paddle); see `packager list`") -> None:
+    add("--product", metavar="NAME", help=help_text)
+
+
+def _jar_group(add: Add) -> None:
+    add("--jar-group", metavar="GROUP", help="the jars' Maven group (default: the product's)")
+
+
 def _bundling(add: Add) -> None:
+    _product(add)
     add("--version", metavar="V", help="default: the newest that is pinned, or what the package records")
     add("--revision", type=int, metavar="N", help="release version X.Y.Z as X.Y.Z-N, to replace a published bundle")
     add("--with-cuda", action="store_true", help="ship the CUDA libraries; mind NVIDIA's licence")
     add("--cuda-from", action="append", metavar="PATH", help="take them from this toolkit folder or wheel")
-    add("--jar", action="store_true", help="also write DJL native jars, to OUT/maven")
-    add("--jar-group", metavar="GROUP", help="their Maven group (default: DJL's)")
+    add("--jar", action="store_true", help="also write jars, to OUT/maven")
+    _jar_group(add)
+    add("--sdk", action="store_true", help="also write headers and .def files, to OUT/sdk")
     add("--compression", choices=("fast", "small"), help="small is many times slower (default: fast)")
     add("--out", metavar="DIR", help="default: dist")
     _checking(add)
@@ -51,8 +63,8 @@ def _bundling(add: Add) -> None:
 def _bundle(add: Add) -> None:
     _platforms(add, "such as linux-cpu; see `packager list`")
     add("--recipe", action="append", metavar="FILE", help="your own recipe; may be repeated")
-    add("--all", action="store_true", help="every platform that pins the version")
-    add("--from", dest="source", metavar="PATH|URL", help="a Paddle package, build, wheel or jar")
+    add("--all", dest="all_platforms", action="store_true", help="every platform that pins the version")
+    add("--from", dest="source", metavar="PATH|URL", help="a package, build folder, wheel or jar of your own")
     _bundling(add)
 
 
@@ -64,6 +76,10 @@ def _verify(add: Add) -> None:
         help="a tree, URL, cache, jar, archive, folder or library (default: dist)",
     )
     add("--platform", metavar="P", help="the platform to judge by, or to pick from a tree")
+    _product(add, "the product to pick from a dist folder, a cache or a URL")
+    add("--recipe", metavar="FILE", help="take the product, its class path and its smoke test from this file")
+    add("--classpath", action="append", metavar="PATH", help="a jar or folder of classes for the real load")
+    add("--smoke", metavar="CLASS", help="run this class's main once the libraries are loaded")
     add("--version", metavar="V", help="the version to pick from a dist folder or a URL")
     add("--entry", metavar="NAME", help="the library that System.load is called on")
     add("--consumer", action="append", metavar="LIB", help="a JNI library whose imports the bundle must satisfy")
@@ -76,6 +92,7 @@ def _verify(add: Add) -> None:
 def _publish(add: Add) -> None:
     add("destination", metavar="DEST", help="s3://bucket/prefix, or a folder")
     add("--dist", metavar="DIR", help="default: dist")
+    _product(add, "only this product (default: all in the folder)")
     add("--dry-run", action="store_true", help="say what would be uploaded, and write nothing")
 
 
@@ -83,23 +100,23 @@ def _fetch(add: Add) -> None:
     add("url", metavar="URL", help="where the bundles were published; a folder will do")
     add("--version", metavar="V", required=True)
     add("--platform", metavar="P", help="default: this machine's, for the CPU")
-    add("--client", metavar="C", help="the DJL generation whose cache to fill, if it is djl-0.10-snapshot")
-    add("--name", help="the recipe's name, if the bundle is not Paddle")
+    add("--client", metavar="C", help="fill the folder that this client reads; needed for a revision or a snapshot")
+    add("--product", "--name", metavar="NAME", help="a built-in product, or a recipe's name (default: paddle)")
     add("--cache-dir", metavar="DIR", help="default: DJL's cache root")
 
 
 def _loader(add: Add) -> None:
     add("--package", metavar="NAME", required=True, help="the Java package")
-    add("--url", required=True, help="where the bundles are published")
+    add("--url", help="where the bundles are published (default: load from jars on the class path)")
     add("--dist", metavar="DIR", help="default: dist")
     add("--version", metavar="V", help="default: the newest of each platform")
-    add("--product", metavar="NAME", help="which one, if the dist folder holds several")
+    _product(add, "the product's name; with --url, needed only if the dist folder holds several")
     add("--class-name", metavar="NAME", help="default: NativeLoader")
     add("--out", metavar="DIR", help="a source root to write into (default: print the source)")
 
 
 def _build(add: Add) -> None:
-    add("--source", metavar="DIR", required=True, help="a Paddle checkout")
+    add("--source", metavar="DIR", required=True, help="a checkout with a CMakeLists.txt")
     add("--platform", metavar="P", required=True)
     add("--recipe", metavar="FILE", help="your own recipe")
     add("--docker", metavar="IMAGE", help="build in this image")
@@ -111,6 +128,10 @@ def _build(add: Add) -> None:
 
 def _workflow(add: Add) -> None:
     _platforms(add, "default: every CPU platform that pins the version")
+    _product(add)
+    add("--recipe", metavar="FILE", help="your own recipe, relative to the top of the checkout")
+    add("--build", metavar="COMMAND", help="a shell command to run before bundling; it gets $PLATFORM")
+    add("--jar", action="store_true", help="add a job that writes the jars; without --dest, publish nothing")
     add("--version", metavar="V", help="default: the newest of each platform")
     add("--with-cuda", action="store_true", help="ship the CUDA libraries in the CUDA jobs")
     add("--dest", metavar="DEST", help="where to publish (default: the repository variable PACKAGER_DEST)")
@@ -119,7 +140,21 @@ def _workflow(add: Add) -> None:
     add("--out", metavar="FILE", help="default: print the workflow")
 
 
+def _jar(add: Add) -> None:
+    _product(add)
+    add("--recipe", metavar="FILE", help="your own recipe")
+    add("--version", metavar="V", help="default: every version in the dist folder")
+    add("--dist", metavar="DIR", help="default: dist")
+    _jar_group(add)
+
+
+def _pin(add: Add) -> None:
+    add("--recipe", metavar="FILE", required=True)
+
+
 def _list(add: Add) -> None:
+    _product(add)
+    add("--recipe", metavar="FILE", help="your own recipe")
     add("--json", action="store_true", help="print the list as JSON")
 
 
@@ -131,10 +166,12 @@ _COMMANDS = {
     "list": (_list, "show the platforms and their pinned versions"),
     "bundle": (_bundle, "collect, relocate, pack and verify bundles"),
     "verify-load": (_verify, "check that native libraries load, and explain why not"),
+    "jar": (_jar, "write jars for bundles that exist already"),
+    "pin": (_pin, "fill in the hashes that a recipe lacks"),
     "publish": (_publish, "upload bundles to a bucket or a folder"),
     "fetch": (_fetch, "fill or repair DJL's cache folder"),
-    "loader": (_loader, "generate a Java class that downloads and loads the bundles"),
-    "build": (_build, "build a Paddle checkout, then bundle it"),
+    "loader": (_loader, "generate a Java class that installs and loads a bundle"),
+    "build": (_build, "build a checkout with CMake, then bundle it"),
     "workflow": (_workflow, "generate a GitHub Actions release workflow"),
     "cache": (_cache, "show or clear the download cache"),
 }

@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import packager
 from packager.cli.arguments import parser
-from packager.errors import PackagerError, UsageError
+from packager.errors import PackagerError
 
 if TYPE_CHECKING:
     from packager.verify.results import Result
 
 Options = dict[str, Any]
 INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+log = logging.getLogger("packager")
 
 
 def _show(result: "Result", as_json: bool) -> int:
@@ -40,30 +43,33 @@ def _emit(text: str, path: Path | None) -> int:
 
 
 def _list(options: Options) -> int:
-    platforms = packager.list_platforms()
-    rows = (f"{name:19}{', '.join(versions) or '(--from only)'}" for name, versions in platforms.items())
-    print(json.dumps(platforms, indent=2) if options.get("json") else "\n".join(rows))
+    from packager.config.products import product_ids
+
+    as_json = options.pop("json", False)
+    platforms = packager.list_platforms(**options)
+    width = max(map(len, platforms)) + 2
+    rows = (f"{name:{width}}{', '.join(versions) or '(--from only)'}" for name, versions in platforms.items())
+    print(json.dumps(platforms, indent=2) if as_json else "\n".join(rows))
+    if not as_json and not options:
+        default, *others = product_ids()
+        log.info("These are %s's. For another product, add --product: %s.", default, ", ".join(others))
     return 0
 
 
-def _bundling(options: Options) -> bool:
-    """Turns the options that `bundle` and `build` share into the API's. Returns `--json`."""
-    from packager.config.clients import djl
-
-    if options.pop("jar", False):
-        options.setdefault("jar_group", djl().group)
-    return bool(options.pop("json", False))
-
-
 def _bundle(options: Options) -> int:
-    from packager.config.recipe import platforms_pinning
-
-    if options.pop("all", False):
-        if options.keys() & {"platforms", "recipe", "source"}:
-            raise UsageError("--all goes with none of --platform, --recipe and --from.")
-        options["platforms"] = platforms_pinning(options.get("version"))
-    as_json = _bundling(options)
+    as_json = options.pop("json", False)
     return _show(packager.make_bundles(**options), as_json)
+
+
+def _jar(options: Options) -> int:
+    print("\n".join(map(str, packager.write_jars(**options))))
+    return 0
+
+
+def _pin(options: Options) -> int:
+    lines = [f"{digest}  {name}" for name, digest in packager.pin_recipe(**options).items()]
+    print("\n".join(lines) or "Every download has its hash already.")
+    return 0
 
 
 def _verify(options: Options) -> int:
@@ -89,15 +95,16 @@ def _fetch(options: Options) -> int:
 
 def _loader(options: Options) -> int:
     from packager.deliver.loader import CLASS_NAME
+    from packager.support.disk import user_path
 
     root = options.pop("out", None)
     source = packager.generate_loader(**options)
     name = f"{options.get('class_name', CLASS_NAME)}.java"
-    return _emit(source, Path(root, *options["package"].split("."), name) if root else None)
+    return _emit(source, Path(user_path(root), *options["package"].split("."), name) if root else None)
 
 
 def _build(options: Options) -> int:
-    as_json = _bundling(options)
+    as_json = options.pop("json", False)
     result = packager.build_paddle(**options)
     return _emit(result, None) if isinstance(result, str) else _show(result, as_json)
 
@@ -121,6 +128,8 @@ _HANDLERS: dict[str, Callable[[Options], int]] = {
     "list": _list,
     "bundle": _bundle,
     "verify-load": _verify,
+    "jar": _jar,
+    "pin": _pin,
     "publish": _publish,
     "fetch": _fetch,
     "loader": _loader,
@@ -142,7 +151,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    log, handler = logging.getLogger("packager"), logging.StreamHandler()
+    handler = logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up as Ctrl-C does
@@ -151,6 +160,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except PackagerError as error:
         log.error("error: %s", error)
         return error.exit_code
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        return BROKEN_PIPE
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         log.error("error: %s%s. Check the path, its permissions and the free space.", place, error.strerror or error)

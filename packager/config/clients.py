@@ -1,38 +1,46 @@
-"""What each generation of DJL expects, from `platforms/clients/`."""
+"""A client is a Java library that finds and loads a product's bundle in a way of its own, as DJL's engines do."""
 
-from functools import cache
+from collections.abc import Sequence
 
-from msgspec import Struct
-
-from packager.config.platforms import Platform
+from packager.config.keys import Source, Table
+from packager.config.layouts import Layout
+from packager.config.names import matches
 from packager.config.systems import load_system
-from packager.errors import UsageError
-from packager.support.resources import load_data
+from packager.config.versions import release_of
 
 
-class Layout(Struct, frozen=True):
-    """Where a bundle lies in a tree."""
+class Preloads(Table, frozen=True, kw_only=True):
+    """Every file that matches, in whatever order the folder lists them."""
 
-    folder: str = "{flavor}/{system}"
-    libraries: str = "native/lib"
-    dropped_suffix: str = ""  # of the version, in the tree's name
-
-    def folder_for(self, platform: Platform) -> str:
-        return self.folder.format(flavor=platform.flavor, system=platform.system)
+    files: tuple[str, ...]
+    but: tuple[str, ...] = ()
 
 
-class Client(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The keys are explained in the data file."""
+class Client(Table, frozen=True, kw_only=True):
+    """`docs/products.md` explains each key."""
 
     title: str
     names: tuple[str, ...]
     library: str
-    paddle: str
+    versions: tuple[str, ...] = ()
+    default: bool = False
+    systems: tuple[str, ...] = ()
     cuda: bool = True
-    preload: dict[str, tuple[str, ...]] = {}
+    preload: dict[str, tuple[str | Preloads, ...]] = {}
     required: tuple[str, ...] = ()
-    layout: Layout = Layout()
+    layout: Layout | None = None
     cache_suffix: str = ""
+    jni: dict[str, Source] = {}  # the jar that holds its JNI library, by the product's version
+    jni_in_jar: str = ""
+    jni_in_cache: str = ""
+
+    def is_called(self, name: str) -> bool:
+        wanted = name.strip().lower()
+        without_patch = wanted.rpartition(".")[0]  # djl-0.27.0 is djl-0.27
+        return wanted in self.names or without_patch in self.names
+
+    def asks_for(self, version: str) -> bool:
+        return release_of(version) in self.versions
 
     def cache_version(self, version: str) -> str:
         return version if self.cache_suffix in version else version + self.cache_suffix
@@ -40,27 +48,12 @@ class Client(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def main_name(self, os: str) -> str:
         return load_system(os).library_name.format(self.library)
 
-
-class Djl(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    product: str
-    cache_name: str
-    cache_variables: tuple[str, ...]
-    cache_home: str
-    version_pattern: str
-    arch: str
-    group: str
-    clients: tuple[Client, ...]
-
-
-@cache
-def djl() -> Djl:
-    return load_data("paddle/shared/clients.toml", Djl)
-
-
-def load_client(name: str) -> Client:
-    wanted = name.strip().lower()
-    for client in djl().clients:
-        if wanted in client.names or wanted.rpartition(".")[0] in client.names:  # djl-0.27.0 is djl-0.27
-            return client
-    known = ", ".join(name for client in djl().clients for name in client.names)
-    raise UsageError(f"Unknown client {name!r}. The known ones are: {known}.")
+    def preloads(self, os: str, listing: Sequence[str]) -> list[str]:
+        """The files that it loads before the main library, from a folder that lists its files in this order."""
+        names: list[str] = []
+        for step in self.preload.get(os, ()):
+            if isinstance(step, str):
+                names.append(step)
+            else:
+                names += [name for name in listing if matches(name, step.files) and not matches(name, step.but)]
+        return list(dict.fromkeys(names))

@@ -1,18 +1,15 @@
 """What a clean system provides, from `platforms/systems/`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 
 from msgspec import Struct
 
+from packager.config.names import matches
 from packager.support.resources import PLATFORMS, load_data, read_text
 
 OSES = ("linux", "win", "osx")
-
-
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
 class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -21,6 +18,7 @@ class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     title: str
     library_name: str
     ignore_case: bool = False
+    sorts_folders: bool = False
     libraries: dict[str, tuple[str, ...]] = {}
     library_list: str = ""
     library_patterns: tuple[str, ...] = ()
@@ -41,6 +39,7 @@ class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     jdk_runtime: tuple[str, ...] = ()
     delay_only_patterns: tuple[str, ...] = ()
     ignored_delay_loads: tuple[str, ...] = ()
+    wine_environment: dict[str, str] = {}
     hidden_in_wine: tuple[str, ...] = ()
     cpp_runtime: tuple[str, ...] = ()
     newest_safe_toolset: tuple[int, int] = (0, 0)

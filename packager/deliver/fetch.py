@@ -4,15 +4,18 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from packager.config.clients import Client, Layout, djl, load_client
-from packager.config.platforms import Platform, host_platform
-from packager.config.recipe import known_platform
+from packager.config.clients import Client
+from packager.config.layouts import Layout, release_words
+from packager.config.names import filled_in, is_plain_name
+from packager.config.platforms import Platform, host_platform, named_platform
+from packager.config.products import product_called
+from packager.config.recipe import Product
 from packager.config.versions import is_version, release_of
 from packager.deliver.java_home import cache_root
 from packager.errors import DamagedError, MissingError, PackagerError, TransientError, UsageError
 from packager.formats import manifest
 from packager.formats.manifest import Manifest
-from packager.formats.tree import INDEX, Item, Packed, Tree, trees_at
+from packager.formats.tree import INDEX, Item, Packed, Tree, index_bytes, trees_at
 from packager.support import disk, net
 from packager.support.parallel import progress, run_all
 
@@ -39,11 +42,11 @@ def _serves(bundle: Manifest, version: str, client: Client | None) -> bool:
     return bundle.version == version or bundle.cache_folder == f"{asked_for}-{bundle.target.classifier}"
 
 
-def _find(url: str, name: str, version: str, platform: Platform, client: Client | None) -> Packed:
+def _find(url: str, product: Product, version: str, platform: Platform, client: Client | None) -> Packed:
     problems: list[MissingError] = []
-    for tree in trees_at(url, name, version):
+    for tree in trees_at(url, product, version):
         try:
-            for packed in _bundles_for(tree, platform, client.layout if client else Layout()):
+            for packed in _bundles_for(tree, platform, product.layout_for(client)):
                 bundle = packed.manifest
                 if bundle and bundle.target != platform:
                     raise DamagedError(f"{tree.label(packed.folder)} holds {bundle.platform}. Publish it again.")
@@ -118,14 +121,14 @@ def _has_manifest(packed: Packed, folder: Path) -> bool:
     return path.is_file() and path.stat().st_size == len(wanted) and path.read_bytes() == wanted
 
 
-def _main_name(packed: Packed, platform: Platform) -> str | None:
+def _main_name(packed: Packed, product: Product, platform: Platform) -> str | None:
     if packed.manifest:
         return packed.manifest.main
-    known = {client.main_name(platform.os) for client in djl().clients}
+    known = {client.main_name(platform.os) for client in product.clients}
     return min(known & {item.name for item in packed.items()}, default=None)
 
 
-def _update(packed: Packed, folder: Path, staging: Path, platform: Platform) -> None:
+def _update(packed: Packed, folder: Path, staging: Path, main: str | None) -> None:
     """Call it under the folder's lock."""
     if packed.manifest is None and (folder / manifest.NAME).is_file():
         raise PackagerError(
@@ -141,14 +144,20 @@ def _update(packed: Packed, folder: Path, staging: Path, platform: Platform) -> 
         _download(packed, stale, staging)
         if packed.manifest:
             (staging / manifest.NAME).write_bytes(packed.manifest_bytes)
-        _install(staging, folder, _main_name(packed, platform) if stale else None)
+        _install(staging, folder, main if stale else None)
     finally:
         disk.remove(staging)
 
 
-def _cache_folder(packed: Packed, name: str | None, version: str, platform: Platform, client: Client | None) -> Path:
+def _copy_index(tree: Tree, path: Path) -> None:
+    """An index that the client got from its own host stays, since it may want other flavors from there."""
+    if not path.is_file() or manifest.NOTICES.encode() in path.read_bytes():
+        disk.write_file(path, index_bytes(tree.index()))
+
+
+def _cache_folder(packed: Packed, product: Product, version: str, platform: Platform, client: Client | None) -> Path:
     bundle = packed.manifest
-    cache_name = bundle.cache_name if bundle else name or djl().cache_name
+    cache_name = bundle.cache_name if bundle else product.folder_in_cache
     if client:  # DJL names the folder after the version that it asks for, and knows nothing of revisions
         asked_for = release_of(version) if bundle else version
         return Path(cache_name, f"{client.cache_version(asked_for)}-{platform.classifier}")
@@ -161,17 +170,23 @@ def fetch_bundle(
     *,
     platform: str | None = None,
     client: str | None = None,
+    product: str | None = None,
     name: str | None = None,
     cache_dir: str | Path | None = None,
 ) -> Path:
-    """Makes a cache folder match a published bundle, and returns it. `cache_dir` is DJL's root."""
-    if not is_version(version) or (name and not manifest.is_plain_name(name)):
-        raise UsageError("--version and --name may hold letters, digits and ._- only.")
-    target = known_platform(platform) if platform else host_platform()
-    profile = load_client(client) if client else None
-    packed = _find(str(url), name or djl().product, version, target, profile)
+    """Makes a cache folder match a published bundle, and returns it. `cache_dir` is DJL's root.
+
+    `name` is another word for `product`.
+    """
+    name = product or name
+    if not is_version(version) or (name and not is_plain_name(name)):
+        raise UsageError("--version and --product may hold letters, digits and ._- only.")
+    target = named_platform(platform) if platform else host_platform()
+    wanted = product_called(name)
+    profile = wanted.client(client) if client else None
+    packed = _find(str(url), wanted, version, target, profile)
     root = disk.user_path(cache_dir or cache_root()).absolute()
-    folder = root / _cache_folder(packed, name, version, target, profile)
+    folder = root / _cache_folder(packed, wanted, version, target, profile)
     if target.os == "win" and not str(folder).isascii():
         log.warning("non-ascii-path: the Windows JVM cannot load from %s unless its code page can spell it.", folder)
 
@@ -181,7 +196,9 @@ def fetch_bundle(
         return folder  # without the lock, so that a read-only cache works
     folder.parent.mkdir(parents=True, exist_ok=True)
     with disk.locked(lock), disk.writing(folder):
-        _update(packed, folder, staging, target)
+        _update(packed, folder, staging, _main_name(packed, wanted, target))
+        if wanted.index_copy:
+            _copy_index(packed.tree, folder.parent / filled_in(wanted.index_copy, release_words(wanted.name, version)))
     if packed.manifest is None:
         log.warning("%s has no manifest, so no hashes were available to check.", packed.tree.label(packed.folder))
     return folder

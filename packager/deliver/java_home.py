@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from packager.config.clients import djl
+from packager.config.jvm_cache import jvm_cache
 
 # Every JVM reads options from these variables. A later one overrides an earlier one.
 JVM_OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
@@ -46,8 +46,8 @@ def _temporary_folder() -> Path:
 
 
 def cache_root() -> Path:
-    for name in djl().cache_variables:
+    for name in jvm_cache().variables:
         if chosen := os.environ.get(name) or _property_from_environment(name):
             return Path(chosen)
     home = _user_home()
-    return (home if home and os.access(home, os.W_OK) else _temporary_folder()) / djl().cache_home
+    return (home if home and os.access(home, os.W_OK) else _temporary_folder()) / jvm_cache().folder_in_home

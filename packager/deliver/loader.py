@@ -1,16 +1,19 @@
-"""`loader`: generates the Java class that downloads, verifies and loads published bundles."""
+"""`loader`: generates the Java class that installs and loads a bundle, from the class path or from a URL."""
 
 import hashlib
 import re
 from pathlib import Path
 from urllib.parse import quote
 
-from packager.config.clients import djl
+from packager.config.jvm_cache import jvm_cache
+from packager.config.names import is_plain_name
+from packager.config.products import is_product, product_called
 from packager.config.versions import oldest_first
 from packager.errors import MissingError, PackagerError, UsageError
 from packager.formats import manifest
+from packager.formats.jar import listing_lines
 from packager.formats.manifest import Manifest
-from packager.formats.tree import Packed, trees_in
+from packager.formats.tree import Packed, bundles_in, stem_of
 from packager.support import disk, journal, net
 from packager.support.resources import render
 
@@ -21,40 +24,41 @@ _RESERVED = frozenset(
     "package private protected public return short static strictfp super switch synchronized this throw throws "
     "transient true try void volatile while".split()
 )
+_LAST_OCTAL_ESCAPE = 0xFF
 
 
-def _literal(text: str) -> str:
-    """A Java string in ASCII. Octal escapes serve for what `\\u` would turn back into syntax."""
+def _java_character(unit: int) -> str:
+    """Java turns a `\\u` escape back into syntax before it reads a string, so octal serves where it can."""
+    character = chr(unit)
+    if character.isascii() and character.isprintable() and character not in '"\\':
+        return character
+    return f"\\{unit:03o}" if unit <= _LAST_OCTAL_ESCAPE else f"\\u{unit:04x}"
+
+
+def _java_string(text: str) -> str:
     units = memoryview(text.encode("utf-16-le", "surrogatepass")).cast("H")
-    plain = (
-        chr(u) if 32 <= u < 127 and chr(u) not in '"\\' else f"\\{u:03o}" if u < 256 else f"\\u{u:04x}" for u in units
-    )
-    return f'"{"".join(plain)}"'
+    return '"' + "".join(map(_java_character, units)) + '"'
 
 
-def _describe(packed: Packed, bundle: Manifest) -> dict[str, object]:
+def _listing(packed: Packed, bundle: Manifest) -> list[str]:
+    libraries = quote(f"{packed.tree_name}/{stem_of(packed.folder, bundle, '')}")
     manifest_path = quote(f"{packed.tree_name}/{packed.folder}/{manifest.NAME}")
     manifest_digest = hashlib.sha256(packed.manifest_bytes).hexdigest()
-    files = [(manifest.NAME, manifest_path, len(packed.manifest_bytes), manifest_digest)]
-    files += [
-        (item.name, quote(f"{packed.tree_name}/{item.stem}.gz"), item.expected.size, item.expected.sha256.lower())
-        for item in packed.items()
-        if item.expected
+    return [
+        f"from {libraries}",
+        f"to {bundle.cache_name}/{bundle.cache_folder}",
+        f"manifest {manifest_digest} {len(packed.manifest_bytes)} {manifest_path}",
+        *listing_lines(bundle),
     ]
-    # On Windows each DLL is loaded by path, so that it answers to its name when a JNI library imports it.
-    order = bundle.load_order if bundle.target.os == "win" and bundle.load_order else bundle.system_loads
-    return {"bundle": bundle, "files": files, "order": order}
 
 
 def _newest_bundles(dist: Path, product: str | None, version: str | None) -> list[tuple[Packed, Manifest]]:
     """One for each platform."""
     journal.recover(dist)
-    found = [tree.bundle(folder, ()) for tree in trees_in(dist) for folder in tree.folders(())]
     pairs = [
-        (packed, packed.manifest)
-        for packed in found
-        if packed.manifest and product in (None, packed.manifest.name, packed.manifest.cache_name)
-        if version in (None, packed.manifest.version)
+        (packed, bundle)
+        for packed, bundle in bundles_in(dist)
+        if is_product(product, bundle.name) and version in (None, bundle.version)
     ]
     if not pairs:
         wanted = " ".join(filter(None, (product, version, "bundle")))
@@ -70,28 +74,44 @@ def _newest_bundles(dist: Path, product: str | None, version: str | None) -> lis
     return [newest[platform] for platform in sorted(newest)]
 
 
+def _base_url(url: str) -> str:
+    has_query_or_password = re.search(r"[?#]|//[^/]*@", url)
+    if not (net.is_url(url) or url.startswith("file:")) or has_query_or_password:
+        raise UsageError("--url must be an http, https or file URL with no password or query; it goes into the source.")
+    parts = net.split(url.rstrip("/"))
+    return parts._replace(path=quote(parts.path, safe="/%:~")).geturl()
+
+
 def generate_loader(
     package: str,
-    url: str,
+    url: str | None = None,
     *,
     dist: str | Path = "dist",
     product: str | None = None,
     version: str | None = None,
     class_name: str = CLASS_NAME,
 ) -> str:
-    """Java 8 source that pins, for each platform in `dist`, its newest bundle or that of `version`."""
+    """Java 8 source. With no `url`, it loads the jars of `product` from the class path, whatever their version.
+
+    With one, it downloads. It then pins, for each platform in `dist`, the newest bundle or that of `version`.
+    """
     for word in (*package.split("."), class_name):
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", word) or word in _RESERVED:
-            raise UsageError(f"{word!r} is not a Java name. Give a package such as com.example.paddle.")
-    if not (net.is_url(url) or url.startswith("file:")) or re.search(r"[?#]|//[^/]*@", url):
-        raise UsageError("--url must be an http, https or file URL with no password or query; it goes into the source.")
-    parts = net.split(url.rstrip("/"))
+            raise UsageError(f"{word!r} is not a Java name. Give a package such as com.example.")
+    common = {"package": package, "class_name": class_name}
+    if url is None:
+        if not product or not is_plain_name(product) or version:
+            raise UsageError("Give --product, and no --version, to load from the class path; or --url, to download.")
+        return render(
+            "loader/classpath.java.j2", {"java": _java_string}, product=product_called(product).name, **common
+        )
+    base_url, bundles = _base_url(url), _newest_bundles(disk.user_path(dist), product, version)
     return render(
-        "Loader.java.j2",
-        {"java": _literal},
-        package=package,
-        class_name=class_name,
-        url=parts._replace(path=quote(parts.path, safe="/%:~")).geturl(),
-        bundles=[_describe(*pair) for pair in _newest_bundles(disk.user_path(dist), product, version)],
-        djl=djl(),
+        "loader/download.java.j2",
+        {"java": _java_string},
+        product=bundles[0][1].name,
+        url=base_url,
+        listings={bundle.target.classifier: _listing(packed, bundle) for packed, bundle in bundles},
+        cache=jvm_cache(),
+        **common,
     )

@@ -12,7 +12,7 @@ from packager.deliver.publishable import Checked, checked_bundles
 from packager.deliver.stores import Store, open_store
 from packager.errors import ChangedError, DamagedError, MissingError, PackagerError
 from packager.formats import manifest
-from packager.formats.tree import INDEX, SUFFIXES, Item, index_bytes, index_lines, lines_of, tree_name
+from packager.formats.tree import INDEX, SUFFIXES, Item, index_bytes, index_lines, layout_of, lines_of
 from packager.support import cache, disk, journal, net
 from packager.support.checksums import HashedFile, part_digests
 from packager.support.parallel import Progress, progress, run_all
@@ -136,7 +136,7 @@ class _Release:
 
     def _refuse_shortened_name(self) -> None:
         """Earlier releases put 1.0.0-SNAPSHOT in the tree of 1.0.0. Such a tree can be repaired, but not begun."""
-        right_name = tree_name(self.bundle.name, self.bundle.version, self.packed.layout)
+        right_name = layout_of(self.bundle).tree_for(self.bundle.name, self.bundle.version)
         if self.tree_name != right_name:
             raise PackagerError(
                 f"{self.packed.tree.label(self.packed.folder)} holds {self.bundle.version}, which would take the place "
@@ -234,15 +234,19 @@ class _Release:
 
 
 @cache.command()
-def publish_dist(destination: str | Path, *, dist: str | Path = "dist", dry_run: bool = False) -> list[Publication]:
+def publish_dist(
+    destination: str | Path, *, dist: str | Path = "dist", product: str | None = None, dry_run: bool = False
+) -> list[Publication]:
     """Publishes every bundle in `dist` to `s3://bucket/prefix` or a folder. It is safe to run again."""
     folder = disk.user_path(dist)
     journal.recover(folder)
     with ThreadPoolExecutor(1) as background:  # boto3 takes as long to start as the tree takes to hash
         opening = background.submit(open_store, str(destination))
-        bundles = list(checked_bundles(folder))
+        bundles = list(checked_bundles(folder, product))
     if not bundles:
-        raise MissingError(f"{dist} holds no bundle. Run `packager bundle` first, or name the folder with --dist.")
+        raise MissingError(
+            f"{dist} holds no {product or 'bundle'}. Run `packager bundle` first, or name the folder with --dist."
+        )
     store = opening.result()
     releases = [_Release(store, checked) for checked in bundles]
     plans = [(release, release.plan()) for release in releases]  # every refusal comes before the first write

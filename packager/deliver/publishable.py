@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.config.products import is_product
 from packager.errors import PackagerError
 from packager.formats import manifest
 from packager.formats.manifest import Manifest
@@ -50,8 +51,10 @@ def _check(packed: Packed) -> Checked:
     return Checked(packed, packed.manifest, packed.tree_name, by_key)
 
 
-def checked_bundles(dist: Path) -> Iterator[Checked]:
+def checked_bundles(dist: Path, product: str | None) -> Iterator[Checked]:
     for tree in trees_in(dist):
         lines = tree.index() if Path(tree.location, INDEX).is_file() else []
         for folder in tree.folders(lines):
-            yield _check(tree.bundle(folder, lines))
+            packed = tree.bundle(folder, lines)
+            if packed.manifest is None or is_product(product, packed.manifest.name):
+                yield _check(packed)

@@ -1,7 +1,6 @@
 """Writes and reads the two compressed forms of a file, on every core and in bounded memory."""
 
 import hashlib
-import struct
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -12,15 +11,25 @@ from typing import IO, NamedTuple
 import zstandard
 from zlib_ng import zlib_ng
 
+from packager.binary.records import U32, pack, size_of, unpack
 from packager.errors import DamagedError
+from packager.formats.zip_writer import Deflated
 from packager.support import disk
 from packager.support.parallel import CORES, Progress
 from packager.support.resources import refuse_web_page
 
 GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # no name, no time, no OS
+LAST_BLOCK = b"\x03\0"  # an empty deflate block, marked as the last
+RAW_DEFLATE, GZIP_FORMAT = -15, 31  # as zlib's `wbits` chooses them
 DEFLATE_WINDOW = 32 << 10
+GZIP_SIZE_MODULUS = 1 << 32
 MAX_ZSTD_WINDOW = 128 << 20
 END_MARK = b"end"
+
+
+class _GzipTrailer(NamedTuple):
+    crc32: U32
+    size: U32
 
 
 class Effort(NamedTuple):
@@ -31,12 +40,15 @@ class Effort(NamedTuple):
     most_threads: int  # keeps memory under 1 GB
 
 
-EFFORTS = {"fast": Effort(6, 6, 23, 16 << 20, 16), "small": Effort(9, 19, 25, 32 << 20, 3)}
+EFFORTS = {
+    "fast": Effort(gzip_level=6, zstd_level=6, window_log=23, job_size=16 << 20, most_threads=16),
+    "small": Effort(gzip_level=9, zstd_level=19, window_log=25, job_size=32 << 20, most_threads=3),
+}
 
 
 def _deflate(data: bytes, before: bytes, level: int) -> bytes:
     """One piece of a deflate stream, which ends on a byte boundary and may refer to the piece before."""
-    packer = zlib_ng.compressobj(level, wbits=-15, zdict=before)
+    packer = zlib_ng.compressobj(level, wbits=RAW_DEFLATE, zdict=before)
     return packer.compress(data) + packer.flush(zlib_ng.Z_SYNC_FLUSH)
 
 
@@ -47,12 +59,14 @@ def _through_gzip(pieces: Iterable[bytes], file: IO[bytes], level: int, pool: Ex
     file.write(GZIP_HEADER)
     for data in pieces:
         pending.append(pool.submit(_deflate, data, before, level))
-        before, checksum, size = data[-DEFLATE_WINDOW:], zlib_ng.crc32(data, checksum), size + len(data)
+        before = data[-DEFLATE_WINDOW:]
+        checksum = zlib_ng.crc32(data, checksum)
+        size += len(data)
         if len(pending) > 2 * CORES:
             file.write(pending.popleft().result())
         yield data
     file.writelines(future.result() for future in pending)
-    file.write(b"\x03\0" + struct.pack("<II", checksum, size & 0xFFFFFFFF))
+    file.write(LAST_BLOCK + pack(_GzipTrailer(checksum, size % GZIP_SIZE_MODULUS)))
 
 
 def compress(source: Path, stem: Path, effort: Effort, pool: Executor, advance: Progress) -> str:
@@ -73,6 +87,23 @@ def compress(source: Path, stem: Path, effort: Effort, pool: Executor, advance: 
             advance(len(data))
         zst.write(packer.flush())
     return digest.hexdigest()
+
+
+def deflate_stream_of(path: Path, size: int) -> Deflated:
+    """What lies between the header and the trailer of one of our `.gz` files, whose contents have this size."""
+    end = path.stat().st_size - size_of(_GzipTrailer)
+    with path.open("rb") as file:
+        if file.read(len(GZIP_HEADER)) != GZIP_HEADER:
+            raise DamagedError(f"{path} was compressed by another tool. Bundle it again.")
+        file.seek(end)
+        trailer = unpack(_GzipTrailer, file.read())
+
+    def pieces() -> Iterator[bytes]:
+        with path.open("rb") as stream:
+            for offset in range(stream.seek(len(GZIP_HEADER)), end, disk.CHUNK):
+                yield stream.read(min(disk.CHUNK, end - offset))
+
+    return Deflated(pieces(), trailer.crc32, end - len(GZIP_HEADER), size)
 
 
 class _Sink:
@@ -111,7 +142,7 @@ def _bounded(pieces: Iterable[bytes], label: str, limit: int) -> Iterator[bytes]
 
 
 def _gunzip(pieces: Iterable[bytes], sink: _Sink) -> None:
-    unpacker = zlib_ng.decompressobj(wbits=31)
+    unpacker = zlib_ng.decompressobj(wbits=GZIP_FORMAT)
     for data in pieces:
         sink.write(unpacker.decompress(data, disk.CHUNK))
         while unpacker.unconsumed_tail and not unpacker.eof:
@@ -141,8 +172,10 @@ def _unzstd(pieces: Iterable[bytes], sink: _Sink) -> None:
 def expand(pieces: Iterable[bytes], name: str, limit: int, write: Callable[[bytes], object] | None) -> str:
     """Decompresses a `.gz` or `.zst` into `write`, and returns the SHA-256 of the result."""
     sink = _Sink(name, limit, write)
+    decompress = _gunzip if name.endswith(".gz") else _unzstd
+    largest_compressed = limit + limit // 8 + 65536  # data that cannot be compressed grows a little
     try:
-        (_gunzip if name.endswith(".gz") else _unzstd)(_bounded(pieces, name, limit + limit // 8 + 65536), sink)
+        decompress(_bounded(pieces, name, largest_compressed), sink)
     except (zlib_ng.error, zstandard.ZstdError) as error:  # type: ignore[misc]  # a slip in zlib-ng's stubs
         raise DamagedError(f"{name} does not decompress ({error})") from None
     return sink.digest.hexdigest()

@@ -1,109 +1,96 @@
-"""DJL native jars, in Maven repository layout."""
+"""Native jars: the files of one or more bundles, with the lists by which DJL and the generated loader find them."""
 
-import hashlib
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from packager.formats import manifest
+from packager.config.layouts import release_words
+from packager.config.names import filled_in
+from packager.config.recipe import Product
+from packager.errors import DamagedError
+from packager.formats import compress, java_properties, manifest
 from packager.formats.manifest import Manifest
-from packager.support import disk
-from packager.support.resources import MAX_TEXT, render
+from packager.formats.tree import Packed
+from packager.formats.zip_writer import Deflated, deflated, write_zip
+from packager.support.resources import MAX_TEXT
 
-FOLDER = "maven"
-FIXED_TIME = (1980, 2, 1, 0, 0, 0)
-
-
-def _add(jar: zipfile.ZipFile, name: str, pieces: Iterable[bytes], size: int = 0) -> None:
-    info = zipfile.ZipInfo(name, FIXED_TIME)
-    info.compress_type, info.create_system, info.external_attr = zipfile.ZIP_DEFLATED, 3, 0o100644 << 16
-    info.file_size = size  # decides whether the entry needs zip64
-    with jar.open(info, "w") as entry:
-        for data in pieces:
-            entry.write(data)
+LISTING = re.compile(r"META-INF/packager/[^/]+/[^/]+\.txt")
+MANIFEST_LINE_LENGTH = 70
+STAMP_DIGITS = 7  # of the identity, in hexadecimal. More would overflow the int in which DJL compares versions
 
 
-def _escaped(text: str) -> str:
-    """Java reads a properties file as Latin-1, so other characters go as UTF-16 escapes."""
-    units = memoryview(text.encode("utf-16-le")).cast("H")
-    return "".join(chr(unit) if chr(unit).isascii() else f"\\u{unit:04x}" for unit in units)
+def listing_lines(bundle: Manifest) -> list[str]:
+    """What the generated loader needs to know of a bundle. Each line is a key, a space, and a value."""
+    # On Windows each DLL is loaded by path, so that it answers to its name when a JNI library imports it.
+    loads = bundle.load_order if bundle.target.os == "win" and bundle.load_order else bundle.system_loads
+    largest_first = sorted(bundle.files, key=lambda file: file.size, reverse=True)
+    return [
+        f"main {bundle.main}",
+        *(f"load {name}" for name in loads),
+        *(f"host {name}" for name in bundle.host_requirements),
+        *(f"file {file.sha256.lower()} {file.size} {file.name}" for file in largest_first),
+    ]
 
 
-def unescaped(text: str) -> str:
-    halves = re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
-    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+def parse_listing(text: str) -> tuple[str, list[str]]:
+    """The folder in the jar, and the names of the files there."""
+    pairs = [line.partition(" ")[::2] for line in text.splitlines()]
+    folder = next((value for key, value in pairs if key == "from"), "")
+    return folder, [value.split(" ", 2)[-1] for key, value in pairs if key == "file"]
 
 
-def _properties(bundle: Manifest, names: list[str]) -> bytes:
-    # DJL reuses any folder of this version, unchecked, so each bundle gets a version of its own.
-    stamp = int(bundle.identity[:8], 16)
-    values = {
-        "version": f"{bundle.version}-{stamp}",
-        "classifier": bundle.target.classifier,
-        "libraries": ",".join(names),
-    }
-    return "".join(f"{key}={_escaped(value)}\n" for key, value in values.items()).encode()
+def _words(bundle: Manifest) -> dict[str, str]:
+    stamp = int(bundle.identity[:STAMP_DIGITS], 16)
+    return release_words(bundle.name, bundle.version, bundle.target) | {"stamp": str(stamp)}
 
 
-def _artifact(bundle: Manifest) -> str:
-    return f"{bundle.name}-native-{bundle.target.flavor}"
+def _java_manifest(module: str) -> bytes:
+    identifiers = (re.sub(r"\W", "_", part, flags=re.ASCII) for part in module.split("."))
+    header = "Automatic-Module-Name: " + ".".join(f"_{part}" if part[:1].isdigit() else part for part in identifiers)
+    pieces = [header[start : start + MANIFEST_LINE_LENGTH] for start in range(0, len(header), MANIFEST_LINE_LENGTH)]
+    folded = "\r\n ".join(pieces)
+    return f"Manifest-Version: 1.0\r\n{folded}\r\n\r\n".encode()
 
 
-def _stem(bundle: Manifest) -> str:
-    """Below the group's folder."""
-    return f"{_artifact(bundle)}/{bundle.version}/{_artifact(bundle)}-{bundle.version}"
+def _bundle_entries(packed: Packed, product: Product) -> Iterator[tuple[str, Deflated]]:
+    bundle = packed.manifest
+    assert bundle
+    words = _words(bundle)
+    folder = filled_in(product.jar.folder, words)
+    if product.jar.properties_file:
+        values = {key: filled_in(template, words) for key, template in product.jar.properties.items()}
+        values["libraries"] = ",".join([*(file.name for file in bundle.files), manifest.NAME])
+        yield filled_in(product.jar.properties_file, words), deflated(java_properties.encode(values))
+    cache_folder = f"{bundle.name}/{bundle.version}-{bundle.target.classifier}-{bundle.identity[:12]}"
+    listing = [f"from {folder}", f"to {cache_folder}", *listing_lines(bundle), ""]
+    yield f"META-INF/packager/{bundle.name}/{bundle.target.classifier}.txt", deflated("\n".join(listing).encode())
+    yield f"{folder}/{manifest.NAME}", deflated(packed.manifest_bytes)
+    for item in packed.items():
+        assert item.expected
+        path = Path(packed.tree.location, f"{item.stem}.gz")
+        yield f"{folder}/{item.name}", compress.deflate_stream_of(path, item.expected.size)
 
 
-def _jar_name(bundle: Manifest) -> str:
-    return f"{_stem(bundle)}-{bundle.target.os}-{bundle.target.arch}.jar"
+def write_jar(path: Path, bundles: Sequence[Packed], product: Product, group: str, *, all_platforms: bool) -> None:
+    """`bundles` lie in a folder, and have been checked."""
+    first = bundles[0].manifest
+    assert first
+    words = _words(first) | {"group": group}
+    if all_platforms:
+        words |= {"os": "all", "arch": "all", "system": "all"}
+    entries = [("META-INF/MANIFEST.MF", deflated(_java_manifest(filled_in(product.jar.module, words))))]
+    entries += [entry for packed in bundles for entry in _bundle_entries(packed, product)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        write_zip(file, entries)
 
 
-def _pom_name(bundle: Manifest) -> str:
-    return f"{_stem(bundle)}.pom"
-
-
-def _holds_another_build(path: Path, bundle: Manifest) -> bool:
-    """False for a jar that this tool did not write."""
+def manifests_in(path: Path) -> list[Manifest]:
+    """None for a jar that this tool did not write."""
     try:
-        with zipfile.ZipFile(path) as jar, jar.open(f"native/lib/{manifest.NAME}") as inner:
-            return inner.read(MAX_TEXT) != bundle.encode()
-    except (zipfile.BadZipFile, KeyError):
-        return False
-
-
-def outdated(bundles: Sequence[Manifest], repository: Path) -> Iterator[Path]:
-    """The jars, of any group, that hold an earlier build of these bundles, with their checksums and lone POMs."""
-    names = list(disk.walk(repository))
-    poms: dict[Path, set[Path]] = {}
-    for bundle in bundles:
-        for name in names:
-            if name.endswith(f"/{_jar_name(bundle)}") and _holds_another_build(repository / name, bundle):
-                pom = repository / name.removesuffix(_jar_name(bundle)) / _pom_name(bundle)
-                poms.setdefault(pom, set()).add(repository / name)
-    for pom, jars in poms.items():
-        is_alone = jars >= set(pom.parent.glob("*.jar"))
-        for path in [*sorted(jars), pom] if is_alone else sorted(jars):
-            yield from (path, Path(f"{path}.sha1"))
-
-
-def write_jar(bundle: Manifest, libraries: Path, group: str, repository: Path) -> None:
-    """Writes the jar, its POM and their checksums. `libraries` is the unpacked bundle."""
-    platform, artifact = bundle.target, _artifact(bundle)
-    path, pom = (repository.joinpath(*group.split("."), name) for name in (_jar_name(bundle), _pom_name(bundle)))
-    path.parent.mkdir(parents=True)
-    names = [file.name for file in bundle.files]
-    module = f"ai.djl.{bundle.name}_native_{platform.flavor}_{platform.os}".replace("-", "_")
-    header = f"Automatic-Module-Name: {module}"
-    folded = "\r\n ".join(header[at : at + 70] for at in range(0, len(header), 70))
-    with zipfile.ZipFile(path, "w") as jar:
-        _add(jar, "META-INF/MANIFEST.MF", [f"Manifest-Version: 1.0\r\n{folded}\r\n\r\n".encode()])
-        _add(jar, f"native/lib/{bundle.name}.properties", [_properties(bundle, [*names, manifest.NAME])])
-        _add(jar, f"native/lib/{manifest.NAME}", [bundle.encode()])
-        for file in bundle.files:
-            with (libraries / file.name).open("rb") as source:
-                _add(jar, f"native/lib/{file.name}", disk.chunks(source), file.size)
-    pom.write_bytes(render("pom.xml.j2", group=group, artifact=artifact, version=bundle.version).encode())
-    for written in (path, pom):
-        with written.open("rb") as content:
-            Path(f"{written}.sha1").write_text(hashlib.file_digest(content, "sha1").hexdigest())
+        with zipfile.ZipFile(path) as jar:
+            members = [name for name in jar.namelist() if name.endswith(f"/{manifest.NAME}")]
+            return [manifest.parse_manifest(jar.open(name).read(MAX_TEXT + 1), name) for name in members]
+    except (zipfile.BadZipFile, DamagedError):
+        return []

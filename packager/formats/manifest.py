@@ -1,7 +1,6 @@
 """`manifest.json`: what a bundle holds. `docs/manifest.md` explains each key."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -9,24 +8,21 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from packager.config import names
+from packager.config.layouts import Layout
+from packager.config.names import is_plain_name
 from packager.config.platforms import Platform, parse_platform
 from packager.errors import DamagedError, PackagerError
+from packager.linker.floors import Floor
 from packager.support import disk
 from packager.support.resources import decode
 
 FORMAT = 1
-NAME = "manifest.json"
-NOTICES = "THIRD-PARTY-NOTICES.txt"
+NAME = names.MANIFEST
+NOTICES = names.NOTICES
 MAX_FILES = 2000
 MAX_FILE_SIZE = 8 << 30
 MAX_BUNDLE_SIZE = 32 << 30
-
-_PLAIN_NAME = re.compile(r'(?i)(?!\.|(con|prn|aux|nul|com\d|lpt\d)(\.|$))[^\x00-\x1f/\\:*?"<>|]{1,200}(?<![. ])')
-
-
-def is_plain_name(name: str) -> bool:
-    """Whether a name stays inside its folder, and is a legal file name on every OS."""
-    return bool(_PLAIN_NAME.fullmatch(name))
 
 
 def _naming_problem(name: str) -> str | None:
@@ -67,12 +63,8 @@ class File(Struct, frozen=True):
         return path.is_file() and path.stat().st_size == self.size and disk.sha256(path) == self.sha256.lower()
 
 
-class Floor(Struct, frozen=True):
-    """The oldest version of a part of the OS that will do, and the file that demands it."""
-
-    name: str
-    version: str
-    file: str
+class RecordedLayout(Layout, frozen=True, kw_only=True, forbid_unknown_fields=False):
+    """A tree's layout. Unlike a recipe, a manifest may have keys that this release does not know."""
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -85,6 +77,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     cache_name: str
     cache_folder: str
     libraries: str = "native/lib"
+    layout: RecordedLayout | None = None  # left out where it is the usual one
     loads: tuple[str, ...] = ()
     load_order: tuple[str, ...] = ()
     runtime: tuple[str, ...] = ()
@@ -96,14 +89,16 @@ class Manifest(Struct, frozen=True, kw_only=True):
     files: Annotated[tuple[File, ...], Meta(max_length=MAX_FILES)]
 
     def __post_init__(self) -> None:
-        names = [file.name for file in self.files]
-        parts = self.libraries.split("/") if self.libraries else []
-        for name in (*names, *parts, self.name, self.version, self.cache_name, self.cache_folder, self.probe or "_"):
+        file_names = [file.name for file in self.files]
+        folders = self.libraries.split("/") if self.libraries else []
+        used_in_paths = [self.name, self.version, self.cache_name, self.cache_folder, *filter(None, [self.probe])]
+        for name in (*file_names, *folders, *used_in_paths):
             if not is_plain_name(name):
                 raise ValueError(f"{name!r} is not a plain file name")
-        if len({name.lower() for name in (*names, NAME)}) <= len(names):
+        in_one_folder = [name.lower() for name in (*file_names, NAME)]
+        if len(set(in_one_folder)) < len(in_one_folder):
             raise ValueError("Two files have one name")
-        if unlisted := {self.main, *self.loads, *self.load_order} - set(names):
+        if unlisted := {self.main, *self.loads, *self.load_order} - set(file_names):
             raise ValueError(f"{min(unlisted)!r} is not among the files")
         if self.main not in self.system_loads:
             raise ValueError(f"{self.main!r} is not among the loads")
@@ -126,7 +121,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return self.loads or (self.main,)
 
     def encode(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        keys = msgspec.to_builtins(self)
+        if self.layout is None:
+            del keys["layout"]
+        return msgspec.json.format(msgspec.json.encode(keys)) + b"\n"
 
 
 class _Header(Struct):

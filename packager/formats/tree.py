@@ -6,30 +6,40 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
-from packager.config.clients import Layout, djl
+from packager.config.layouts import Layout
+from packager.config.names import is_plain_name
 from packager.config.platforms import Platform, parse_platform
+from packager.config.products import product_called
+from packager.config.recipe import Product
 from packager.errors import DamagedError, ForbiddenError, MissingError, PackagerError, UsageError
 from packager.formats import manifest
 from packager.formats.compress import expand
 from packager.formats.manifest import File, Manifest
 from packager.support import disk, net
-from packager.support.parallel import Progress, no_progress
+from packager.support.parallel import Progress, no_progress, run_all
 from packager.support.resources import MAX_TEXT, decode
 
 INDEX = "files.txt"
 SUFFIXES = (".gz", ".zst")
+_SHORTENED_BY_DJL = re.compile(r"([0-9]+\.[0-9]+\.[0-9]+)(-SNAPSHOT)?(-[0-9]+)?")
 
 
-def tree_name(product: str, version: str, layout: Layout) -> str:
-    return f"{product}-{version.removesuffix(layout.dropped_suffix)}"
+def tree_names(layout: Layout, product: str, version: str) -> list[str]:
+    """Where a version belongs. Then, for one such as 1.0.0-SNAPSHOT or 1.0.0-2, where DJL looks and format 1 put it."""
+    match = _SHORTENED_BY_DJL.fullmatch(version)
+    return list(dict.fromkeys(layout.tree_for(product, each) for each in (version, match[1] if match else version)))
 
 
-def _shortened_tree_name(product: str, version: str) -> str:
-    """Where DJL looks for a version such as 1.0.0-SNAPSHOT or 1.0.0-2, and where earlier releases put it."""
-    match = re.fullmatch(djl().version_pattern, version)
-    return f"{product}-{match[1] if match else version}"
+def layout_of(bundle: Manifest) -> Layout:
+    """Format 1 recorded only `libraries`, which is enough to tell the layouts of that time apart."""
+    if bundle.layout:
+        return bundle.layout
+    if bundle.libraries != Layout().libraries:
+        layouts = (client.layout for client in product_called(None).clients if client.layout)
+        return next((layout for layout in layouts if layout.libraries == bundle.libraries), Layout())
+    return Layout()
 
 
 def index_lines(data: bytes, label: object) -> list[str]:
@@ -47,7 +57,8 @@ def stem_of(folder: str, bundle: Manifest, name: str) -> str:
 
 
 def lines_of(folder: str, bundle: Manifest) -> list[str]:
-    return [f"{stem_of(folder, bundle, file.name)}.gz" for file in bundle.files]
+    escapes_names = layout_of(bundle).escapes_names
+    return [f"{stem_of(folder, bundle, quote(file.name) if escapes_names else file.name)}.gz" for file in bundle.files]
 
 
 def platform_of_folder(folder: str) -> Platform | None:
@@ -57,15 +68,19 @@ def platform_of_folder(folder: str) -> Platform | None:
 @dataclass(frozen=True)
 class Tree:
     location: str
+    escapes_names: bool = False  # for a tree with no manifests, which would say so themselves
 
     def label(self, key: str = "") -> str:
         return f"{net.redacted(self.location)}/{key}".rstrip("/")
 
     def names(self) -> list[str]:
-        """The name that it was reached by and, if that is a symbolic link, the name behind it."""
+        """What it may be called: its last folder, and its last two. For a symbolic link, the same again behind that."""
         if net.is_url(self.location):
-            return [net.file_name(self.location)]
-        return [Path(os.path.abspath(self.location)).name, Path(self.location).resolve().name]  # noqa: PTH100
+            paths = [PurePosixPath(net.split(self.location).path)]
+        else:
+            as_given = Path(os.path.abspath(self.location))  # noqa: PTH100 - keeps links
+            paths = [PurePosixPath(path.as_posix()) for path in (as_given, as_given.resolve())]
+        return [name for path in paths for name in (path.name, f"{path.parent.name}/{path.name}")]
 
     @contextmanager
     def open(self, key: str) -> Iterator[Iterator[bytes]]:
@@ -151,16 +166,9 @@ class Packed:
         """Whether there is a manifest, and the index has exactly its files."""
         return self.manifest is not None and set(self.lines) == set(lines_of(self.folder, self.manifest))
 
-    @property
-    def layout(self) -> Layout:
-        """The known layout that the manifest's `libraries` belongs to."""
-        layouts = (client.layout for client in djl().clients)
-        return next((each for each in layouts if self.manifest and each.libraries == self.manifest.libraries), Layout())
-
     def _fitting_tree_names(self) -> list[str]:
         assert self.manifest
-        name, version = self.manifest.name, self.manifest.version
-        fitting = (tree_name(name, version, self.layout), _shortened_tree_name(name, version))
+        fitting = tree_names(layout_of(self.manifest), self.manifest.name, self.manifest.version)
         return [name for name in self.tree.names() if name in fitting]
 
     @property
@@ -172,13 +180,13 @@ class Packed:
         """How its place disagrees with its manifest. `any_tree_name` excuses a name that claims no version."""
         if self.manifest is None:
             return None
-        bundle = self.manifest
-        right_folder = self.layout.folder_for(bundle.target)
-        claims_a_version = re.search(r"-v?[0-9]+\.", self.tree.names()[0])
+        bundle, layout = self.manifest, layout_of(self.manifest)
+        right_folder = layout.folder_for(bundle.target)
+        claims_a_version = re.search(r"(^|-)v?[0-9]+\.", self.tree.names()[0])
         is_in_right_tree = self._fitting_tree_names() or (any_tree_name and not claims_a_version)
         if self.folder == right_folder and is_in_right_tree:
             return None
-        right_place = f"{tree_name(bundle.name, bundle.version, self.layout)}/{right_folder}"
+        right_place = f"{layout.tree_for(bundle.name, bundle.version)}/{right_folder}"
         return f"holds {bundle.name} {bundle.version} for {bundle.platform}, which belongs in {right_place}"
 
     def _items_of_index(self) -> list[Item]:
@@ -186,8 +194,8 @@ class Packed:
             raise DamagedError(f"{self.tree.label(INDEX)} lists more than {manifest.MAX_FILES} files. Correct it.")
         items = {}
         for line in self.lines:
-            stem = line.removesuffix(".gz")
-            if stem == line or not all(map(manifest.is_plain_name, stem.split("/"))):
+            stem = (unquote(line) if self.tree.escapes_names else line).removesuffix(".gz")
+            if not line.endswith(".gz") or not all(map(is_plain_name, stem.split("/"))):
                 raise DamagedError(f"{self.tree.label(INDEX)}: {line!r} is not the path of a .gz file. Correct it.")
             name = stem.rpartition("/")[2]
             items[name.lower()] = Item(name, stem)  # as in DJL, the folders are flattened and the last of a name wins
@@ -199,6 +207,13 @@ class Packed:
             return self._items_of_index()
         files = sorted(self.manifest.files, key=lambda file: file.size, reverse=True)
         return [Item(file.name, stem_of(self.folder, self.manifest, file.name), file) for file in files]
+
+    def check_gz_files(self) -> None:
+        """Raises unless each has its manifest's hash."""
+        try:
+            run_all(lambda item: self.unpack(item, ".gz", None), self.items())
+        except DamagedError as error:
+            raise DamagedError(f"{error}. Bundle it again.") from None
 
     def unpack(self, item: Item, suffix: str, target: Path | None, advance: Progress = no_progress) -> None:
         """Checks one compressed file, and writes its contents to `target` if there is one."""
@@ -219,10 +234,22 @@ def trees_in(dist: Path) -> list[Tree]:
 
     if is_tree(dist):
         return [Tree(str(dist))]
-    return [Tree(str(folder)) for folder in sorted(dist.glob("[!.]*-*")) if is_tree(folder)]
+    trees = []
+    for folder in sorted(dist.glob("[!.]*")):
+        candidates = [folder] if is_tree(folder) else sorted(folder.glob("[0-9v]*"))  # <product>/<version>
+        trees += [Tree(str(candidate)) for candidate in candidates if is_tree(candidate)]
+    return trees
 
 
-def trees_at(location: str, product: str, version: str | None) -> list[Tree]:
+def bundles_in(dist: Path) -> Iterator[tuple[Packed, Manifest]]:
+    """Those that have a manifest, whatever the indexes say."""
+    for tree in trees_in(dist):
+        for packed in (tree.bundle(folder, ()) for folder in tree.folders(())):
+            if packed.manifest:
+                yield packed, packed.manifest
+
+
+def trees_at(location: str, product: Product, version: str | None) -> list[Tree]:
     """Where a version may be, best first. `location` is the base that holds the trees, one tree, or a tree's index."""
     location = net.local_path(location)
     if net.is_url(location):
@@ -233,7 +260,7 @@ def trees_at(location: str, product: str, version: str | None) -> list[Tree]:
     else:
         path, mark, query = str(disk.user_path(location)), "", ""
     path = path.removesuffix(INDEX).rstrip("/\\")
-    names = tuple(dict.fromkeys([f"{product}-{version}", _shortened_tree_name(product, version)])) if version else ()
-    if not names or path.endswith(names):
-        return [Tree(path + mark + query)]
-    return [Tree(f"{path}/{name}{mark}{query}") for name in names]
+    names = tree_names(product.layout, product.name, version) if version else []
+    is_a_tree = not names or path.replace("\\", "/").endswith((*names, f"/{version}"))
+    locations = [path] if is_a_tree else [f"{path}/{name}" for name in names]
+    return [Tree(each + mark + query, product.layout.escapes_names) for each in locations]

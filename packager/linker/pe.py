@@ -10,7 +10,7 @@
 from typing import NamedTuple
 
 from packager.binary import Import, Library, Need
-from packager.config.systems import matches
+from packager.config.names import matches
 from packager.linker.graph import Edge, Graph, Unbound
 from packager.linker.process import Process, beside
 

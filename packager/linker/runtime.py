@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from packager.config.cuda import cuda_names
+from packager.config.names import matches
 from packager.config.recipe import Recipe, Runtime
-from packager.config.systems import matches
 from packager.linker import Graph, base_name
 
 
@@ -27,5 +26,5 @@ def runtime_names(
 
     declared = [entry.name for entry in recipe.runtime if is_opened(entry)]
     if recorded is None:
-        return (*declared, *cuda_names(recipe, for_pip="pip_cuda" in facts))
+        return (*declared, *recipe.cuda_names(tuple(facts)))
     return tuple(dict.fromkeys([*recorded, *declared]))

@@ -1,5 +1,7 @@
 """Reads zip, tar and conda archives within limits. No link is ever created, so no entry can escape."""
 
+import bz2
+import gzip
 import lzma
 import posixpath
 import re
@@ -10,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 import zstandard
 
@@ -23,39 +25,99 @@ MAX_ENTRIES = 200_000
 MAX_EXPANDED = 32 << 30
 MAX_RATIO = 100  # applies once an archive has expanded to FREE_EXPANSION
 FREE_EXPANSION = 1 << 30
-MAX_HEADER = 1 << 20
+MAX_HEADER = 1 << 20  # of one tar entry
+MAX_DIRECTORY = 64 << 20  # of a zip
 MAX_LINK_DEPTH = 16
+MAX_LINK_TARGET = 4096
 
-_START_SIZE = 512
-_TAR_MAGIC_OFFSET = 257
-_ZSTD = b"\x28\xb5\x2f\xfd"
+ZIP_MAGIC = b"PK"
+_TAR_MAGIC, _TAR_MAGIC_OFFSET = b"ustar", 257
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
+}
+_CONDA_PART = re.compile(r"(pkg|info)-[^/]*\.tar\.zst")
+_LEAVES_FOLDER = re.compile(r"\0|^/|^\.\.(/|$)|(^|/)[A-Za-z]:")
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, zstandard.ZstdError, EOFError)
+
+
+def _start_of(file: IO[bytes]) -> bytes:
+    start = file.read(tarfile.BLOCKSIZE)
+    file.seek(0)
+    return start
 
 
 def is_archive(path: Path) -> bool:
     with path.open("rb") as file:
-        start = file.read(_START_SIZE)
-    return start.startswith((b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", _ZSTD)) or start[_TAR_MAGIC_OFFSET:].startswith(
-        b"ustar"
-    )
+        start = _start_of(file)
+    return start.startswith((ZIP_MAGIC, *_DECOMPRESSORS)) or start[_TAR_MAGIC_OFFSET:].startswith(_TAR_MAGIC)
 
 
-class _Header(tarfile.TarInfo):
-    """Reports a tar that stops without its end marker, which tarfile takes for a complete one."""
+class _OverBudgetError(Exception):
+    pass
 
-    @classmethod
-    def fromtarfile(cls, tar: tarfile.TarFile) -> "_Header":
-        try:
-            return super().fromtarfile(tar)
-        except tarfile.HeaderError as error:
-            if type(error).__name__ == "EOFHeaderError":
-                raise
-            raise tarfile.ReadError(error) from None
 
-    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
-        if not self.isreg() and self.size > MAX_HEADER:  # tarfile would read it into memory
-            raise tarfile.ReadError("oversized header")
-        return super()._proc_member(tar)  # type: ignore[misc,no-any-return]
+class _Watched:
+    """A stream that can be given a budget, since zipfile and tarfile read headers of any size into memory."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.seek, self.tell, self.seekable = stream.seek, stream.tell, stream.seekable
+        self.budget: int | None = None
+        self.last_read = b""
+
+    def read(self, size: int = -1) -> bytes:
+        if self.budget is not None and size > 0:
+            self.budget -= size
+            if self.budget < 0:
+                raise _OverBudgetError
+        self.last_read = self._stream.read(size)
+        return self.last_read
+
+
+def open_zip(file: IO[bytes], label: object) -> zipfile.ZipFile:
+    watched = _Watched(file)
+    watched.budget = MAX_DIRECTORY
+    try:
+        archive = zipfile.ZipFile(cast("IO[bytes]", watched))
+    except _OverBudgetError:
+        raise PackagerError(f"{label} has more than {MAX_ENTRIES:,} entries, which is the limit. Split it.") from None
+    watched.budget = None
+    return archive
+
+
+def tar_entries(file: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, tarfile.TarFile]]:
+    """Of a tar that may be compressed. It is read forwards only."""
+    start = _start_of(file)
+    decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+    watched = _Watched(decompress(file) if decompress else file)
+    watched.budget = MAX_HEADER
+    try:
+        with tarfile.open(fileobj=cast("IO[bytes]", watched), mode="r:") as archive:
+            while entry := archive.next():
+                watched.budget = None
+                yield entry, archive
+                watched.budget = MAX_HEADER
+    except _OverBudgetError:
+        raise tarfile.ReadError("oversized header") from None
+    if watched.last_read != bytes(tarfile.BLOCKSIZE):  # tarfile takes any header that it cannot read for the end
+        raise tarfile.ReadError("no end marker")
+    watched.budget = None
+    watched.read(MAX_HEADER)  # gzip's checksum comes after the tar's end, and is checked only when it is reached
+
+
+@contextmanager
+def explaining_damage(label: object) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, OSError, RuntimeError, ValueError, OverflowError) as error:
+        if isinstance(error, OSError) and error.errno:  # gzip and bz2 report damage with no errno
+            raise
+        raise DamagedError(
+            f"{label} is not a complete zip, tar or conda archive ({error}). Download it again."
+        ) from None
 
 
 class Archive:
@@ -63,52 +125,44 @@ class Archive:
 
     def __init__(self, path: Path, folder: Path, wanted: Callable[[str], bool]) -> None:
         self.path, self.folder, self._wanted = path, folder, wanted
-        self._files: dict[str, zipfile.ZipInfo | None] = {}  # None: unpacked already
+        self._sizes: dict[str, int] = {}
+        self._still_packed: dict[str, zipfile.ZipInfo] = {}
         self._links: dict[str, str] = {}
         self._entries = self._expanded = 0
         self._size = path.stat().st_size
-        self._limit(self._size > MAX_ARCHIVE, f"is larger than {MAX_ARCHIVE >> 30} GiB")
-        with self._reading(), path.open("rb") as file:
-            start = file.read(_START_SIZE)
+        if self._size > MAX_ARCHIVE:
+            raise self._over_limit(f"is larger than {MAX_ARCHIVE >> 30} GiB")
+        with explaining_damage(path), path.open("rb") as file:
+            start = _start_of(file)
             refuse_web_page(start, path)
-            file.seek(0)
-            if start.startswith(b"PK"):
+            if start.startswith(ZIP_MAGIC):
                 self._scan_zip(file)
             else:
-                self._scan_tar(file, zstd=start.startswith(_ZSTD))
-        for name in self._links.keys() & self._files.keys():
-            raise self._ambiguous(name, "a link")
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (*_DAMAGE, OSError, RuntimeError, ValueError, OverflowError) as error:
-            if isinstance(error, OSError) and error.errno:  # gzip and bz2 report damage with no errno
-                raise
-            raise DamagedError(
-                f"{self.path} is not a complete zip, tar or conda archive ({error}). Download it again."
-            ) from None
+                self._scan_tar(file)
+        if both := self._links.keys() & self._sizes.keys():
+            raise self._ambiguous(min(both), "a link")
 
     def _ambiguous(self, name: str, other_kind: str) -> DamagedError:
         return DamagedError(f"{self.path} has both a file and {other_kind} called {name}. Make the archive again.")
 
-    def _limit(self, exceeded: bool, problem: str) -> None:
-        if exceeded:
-            raise PackagerError(f"{self.path} {problem}, which is the limit. If you trust it, pass it unpacked.")
+    def _over_limit(self, problem: str) -> PackagerError:
+        return PackagerError(f"{self.path} {problem}, which is the limit. If you trust it, pass it unpacked.")
 
     def _admit(self, entry: str, size: int) -> str:
+        """Counts an entry against the limits, and returns its plain name."""
         self._entries += 1
         self._expanded += size
         most = min(MAX_EXPANDED, max(FREE_EXPANSION, MAX_RATIO * self._size))
-        self._limit(self._entries > MAX_ENTRIES, f"has more than {MAX_ENTRIES:,} entries")
-        self._limit(self._expanded > most, f"expands to more than {most >> 20:,} MiB")
+        if self._entries > MAX_ENTRIES:
+            raise self._over_limit(f"has more than {MAX_ENTRIES:,} entries")
+        if self._expanded > most:
+            raise self._over_limit(f"expands to more than {most >> 20:,} MiB")
         name = posixpath.normpath(entry.replace("\\", "/"))
-        if re.search(r"\0|^/|^\.\.(/|$)|(^|/)[A-Za-z]:", name):
+        if _LEAVES_FOLDER.search(name):
             raise PackagerError(f"{self.path} has the entry {entry!r}, which leaves its folder. Do not use it.")
         return name
 
-    def _link(self, name: str, target: str) -> None:
+    def _add_symbolic_link(self, name: str, target: str) -> None:
         self._links[name] = posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
 
     def _unpack(self, name: str, stream: IO[bytes], mode: int) -> None:
@@ -119,39 +173,29 @@ class Archive:
                 file.writelines(disk.chunks(stream))
         except (FileExistsError, NotADirectoryError, IsADirectoryError):
             raise self._ambiguous(name if target.is_dir() else posixpath.dirname(name), "a folder") from None
-        target.chmod(0o755 if mode & 0o100 else 0o644)
-        self._files[name] = None
+        target.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
 
     def _scan_zip(self, file: IO[bytes]) -> None:
-        # ZipFile holds the whole directory in memory, so its size is checked first.
-        entries, size = (zipfile._EndRecData(file) or [0] * 6)[4:6]  # type: ignore[attr-defined]
-        self._limit(entries > MAX_ENTRIES or size > 320 * MAX_ENTRIES, f"has more than {MAX_ENTRIES:,} entries")
-        with zipfile.ZipFile(file) as archive:
-            for info in archive.infolist():
-                name = self._admit(info.filename, info.file_size)
-                if re.fullmatch(r"(pkg|info)-[^/]*\.tar\.zst", name):  # the two parts of a .conda
-                    self._scan_tar(archive.open(info), zstd=True)
-                elif stat.S_ISLNK(info.external_attr >> 16):
-                    self._link(name, archive.open(info).read(4096).decode())
-                elif not info.is_dir() and self._wanted(name):
-                    self._files[name] = info
+        with open_zip(file, self.path) as archive:
+            for entry in archive.infolist():
+                name = self._admit(entry.filename, entry.file_size)
+                if _CONDA_PART.fullmatch(name):
+                    self._scan_tar(archive.open(entry))
+                elif stat.S_ISLNK(_unix_mode(entry)):
+                    self._add_symbolic_link(name, archive.open(entry).read(MAX_LINK_TARGET).decode())
+                elif not entry.is_dir() and self._wanted(name):
+                    self._still_packed[name], self._sizes[name] = entry, entry.file_size
 
-    def _scan_tar(self, file: IO[bytes], *, zstd: bool) -> None:
-        if zstd:
-            file = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-        mode = "r|" if zstd else "r:*"
-        with tarfile.open(fileobj=file, mode=mode, tarinfo=_Header) as archive:  # type: ignore[call-overload]
-            while info := archive.next():
-                archive.members.clear()  # tarfile would keep every header
-                name = self._admit(info.name, info.size + len(info.name))
-                if info.issym():
-                    self._link(name, info.linkname)
-                elif info.islnk():
-                    self._links[name] = posixpath.normpath(info.linkname)
-                elif info.isreg() and self._wanted(name):
-                    self._unpack(name, archive.extractfile(info), info.mode)
-            # gzip's checksum comes after the tar's end, and is checked only when it is reached.
-            archive.fileobj.read(MAX_HEADER)
+    def _scan_tar(self, file: IO[bytes]) -> None:
+        for entry, archive in tar_entries(file):
+            name = self._admit(entry.name, entry.size + len(entry.name))
+            if entry.issym():
+                self._add_symbolic_link(name, entry.linkname)
+            elif entry.islnk():
+                self._links[name] = posixpath.normpath(entry.linkname)
+            elif entry.isreg() and self._wanted(name) and (stream := archive.extractfile(entry)):
+                self._unpack(name, stream, entry.mode)
+                self._sizes[name] = entry.size
 
     def _behind_links(self, name: str) -> str:
         for _ in range(MAX_LINK_DEPTH):
@@ -159,14 +203,21 @@ class Archive:
         return name
 
     def names(self) -> list[str]:
-        links = (name for name in self._links if self._behind_links(name) in self._files)
-        return sorted({*self._files, *links})
+        links = (name for name in self._links if self._behind_links(name) in self._sizes)
+        return sorted({*self._sizes, *links})
+
+    def size(self, name: str) -> int:
+        return self._sizes[self._behind_links(name)]
 
     def file(self, name: str) -> Path:
         original = self._behind_links(name)
-        if info := self._files[original]:
-            with self._reading(), zipfile.ZipFile(self.path) as archive:
-                self._unpack(original, archive.open(info), info.external_attr >> 16)
+        if entry := self._still_packed.pop(original, None):
+            with explaining_damage(self.path), zipfile.ZipFile(self.path) as archive:
+                self._unpack(original, archive.open(entry), _unix_mode(entry))
         if not (self.folder / name).exists():
             disk.link_or_copy(self.folder / original, self.folder / name)
         return self.folder / name
+
+
+def _unix_mode(entry: zipfile.ZipInfo) -> int:
+    return entry.external_attr >> 16

@@ -6,12 +6,13 @@ import shutil
 from http import HTTPStatus
 from pathlib import Path
 
-from packager.config.recipe import Source
+from packager.config.keys import Source
 from packager.errors import DamagedError, PackagerError
 from packager.sources import registries
 from packager.sources.archive import MAX_ARCHIVE
 from packager.support import cache, disk, net
 from packager.support.parallel import progress
+from packager.support.resources import refuse_web_page
 
 log = logging.getLogger(__name__)
 
@@ -73,3 +74,17 @@ def cached(source: Source) -> Path:
             part.unlink()
         disk.remove(folder)
         raise wrong_hash(name, expected, found)
+
+
+def cache_unpinned(source: Source) -> str:
+    """Downloads a source whose hash is not known yet, keeps it under that hash, and returns the hash."""
+    with cache.scratch() as scratch:
+        download(registries.locate(source), scratch / "part", registries.access_to(source))
+        with (scratch / "part").open("rb") as file:
+            refuse_web_page(file.read(disk.CHUNK), registries.file_name(source))
+        digest = disk.sha256(scratch / "part")
+        folder = cache.root() / "downloads" / digest
+        with disk.locked(cache.lock_for(folder)):
+            folder.mkdir(parents=True, exist_ok=True)
+            (scratch / "part").replace(folder / registries.file_name(source))
+    return digest

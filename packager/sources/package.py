@@ -7,20 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from packager.binary import is_library_name
-from packager.config.recipe import Recipe, Source
-from packager.config.systems import matches
+from packager.config.keys import NO_LICENSE, Source
+from packager.config.names import MANIFEST, NOTICES, matches
+from packager.config.recipe import Recipe
 from packager.errors import MissingError, PackagerError, UsageError
-from packager.formats import manifest
 from packager.sources import download, registries
 from packager.sources.archive import MAX_ARCHIVE, Archive
 from packager.support import disk, net
 
 LICENCE_FILES = re.compile(
     r"info/licenses/.*(?<!\.rtf)|[^/]*\.dist-info/licenses/.*"
-    r"|([^/]*/)?(licen[cs]e|eula|copying|notice)[^/]*(?<!\.rtf)",
+    r"|([^/]*/)?(licen[cs]e|eula|copying|notice|thirdpartynotices)[^/]*(?<!\.rtf)",
     re.IGNORECASE,
 )
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".tcc")
 MAX_FACT_FILE = 4 << 20
+BUNDLE_FILES = (MANIFEST, NOTICES)  # which a source has if it is itself a bundle
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,8 @@ class Package:
     place: str  # for messages
     names: Sequence[str]
     file: Callable[[str], Path]
-    license: str = "NOASSERTION"
+    size: Callable[[str], int]
+    license: str = NO_LICENSE
 
     def ending_in(self, pattern: str) -> list[str]:
         return [name for name in self.names if matches(name, (pattern, f"*/{pattern}"))]
@@ -44,11 +47,15 @@ class Package:
         for folder in PurePosixPath("/", member).parents:
             for name in candidates:
                 path = PurePosixPath("/", name)
-                depth = len(path.parts) - len(folder.parts)
-                patterns = [pattern for pattern in recipe.fact_files if pattern.count("/") + 1 == depth]
-                if path.is_relative_to(folder) and matches(str(path.relative_to(folder)), patterns):
+                if path.is_relative_to(folder) and _is_fact_file(path.relative_to(folder), recipe):
                     found = dict(_facts_in(self.file(name), recipe)) | found
         return found
+
+
+def _is_fact_file(relative: PurePosixPath, recipe: Recipe) -> bool:
+    """Here a * does not reach into another folder."""
+    as_deep = [pattern for pattern in recipe.fact_files if len(PurePosixPath(pattern).parts) == len(relative.parts)]
+    return matches(str(relative), as_deep)
 
 
 def _facts_in(path: Path, recipe: Recipe) -> Iterator[tuple[str, str]]:
@@ -61,9 +68,19 @@ def _facts_in(path: Path, recipe: Recipe) -> Iterator[tuple[str, str]]:
                 yield fact, ".".join(match.groups("")) or "yes"
 
 
-def useful_to(recipe: Recipe) -> Callable[[str], bool]:
-    named = [f"*/{pattern}" for pattern in (*recipe.fact_files, *recipe.main, manifest.NAME, manifest.NOTICES)]
-    return lambda name: is_library_name(name) or bool(LICENCE_FILES.fullmatch(name)) or matches(f"/{name}", named)
+def is_header(name: str) -> bool:
+    return name.lower().endswith(HEADER_SUFFIXES)
+
+
+def useful_to(recipe: Recipe, *, headers: bool = False) -> Callable[[str], bool]:
+    named = [f"*/{pattern}" for pattern in (*recipe.fact_files, *recipe.main, *recipe.roots, *BUNDLE_FILES)]
+
+    def is_useful(name: str) -> bool:
+        if is_library_name(name) or LICENCE_FILES.fullmatch(name) or (headers and is_header(name)):
+            return True
+        return matches(f"/{name}", named)
+
+    return is_useful
 
 
 def files_in(folder: Path, wanted: Callable[[str], bool]) -> list[str]:
@@ -102,16 +119,20 @@ def obtain(source: Source | str, scratch: Path) -> Path:
     return path
 
 
+def _unpacked(label: str, place: str, folder: Path, names: list[str], licence: str) -> Package:
+    return Package(label, place, names, folder.joinpath, lambda name: (folder / name).stat().st_size, licence)
+
+
 def open_package(source: Source | str, wanted: Callable[[str], bool], scratch: Path) -> Package:
     path = obtain(source, scratch)
     if isinstance(source, str):
-        label, place, licence = "user-supplied package", net.redacted(source), "NOASSERTION"
+        label, place, licence = "user-supplied package", net.redacted(source), NO_LICENSE
     else:
         label, licence = registries.file_name(source), source.license
         place = source.path or label
     if path.is_dir():
-        return Package(label, place, files_in(path, wanted), path.joinpath, licence)
+        return _unpacked(label, place, path, files_in(path, wanted), licence)
     if is_library_name(path.name):
-        return Package(label, place, [path.name], path.with_name, licence)
+        return _unpacked(label, place, path.parent, [path.name], licence)
     archive = Archive(path, Path(tempfile.mkdtemp(dir=scratch)), wanted)
-    return Package(label, place, archive.names(), archive.file, licence)
+    return Package(label, place, archive.names(), archive.file, archive.size, licence)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from packager.config.recipe import Source
+from packager.config.keys import Source
 from packager.errors import PackagerError
 from packager.sources import maven_settings, pypi
 from packager.support import disk, net

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from packager.config.recipe import Source
-from packager.config.systems import matches
+from packager.config.keys import Source
+from packager.config.names import matches
 from packager.sources import download
 from packager.sources.archive import Archive
 from packager.support import cache, disk

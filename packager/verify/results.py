@@ -1,12 +1,13 @@
 """What verification reports. These fields are the keys of `--json`."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from packager.formats.manifest import Floor
+from packager.config.recipe import Level
+from packager.linker.floors import Floor
 
-Level = Literal["static", "loaded", "ran"]
 LEVELS: tuple[Level, ...] = ("static", "loaded", "ran")
 
 
@@ -40,6 +41,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     runner: str | None = None
     findings: tuple[Finding, ...] = ()
     target: str = ""
+    product: str | None = None
     version: str | None = None
     entry: str | None = None
     loads: tuple[str, ...] = ()  # the `System.load` calls that were judged, in order
@@ -52,6 +54,16 @@ class Verdict(Struct, frozen=True, kw_only=True):
     @property
     def ok(self) -> bool:
         return all(finding.severity != "error" for finding in self.findings)
+
+    def with_findings(self, more: Iterable[Finding]) -> Self:
+        """Adds those that say something new."""
+        by_text: dict[tuple[str, str, str], Finding] = {}
+        for finding in (*self.findings, *more):
+            by_text.setdefault((finding.code, finding.file, finding.message), finding)
+        return structs.replace(self, findings=tuple(by_text.values()))
+
+    def with_notes(self, *more: str) -> Self:
+        return structs.replace(self, notes=tuple(dict.fromkeys((*self.notes, *more))))
 
 
 class Result(Struct, frozen=True):

@@ -1,10 +1,10 @@
 """Findings about single files and about the company they keep."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from packager.binary import Library
-from packager.config.systems import load_system, matches
+from packager.config.names import matches
+from packager.config.systems import load_system
 from packager.linker import Graph, relative_part
 from packager.linker.elf import PRIVATE
 from packager.support import disk
@@ -30,15 +30,21 @@ def _in_file(library: Library, chain: tuple[str, ...]) -> Iterator[Finding]:
         yield warning("static-tls", name, message, fix, chain)
 
 
+def _runtime_generation(library: Library) -> tuple[int, int]:
+    """Toolsets 14.40 to 14.49 share one runtime, and so on."""
+    major, minor = library.toolset
+    return major, minor // 10
+
+
 def _old_runtimes(graph: Graph) -> Iterator[Finding]:
-    for source, need, _, target in graph.edges:
+    for source, need, _, runtime in graph.edges:
         system = load_system(source.os)
         if not matches(need.name, system.cpp_runtime):
             continue
         major, minor = source.toolset
         built = f"was built with MSVC toolset {major}.{minor}"
-        if target and (major, minor // 10) > (target.toolset[0], target.toolset[1] // 10):
-            message = f"{built}, which is newer than the {target.name} beside it"
+        if runtime and _runtime_generation(source) > _runtime_generation(runtime):
+            message = f"{built}, which is newer than the {runtime.name} beside it"
             yield warning("old-jdk-runtime", source.name, message, "Ship a newer runtime.", graph.chain(source))
         elif source.toolset > system.newest_safe_toolset:
             message = f"{built}, and can crash with the older {need.name} that many JDKs load first"
@@ -60,38 +66,49 @@ def _same_bytes(first: Library, second: Library) -> bool:
     return disk.sha256(first.path) == disk.sha256(second.path)
 
 
-def _name_clashes(graph: Graph, libraries: Iterable[Library]) -> Iterator[Finding]:
-    groups = defaultdict[tuple[object, str], list[Library]](list)
+def _grouped(libraries: Iterable[Library], key: Callable[[Library], object]) -> dict[object, list[Library]]:
+    groups: dict[object, list[Library]] = {}
     for library in libraries:
-        groups[library.path.parent, library.name.lower()].append(library)
-    for first, *rest in groups.values():
+        groups.setdefault(key(library), []).append(library)
+    return groups
+
+
+def _place_ignoring_case(library: Library) -> object:
+    return library.path.parent, library.name.lower()
+
+
+def _name_clashes(graph: Graph, libraries: Iterable[Library]) -> Iterator[Finding]:
+    for first, *rest in _grouped(libraries, _place_ignoring_case).values():
         if rest:
             message = f"and {rest[0].name} differ only by case, so Windows and macOS keep just one of them"
             yield error("name-clash", first.name, message, "Remove or rename one.")
-    groups.clear()
-    for library in graph.libraries:
-        groups[None, library.own_name or library.name.lower()].append(library)
-    for (_, name), (first, *rest) in groups.items():
+    by_loaded_name = _grouped(graph.libraries, lambda library: library.own_name or library.name.lower())
+    for name, (first, *rest) in by_loaded_name.items():
         for other in rest:
-            by_case = (other.path.parent, other.name.lower()) == (first.path.parent, first.name.lower())
-            if not by_case and not _same_bytes(first, other):
+            is_reported = _place_ignoring_case(other) == _place_ignoring_case(first)
+            if not is_reported and not _same_bytes(first, other):
                 message = f"is not the same file as {first.name}, yet both are loaded as {name}"
                 yield error("name-clash", other.name, message, "Ship only one.", graph.chain(other))
 
 
-def _copies(graph: Graph, libraries: Iterable[Library]) -> Iterator[Finding]:
-    """Unloaded files that answer to the name of a loaded one."""
+def _unused_copies(graph: Graph, libraries: Iterable[Library]) -> Iterator[Finding]:
+    """Files that nothing loads, and that answer to the name of a loaded one."""
+    unused = (library for library in libraries if library.own_name and library not in graph.libraries)
+    by_own_name = _grouped(unused, lambda library: library.own_name)
     for loaded in graph.libraries:
-        copies = [
-            other.name
-            for other in libraries
-            if loaded.own_name == other.own_name != ""
-            and other not in graph.libraries
-            and not other.path.samefile(loaded.path)
-        ]
+        copies = [other.name for other in by_own_name.get(loaded.own_name, ()) if not other.path.samefile(loaded.path)]
         if copies:
             message = f"is there again as {some(copies)}, which nothing loads"
-            yield warning("duplicate-library", loaded.name, message, "Leave the spare copies out.")
+            yield warning("duplicate-library", loaded.name, message, "Leave the copies out.")
+
+
+def _second_openmp(graph: Graph) -> Iterator[Finding]:
+    runtimes = [library for library in graph.libraries if matches(library.name, load_system(library.os).openmp)]
+    if len(runtimes) > 1:
+        first, second, *_ = runtimes
+        message = f"is a second OpenMP runtime, beside {first.name}; their threads can compete for cores"
+        fix = "If it runs slowly, use a build with one runtime."
+        yield warning("multiple-openmp", second.name, message, fix, graph.chain(second))
 
 
 def hazards(graph: Graph, everything: list[Library]) -> Iterator[Finding]:
@@ -100,9 +117,5 @@ def hazards(graph: Graph, everything: list[Library]) -> Iterator[Finding]:
     yield from _old_runtimes(graph)
     yield from _barred_from_system(graph)
     yield from _name_clashes(graph, everything)
-    yield from _copies(graph, everything)
-    openmp = [lib for lib in graph.libraries if matches(lib.name, load_system(lib.os).openmp)]
-    if len(openmp) > 1:
-        message = f"is a second OpenMP runtime, beside {openmp[0].name}; their threads can compete for cores"
-        fix = "Nothing, unless it runs slowly. Then use a build with one runtime."
-        yield warning("multiple-openmp", openmp[1].name, message, fix, graph.chain(openmp[1]))
+    yield from _unused_copies(graph, everything)
+    yield from _second_openmp(graph)

@@ -73,6 +73,14 @@ def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Pro
         wants += f" (as does {some([other.source.name for other in others])})"
     if edge.status == "unusable" and edge.target:
         return unusable(edge.target, platform, chain)
+    if (
+        edge.status == "missing"
+        and provenance == "loose files"
+        and name.lower() in load_system(platform.os).jdk_runtime
+    ):
+        message = f"{wants}, which Windows lacks and most JDKs ship"
+        fix = "Use a JDK that has it in its bin folder, or install the Visual C++ redistributable."
+        return warning("jdk-runtime", edge.source.name, message, fix, chain)
     if edge.status == "missing":
         message = f"{wants}, which a clean {load_system(platform.os).title} lacks"
         fix = f"Add a source that ships {name}, and bundle it."

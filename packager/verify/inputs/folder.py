@@ -13,10 +13,13 @@ from packager.linker import fits
 class Folder:
     def __init__(self, platform: Platform, paths: Iterable[Path], *, open_ended: bool = False) -> None:
         """`open_ended` lets relative search paths lead to files that were not listed."""
+        self.paths = list(paths)
         self._platform, self._open_ended = platform, open_ended
         self._fold = load_system(platform.os).fold
-        self._paths = list(paths)
-        self._by_place = {self._fold(str(path)): path for path in self._paths}
+        self._by_place = {self._fold(str(path)): path for path in self.paths}
+        self._by_name: dict[str, list[Path]] = {}
+        for path in self.paths:
+            self._by_name.setdefault(self._fold(path.name), []).append(path)
         self._read: dict[Path, Library] = {}
 
     def add(self, library: Library) -> Library:
@@ -28,18 +31,28 @@ class Folder:
         return self._read.get(path) or self.add(read_library(path, self._platform.arch))
 
     def at(self, path: Path, /) -> Library | None:
-        while ".." in path.parts:  # as the kernel walks it: a/../b leads nowhere unless a is a folder
-            at = path.parts.index("..")
-            if not os.path.isdir(folder := Path(*path.parts[:at])):  # noqa: PTH112 - never raises
-                return None
-            path = (folder.resolve() if folder.is_symlink() else folder).parent.joinpath(*path.parts[at + 1 :])
-        if found := self._by_place.get(self._fold(str(path))):
+        place = _without_parent_steps(path)
+        if place is None:
+            return None
+        if found := self._by_place.get(self._fold(str(place))):
             return self.library(found)
-        return self.library(path) if self._open_ended and os.path.isfile(path) else None  # noqa: PTH113 - never raises
+        return self.library(place) if self._open_ended and os.path.isfile(place) else None  # noqa: PTH113 - never raises
 
     def named(self, name: str) -> Library | None:
-        found = [self.library(path) for path in self._paths if self._fold(path.name) == self._fold(name)]
-        return min(found, key=lambda library: not fits(library, self._platform), default=None)
+        found = [self.library(path) for path in self._by_name.get(self._fold(name), ())]
+        fitting = [library for library in found if fits(library, self._platform)]
+        return next(iter(fitting or found), None)
 
     def libraries(self) -> list[Library]:
-        return [self.library(path) for path in self._paths if is_library_name(path.name)]
+        return [self.library(path) for path in self.paths if is_library_name(path.name)]
+
+
+def _without_parent_steps(path: Path) -> Path | None:
+    """As the kernel walks it: a/../b leads nowhere unless a is a folder, and if a is a link, it follows that first."""
+    while ".." in path.parts:
+        step = path.parts.index("..")
+        folder, rest = Path(*path.parts[:step]), path.parts[step + 1 :]
+        if not os.path.isdir(folder):  # noqa: PTH112 - never raises
+            return None
+        path = (folder.resolve() if folder.is_symlink() else folder).parent.joinpath(*rest)
+    return path

@@ -1,40 +1,73 @@
-"""Works out the entry library and the platform of a folder that has no manifest."""
+"""Works out the entry library, the platform and the client of a folder, where nobody has said."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from packager.binary import Library, is_library_name, read_library
-from packager.config.clients import Client, djl
-from packager.config.platforms import Platform, is_host
-from packager.config.recipe import Recipe, builtin_recipe, known_platforms
-from packager.config.systems import OSES, load_system, matches
+from packager.config.clients import Client
+from packager.config.names import matches
+from packager.config.platforms import Platform, is_host, parse_platform
+from packager.config.products import builtin_recipe, known_platforms, product_ids
+from packager.config.recipe import Recipe
+from packager.config.systems import OSES, load_system
 from packager.errors import UsageError
 from packager.linker import base_name, fits
-from packager.verify.inputs.targets import Subject
+from packager.verify.inputs.target import Target
 from packager.verify.results import some
 
-_recipe = cache(builtin_recipe)
+MOST_ENTRIES_NAMED = 8
 
 
-def _is_main(path: Path, pattern: str) -> bool:
+def _ends_in(path: Path, pattern: str) -> bool:
     return matches(path.as_posix(), [f"*/{pattern}"])
+
+
+def _builtin_recipes(platform: Platform) -> Iterator[Recipe]:
+    """Each built-in product's recipe for a platform, or else its first for the CPU on that OS."""
+    for product in product_ids():
+        names = known_platforms(product)
+        for_os = [name for name in names if name.startswith(platform.os) and name.endswith("-cpu")]
+        if str(platform) in names or for_os:
+            yield builtin_recipe(str(platform) if str(platform) in names else for_os[-1], product)
 
 
 def recipe_for(entry: Path, platform: Platform) -> Recipe | None:
     """The built-in recipe that knows this library, and with it what the library opens at run time."""
-    name = str(platform) if str(platform) in known_platforms() else f"{platform.os}-cpu"
-    recipe = _recipe(name)
-    return recipe if any(_is_main(entry, base_name(pattern)) for pattern in recipe.main) else None
+    for recipe in _builtin_recipes(platform):
+        if any(_ends_in(entry, base_name(pattern)) for pattern in recipe.main):
+            return recipe
+    return None
+
+
+def client_of(target: Target) -> Client | None:
+    """The client that will load a folder in a product's cache."""
+    if not target.in_cache or target.product is None:
+        return None
+    clients = target.product.clients
+    names = [path.name for path in target.folder.iterdir()]
+    # A client copies its JNI library into the folder, under a name that starts with its own version.
+    jni_names = [name for name in names for client in clients if matches(name, [client.jni_in_cache])]
+    for match in filter(None, (re.match(r"[0-9]+\.[0-9]+", name) for name in jni_names)):
+        if found := [client for client in clients if any(name.endswith(f"-{match[0]}") for name in client.names)]:
+            return found[-1]
+    asking = [client for client in clients if client.asks_for(target.version or "")]
+    # A bundle of ours may be there for the generated loader, unless the product is meant for its client.
+    likely = [client for client in asking if client.default or target.manifest is None]
+    return next(reversed(likely), None) or next(
+        (each for each in clients if each.default and not target.manifest), None
+    )
 
 
 def platform_of(library: Library) -> Platform:
     """What the file is built for. For a file of no supported platform, the nearest one."""
-    by_name = next((os for os in OSES if matches(library.name, [load_system(os).library_name.format("*")])), "linux")
-    return Platform(library.os if library.os in OSES else by_name, "aarch64" if library.arch == "aarch64" else "x86_64")
+    by_name = (os for os in OSES if matches(library.name, [load_system(os).library_name.format("*")]))
+    os = library.os if library.os in OSES else next(by_name, "linux")
+    return parse_platform(f"{os}-{library.arch}") or Platform(os)
 
 
-def _reach(library: Library, by_name: dict[str, Library]) -> set[Library]:
+def _reach(library: Library, by_name: dict[str, Library]) -> int:
+    """How many libraries it loads, itself included."""
     reached, pending = {library}, [library]
     while pending:
         for need in pending.pop().needs:
@@ -42,48 +75,58 @@ def _reach(library: Library, by_name: dict[str, Library]) -> set[Library]:
             if target and target not in reached:
                 reached.add(target)
                 pending.append(target)
-    return reached
+    return len(reached)
 
 
-def _root(libraries: list[Library], subject: Subject, suits: Callable[[Library], bool]) -> Library:
+def _suits(library: Library, platform: Platform | None) -> bool:
+    if platform:
+        return fits(library, platform)
+    return fits(library, platform_of(library)) and is_host(platform_of(library))
+
+
+def _root(libraries: list[Library], target: Target, platform: Platform | None) -> Library:
     """The library that reaches the most others."""
     libraries = list({library.path.resolve(): library for library in libraries}.values())
-    by_name = {name.lower(): lib for lib in libraries for name in (base_name(lib.own_name), lib.name)}
-    sizes = {library: len(_reach(library, by_name)) for library in libraries}
-    most = max(sizes.values())
-    best = [library for library in libraries if sizes[library] == most]
-    best = list(filter(suits, best)) or best  # a jar may hold one library, built for every platform
+    by_name = {name.lower(): library for library in libraries for name in (base_name(library.own_name), library.name)}
+    # One that another needs reaches no more than that other does, so it need not be measured. Cycles aside.
+    needed = {by_name.get(base_name(need.name).lower()) for library in libraries for need in library.needs}
+    candidates = [library for library in libraries if library not in needed] or libraries
+    reach = {library: _reach(library, by_name) for library in candidates}
+    most = max(reach.values())
+    best = [library for library in candidates if reach[library] == most]
+    best = [library for library in best if _suits(library, platform)] or best  # it may be built for every platform
     if len(best) > 1:
-        names = some([library.path.relative_to(subject.folder).as_posix() for library in best], 8)
-        raise UsageError(f"{subject.label} has several possible entries: {names}. Name one with --entry.")
+        names = some([library.path.relative_to(target.folder).as_posix() for library in best], MOST_ENTRIES_NAMED)
+        raise UsageError(f"{target.label} has several possible entries: {names}. Name one with --entry.")
     return best[0]
 
 
-def wanted_names(subject: Subject, entry: str | None, client: Client | None, platform: Platform | None) -> list[str]:
+def entry_names(target: Target, entry: str | None, client: Client | None, platform: Platform | None) -> list[str]:
     """The names that the entry must have, if anyone has said."""
     if entry:
         return [entry.replace("\\", "/")]
-    if subject.manifest and not client:
-        return [subject.manifest.main]
-    clients = [client] if client else djl().clients if subject.for_djl else []
+    if client:
+        clients: Sequence[Client] = [client]
+    elif target.manifest:
+        return [target.manifest.main]
+    else:
+        clients = target.product.clients if target.product else []
     oses = [platform.os] if platform else OSES
     return sorted({each.main_name(os) for each in clients for os in oses}, reverse=True)
 
 
-def find_entry(subject: Subject, paths: list[Path], names: Sequence[str], platform: Platform | None) -> Library | None:
-    arch = platform.arch if platform else "aarch64" if is_host(Platform("osx", "aarch64")) else "x86_64"
-    if subject.entry:
-        return read_library(subject.entry, arch)
-
-    def suits(library: Library) -> bool:
-        own = platform_of(library)
-        return fits(library, platform) if platform else fits(library, own) and is_host(own)
-
-    known = (pattern for os in OSES for pattern in _recipe(f"{os}-cpu").main)
+def find_entry(target: Target, paths: list[Path], names: Sequence[str], platform: Platform | None) -> Library | None:
+    host_arch = "aarch64" if is_host(Platform("osx", "aarch64")) else "x86_64"
+    arch = platform.arch if platform else host_arch  # which slice of a fat file to read
+    if target.entry:
+        return read_library(target.entry, arch)
+    known = (pattern for os in OSES for recipe in _builtin_recipes(Platform(os)) for pattern in recipe.main)
     for pattern in names or known:
-        named = (path for path in paths if _is_main(path, pattern) or (names and path == Path(pattern).resolve()))
+        named = [path for path in paths if _ends_in(path, pattern) or (names and path == Path(pattern).resolve())]
         if found := [read_library(path, arch) for path in named]:
-            return max(found, key=suits)
-    libraries = [] if names else [read_library(path, arch) for path in paths if is_library_name(path.name)]
-    libraries = [library for library in libraries if platform and library.os == platform.os] or libraries
-    return _root(libraries, subject, suits) if libraries else None
+            return next((library for library in found if _suits(library, platform)), found[0])
+    if names:
+        return None
+    libraries = [read_library(path, arch) for path in paths if is_library_name(path.name)]
+    for_os = [library for library in libraries if platform and library.os == platform.os]
+    return _root(for_os or libraries, target, platform) if libraries else None

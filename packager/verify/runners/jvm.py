@@ -1,23 +1,25 @@
-"""The probe in a JVM on this machine."""
+"""The launcher in a JVM on this machine."""
 
 import os
 import re
-import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from packager.config.platforms import Platform, parse_platform
 from packager.sources import download, tools
-from packager.support import cache, disk
+from packager.support import disk
 from packager.support.resources import TEMPLATES
 from packager.verify.runners.child import run_child
-from packager.verify.runners.model import Command
-from packager.verify.runners.runner import NoRunnerError, Transcript, pinned, scrubbed, set_up
+from packager.verify.runners.jdk import compile_java, linked_classpath
+from packager.verify.runners.runner import Command, NoRunnerError, Transcript, clean_environment, end_of
 
-JVM_OPTIONS = ("-XX:-UsePerfData", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", "-Djna.nosys=true")
+LAUNCHER = "PackagerLauncher"
+EVENT_PREFIX = "@packager"
+# A quick start. What a library unpacks for itself must land in the working folder.
+JVM_OPTIONS = ("-XX:-UsePerfData", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djna.nosys=true")
+FOLDER_PROPERTIES = ("jna.tmpdir", "java.io.tmpdir", "user.home")
 
 
 def _is_under_wine() -> bool:
@@ -30,69 +32,43 @@ def _is_under_wine() -> bool:
 
 class Jvm:
     name = "wine" if _is_under_wine() else "native"
-    runs_models = True
+    has_jvm = True
+    separator = os.pathsep
 
     def __init__(self, jdk: Path, work: Path) -> None:
-        self.jdk, self.work, self.environment = jdk, work, scrubbed(work)
-        self.separator = os.pathsep
+        self.jdk, self.work, self.environment = jdk, work, clean_environment(work)
 
-    def spell(self, path: Path) -> str:
+    def guest_path(self, path: Path) -> str:
         return str(path)
 
-    def locate(self, spelled: str) -> Path:
-        return Path(spelled.removeprefix("\\\\?\\")).resolve()
+    def host_path(self, guest_path: str) -> Path:
+        return Path(guest_path.removeprefix("\\\\?\\")).resolve()
 
-    def command(self, program: str) -> list[str]:
-        return [str(self.jdk / "bin" / program)]
+    def java(self) -> list[str]:
+        """The start of a command line."""
+        return [str(self.jdk / "bin" / "java")]
 
-    def _install_probe(self) -> None:
+    def _install_launcher(self) -> None:
         jna = download.cached(tools.pinned_tools()["jna"][0])
-        source = TEMPLATES / "Probe.java"
-        question = ("probe classes", self.jdk, (self.jdk / "lib").stat().st_mtime_ns)
-        # The class path is relative, so no user's path has to pass through a command line.
+        sources = TEMPLATES / "launcher"
+        compile_java([sources / f"{LAUNCHER}.java"], [], self.work, into=self.work / "launcher")
+        compile_java([sources / "Inspector.java"], [jna], self.work, into=self.work / "inspector")
+        (self.work / "home").mkdir(exist_ok=True)
         disk.link_or_copy(jna, self.work / "jna.jar")
-        if (classes := cache.recall(question, dict[str, bytes])) is None:
-            shutil.copyfile(source, self.work / source.name)
-            set_up([*self.command("javac"), "-cp", "jna.jar", source.name], self.environment, self.work, "run javac")
-            classes = {path.name: path.read_bytes() for path in self.work.glob("*.class")}
-            cache.remember(question, classes)
-        for name, data in classes.items():
-            (self.work / name).write_bytes(data)
 
-    def run(self, commands: Sequence[Command], timeout: float) -> Transcript:
+    def run(self, commands: Sequence[Command], timeout: float, classpath: Sequence[Path] = ()) -> Transcript:
         if not (self.work / "jna.jar").exists():
-            self._install_probe()
-        feed = "".join(" ".join(quote(word, safe="") for word in command) + "\n" for command in commands) + "\n"
-        options = [*JVM_OPTIONS, f"-Djna.tmpdir={self.spell(self.work / 'jna')}", "-cp", f".{self.separator}jna.jar"]
-        result = run_child(
-            [*self.command("java"), *options, "Probe"], self.environment, self.work, timeout, feed.encode()
-        )
+            self._install_launcher()
+        path = self.separator.join(["launcher", *linked_classpath(classpath, self.work)])
+        folders = [f"-D{name}={self.guest_path(self.work / 'home')}" for name in FOLDER_PROPERTIES]
+        lines = [" ".join(quote(word, safe="") for word in command) for command in commands]
+        feed = "".join(f"{line}\n" for line in [*lines, ""]).encode()
+        command_line = [*self.java(), *JVM_OPTIONS, *folders, "-cp", path, LAUNCHER]
+        ending = run_child(command_line, self.environment, self.work, timeout, feed)
         events = defaultdict[str, list[str]](list)
-        for event, text in re.findall(r"^@probe (\w+) (.*)$", result.output, re.MULTILINE):
+        for event, text in re.findall(rf"^{EVENT_PREFIX} (\w+) (.*)$", ending.output, re.MULTILINE):
             events[event].append(text)
         if not events["started"]:
-            reason = " ".join(result.output.split())[-300:] or "no answer in time"
+            reason = end_of(ending.output) or "no answer in time"
             raise NoRunnerError(f"The JVM in {self.jdk} did not start ({reason}). Check it, or raise --timeout.")
-        return Transcript(result, events)
-
-
-def _users_jdk(platform: Platform, work: Path) -> Path | None:
-    """A JDK suits if it has a compiler and is built for this machine."""
-    home = os.environ.get("JAVA_HOME")
-    for java in (home and shutil.which("java", path=Path(home, "bin")), shutil.which("java")):
-        if java:
-            _, output = run_child([java, "-XshowSettings:properties", "-version"], scrubbed(work), work, 60)
-            settings = dict(re.findall(r"^\s*([\w.]+) = (.*?)\s*$", output, re.MULTILINE))
-            jdk = Path(settings.get("java.home", "").removesuffix("jre"))
-            built_for = parse_platform(f"{platform.os}-{settings.get('os.arch')}-{platform.flavor}")
-            if built_for == platform and shutil.which("javac", path=jdk / "bin"):
-                return jdk
-    return None
-
-
-def native_jdk(platform: Platform, work: Path) -> Path:
-    if jdk := _users_jdk(platform, work):
-        return jdk
-    if f"jdk-{platform.system}" not in tools.pinned_tools():
-        raise NoRunnerError(f"No JDK was found, and none is pinned for {platform.system}. Install one, 8 or later.")
-    return next(pinned(f"jdk-{platform.system}").glob("**/jvm"))
+        return Transcript(ending, events)

@@ -2,92 +2,41 @@
 
 import platform as host
 import re
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import structs
 
+from packager.config.names import matches
 from packager.config.platforms import Platform, is_host
-from packager.config.systems import load_system, matches
+from packager.config.systems import load_system
 from packager.config.versions import numbers
 from packager.linker import AT_LOAD_TIME, base_name
-from packager.sources import tools
 from packager.support import cache
-from packager.support.resources import PLATFORMS
-from packager.verify.checks.static import Load
+from packager.verify.load import Load
 from packager.verify.results import Finding, Verdict, error
-from packager.verify.runners.jvm import Jvm, native_jdk
-from packager.verify.runners.model import Command, load_probe
-from packager.verify.runners.qemu import Qemu
-from packager.verify.runners.runner import NoRunnerError, Runner, Transcript
-from packager.verify.runners.wine import wine_session
+from packager.verify.runners.choice import runner_for
+from packager.verify.runners.classpath import resolve_classpath
+from packager.verify.runners.jvm import EVENT_PREFIX
+from packager.verify.runners.runner import Command, NoRunnerError, Runner, Transcript
 
-_TELLING = re.compile(r"err:module|error|exception|what\(\)|^# .*(SIG|frame|\+0x)", re.IGNORECASE)
-
-
-@contextmanager
-def runner_for(platform: Platform, work: Path) -> Iterator[Runner]:
-    if is_host(platform):
-        yield Jvm(native_jdk(platform, work), work)
-    elif platform.system == "win":
-        with wine_session(work) as wine:
-            yield wine
-    elif is_host(Platform("linux")) and f"root-{platform.system}" in tools.pinned_tools():
-        yield Qemu(platform, work)
-    else:
-        title = load_system(platform.os).title
-        raise NoRunnerError(
-            f"A real load needs {title} on {platform.arch}. Run verify-load there; see `packager workflow`."
-        )
+# Lines of a child's output that may explain a failure: Wine's, a C++ exception's, and a JVM crash report's.
+_ERROR_LINE = re.compile(r"err:module|error|exception|what\(\)|^# .*(SIG|frame|\+0x)", re.IGNORECASE)
+_MISSING_CLASS = re.compile(r"java\.lang\.NoClassDefFoundError: ([\w/$]+)(?![\w ]*initialize)")
+MOST_ERROR_LINES = 4
+MOST_QUOTED = 900  # characters
 
 
-def _cause(transcript: Transcript, timeout: float) -> str:
-    status, output = transcript.exit
-    if status is None:
-        return f"it hung, and was stopped after {timeout:g} s"
-    lines = [line.strip() for line in output.splitlines() if line.strip() and not line.startswith("@probe")]
-    telling = " ".join(dict.fromkeys([line for line in lines if _TELLING.search(line)][-4:] or lines[-2:]))[:600]
-    if failed := transcript.events["failed"]:
-        return " ".join(dict.fromkeys((failed[0], telling))).strip()
-    return f"the process ended with status {status}. {telling}".strip()
-
-
-def _is_expected(path: str, platform: Platform, host_requirements: tuple[str, ...]) -> bool:
+def _is_on_a_clean_system(path: str, platform: Platform, host_requirements: tuple[str, ...]) -> bool:
     system, name = load_system(platform.os), base_name(path)
     # The kernel shows libz.so.1.2.13 or libm-2.28.so where the loader was asked for libz.so.1.
     stem = re.sub(r"(-[\d.]+)?\.so(\.[\d.]+)?$", "", name) + ".so"
-    return any(known.startswith(stem) for known in (*system.libraries, *host_requirements)) or any(
+    if any(known.startswith(stem) for known in (*system.libraries, *host_requirements)):
+        return True
+    return any(
         system.provides(text) or matches(text, (*system.incidental, *host_requirements)) for text in (name, path)
     )
-
-
-def _leaks(load: Load, verdict: Verdict, transcript: Transcript, runner: Runner, folder: Path) -> Iterator[Finding]:
-    """Libraries that the load mapped, and that are not the bundle's, the JDK's or a clean system's."""
-    homes = [folder.resolve(), *(library.path.resolve().parent for library in load.graph.libraries)]
-    homes += map(runner.locate, transcript.events["started"])
-    for mapped in transcript.events["mapped"]:
-        path = runner.locate(mapped)
-        ours = any(path.is_relative_to(home) for home in homes)
-        if not ours and not _is_expected(path.as_posix(), load.platform, verdict.host_requirements):
-            message = f"was loaded from {mapped}, which a clean {load_system(load.platform.os).title} does not have"
-            yield error("host-leak", path.name, message, "Ship it, and declare it under `runtime` in the recipe.")
-
-
-def _too_old(load: Load, verdict: Verdict) -> Iterator[str]:
-    versions = {"glibc": host.libc_ver()[1], "macOS": host.mac_ver()[0]} if is_host(load.platform) else {}
-    for floor in verdict.oldest_os:
-        if (have := versions.get(floor.name)) and numbers(have) < numbers(floor.version):
-            yield f"This machine has {floor.name} {have}, and {floor.file} needs {floor.version}. Use a newer one."
-
-
-def _noted(verdict: Verdict, *notes: str) -> Verdict:
-    return structs.replace(verdict, notes=(*verdict.notes, *notes))
-
-
-def _failed(verdict: Verdict, finding: Finding) -> Verdict:
-    return structs.replace(verdict, findings=(*verdict.findings, finding))
 
 
 def _opened_by_name(load: Load) -> list[str]:
@@ -106,59 +55,130 @@ def _opened_by_name(load: Load) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _attempt(load: Load, verdict: Verdict, runner: Runner, work: Path, folder: Path, timeout: float) -> Verdict:
-    entry = load.entry
-    probe = load_probe(load.probe) if load.probe and runner.runs_models else None
-    api = probe.api_of(entry) if probe else None
-    commands: list[Command] = [*(("load", runner.spell(library.path)) for library in load.libraries), ("mapped",)]
-    if probe and api:
-        commands += [("entry", runner.spell(entry.path)), *probe.commands(api), ("mapped",)]
-        for name in probe.files:
-            shutil.copyfile(PLATFORMS / "paddle/smoke" / name, work / name)
-    commands += [("find", name) for name in _opened_by_name(load)]
-    transcript = runner.run(commands, timeout)
-    verdict = structs.replace(verdict, runner=runner.name)
-    if (done := len(transcript.events["loaded"])) < len(load.libraries):
+def _commands(load: Load, runner: Runner) -> Iterator[Command]:
+    yield "property", "packager.main", runner.guest_path(load.entry.path)
+    for name in load.product_names:  # the generated loader then takes the bundle that is loaded already
+        yield "property", f"packager.loaded.{name}", runner.guest_path(load.entry.path)
+    yield from (("load", runner.guest_path(library.path)) for library in load.libraries)
+    yield from (("find", name) for name in _opened_by_name(load))
+    yield ("mapped",)
+    if load.smoke.main_class:
+        yield "smoke", load.smoke.main_class
+        yield ("mapped",)
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    load: Load
+    runner: Runner
+    transcript: Transcript
+    timeout: float
+    own_folders: tuple[Path, ...]
+
+    @property
+    def cause(self) -> str:
+        """Of the child's failure, in its own words."""
+        status, output = self.transcript.exit
+        if status is None:
+            return f"it hung, and was stopped after {self.timeout:g} s"
+        lines = [line.strip() for line in output.splitlines() if line.strip() and not line.startswith(EVENT_PREFIX)]
+        explaining = [line for line in lines if _ERROR_LINE.search(line)][-MOST_ERROR_LINES:] or lines[-2:]
+        first = self.transcript.events["failed"][:1] or [f"the process ended with status {status}."]
+        return " ".join(dict.fromkeys([*first, *explaining]))[:MOST_QUOTED]
+
+    def leaks(self, host_requirements: tuple[str, ...]) -> Iterator[Finding]:
+        """Libraries that the load mapped, and that are not the bundle's, the JDK's or a clean system's."""
+        platform, events = self.load.platform, self.transcript.events
+        folders = [*self.own_folders, *(library.path.resolve().parent for library in self.load.graph.libraries)]
+        folders += map(self.runner.host_path, events["started"])  # the JDK's
+        for mapped in events["mapped"]:
+            path = self.runner.host_path(mapped)
+            is_ours = any(path.is_relative_to(folder) for folder in folders)
+            if not is_ours and not _is_on_a_clean_system(path.as_posix(), platform, host_requirements):
+                message = f"was loaded from {mapped}, which a clean {load_system(platform.os).title} does not have"
+                yield error("host-leak", path.name, message, "Ship it, and declare it under `runtime` in the recipe.")
+
+    def judge_failed_load(self, verdict: Verdict) -> Verdict:
+        name = self.load.libraries[len(self.transcript.events["loaded"])].name
+        missing = _MISSING_CLASS.match(self.cause)
+        if missing and not self.load.smoke.main_class:
+            return verdict.with_notes(
+                f"Static only. JNI_OnLoad of {name} needs the class {missing[1].replace('/', '.')}, which is in "
+                "no jar or folder that was given. Add it to the class path."
+            )
         fix = "If its start-up code is at fault, use another build; if it is only slow, raise --timeout."
-        return _failed(
-            verdict,
-            error("load-failed", load.libraries[done].name, f"did not load: {_cause(transcript, timeout)}", fix),
-        )
-    if leaks := tuple(_leaks(load, verdict, transcript, runner, folder)):
-        return structs.replace(verdict, findings=verdict.findings + leaks)
-    for name in transcript.events["lacks"]:
-        message = "is opened by name at run time, and that failed after the bundle had loaded"
-        return _failed(verdict, error("load-failed", name, message, f"Run verify-load on {name} itself for the cause."))
-    verdict = structs.replace(verdict, level="loaded")
-    if not (probe and api):
-        why = f"{entry.name} exports none of the C++ APIs that the probe knows" if probe else "no JVM runs under QEMU"
-        return _noted(verdict, f"No model was run: {why}.") if load.probe else verdict
-    values = [float(value) for value in transcript.events["value"]]
-    if probe.accepts(values):
-        return structs.replace(verdict, level="ran")
-    cause = f"it gave {values}, not {probe.expected}" if values else _cause(transcript, timeout)
-    fix = "Ship each library that it opens by name, and declare it under `runtime` in the recipe."
-    return _failed(verdict, error("run-failed", entry.name, f"loaded, but failed to run a model: {cause}", fix))
+        if missing or "JNI version" in self.cause:
+            fix = "Its JNI_OnLoad failed. Put the classes that it looks up on the class path."
+        return verdict.with_findings([error("load-failed", name, f"did not load: {self.cause}", fix)])
+
+    def judge_smoke_test(self, verdict: Verdict) -> Verdict:
+        events, main_class = self.transcript.events, self.load.smoke.main_class
+        if main_class is None:
+            return verdict
+        if not self.runner.has_jvm:
+            return verdict.with_notes("No smoke test was run: a JVM for Arm is set up on Debian only.")
+        if events["returned"]:
+            return structs.replace(verdict, level="ran")
+        if events["skipped"]:
+            return verdict.with_notes(f"No smoke test was run: {events['skipped'][0]}.")
+        if events["absent"]:
+            message = f"loaded, but its smoke test cannot be started: {events['absent'][0]}"
+            fix = f"Put {main_class} on the class path, with a `public static void main`."
+        else:
+            message = f"loaded, but {main_class} failed: {self.cause}"
+            fix = "If it names a library that is opened at run time, ship that, and declare it under `runtime`."
+        return verdict.with_findings([error("run-failed", self.load.entry.name, message, fix)])
+
+    def judge(self, verdict: Verdict) -> Verdict:
+        events = self.transcript.events
+        if len(events["loaded"]) < len(self.load.libraries):
+            return self.judge_failed_load(verdict)
+        findings = list(self.leaks(verdict.host_requirements))
+        for name in events["lacks"]:
+            message = "is opened by name at run time, and that failed after the bundle had loaded"
+            findings.append(error("load-failed", name, message, f"Run verify-load on {name} itself for the cause."))
+        if findings:
+            return verdict.with_findings(findings)
+        return self.judge_smoke_test(structs.replace(verdict, level="loaded"))
+
+
+def _require_new_enough_host(load: Load, verdict: Verdict) -> None:
+    versions = {"glibc": host.libc_ver()[1], "macOS": host.mac_ver()[0]} if is_host(load.platform) else {}
+    for floor in verdict.oldest_os:
+        if (own := versions.get(floor.name)) and numbers(own) < numbers(floor.version):
+            raise NoRunnerError(
+                f"This machine has {floor.name} {own}, and {floor.file} needs {floor.version}. Use a newer one."
+            )
+
+
+def _with_host_missing(verdict: Verdict, runner: Runner, timeout: float) -> Verdict:
+    if not verdict.host_requirements or not runner.has_jvm:
+        return verdict
+    found = runner.run([("find", name) for name in verdict.host_requirements], timeout).events["has"]
+    return structs.replace(verdict, host_missing=tuple(name for name in verdict.host_requirements if name not in found))
+
+
+def _require_linked_host_libraries(load: Load, verdict: Verdict) -> None:
+    for edge in load.graph.edges:
+        if edge.need.kind == "link" and edge.need.name in (verdict.host_missing or ()):
+            raise NoRunnerError(
+                f"{edge.source.name} links {edge.need.name}, which is not installed. Add it, or bundle --with-cuda."
+            )
 
 
 def check_real(load: Load, verdict: Verdict, folder: Path, timeout: float) -> Verdict:
     """Takes a verdict as far as this machine can. `folder` is the one that was asked about."""
-    for reason in _too_old(load, verdict):
-        return _noted(verdict, f"Static only. {reason}")
     try:
+        _require_new_enough_host(load, verdict)
         with cache.scratch() as work, runner_for(load.platform, work) as runner:
-            if verdict.host_requirements and runner.runs_models:
-                search = runner.run([("find", name) for name in verdict.host_requirements], timeout)
-                lacking = tuple(name for name in verdict.host_requirements if name not in search.events["has"])
-                verdict = structs.replace(verdict, host_missing=lacking)
-                for edge in load.graph.edges:
-                    if edge.need.kind == "link" and edge.need.name in lacking:
-                        raise NoRunnerError(
-                            f"{edge.source.name} links {edge.need.name}, which this machine lacks. "
-                            "Install it, or bundle --with-cuda."
-                        )
-            verdict = _attempt(load, verdict, runner, work, folder, timeout)
+            verdict = _with_host_missing(verdict, runner, timeout)
+            _require_linked_host_libraries(load, verdict)
+            classpath = resolve_classpath(load.smoke, work) if runner.has_jvm else []
+            transcript = runner.run(list(_commands(load, runner)), timeout, classpath)
+            attempt = _Attempt(load, runner, transcript, timeout, (folder.resolve(), (work / "home").resolve()))
+            verdict = attempt.judge(structs.replace(verdict, runner=runner.name))
     except NoRunnerError as reason:
-        return _noted(verdict, f"Static only. {reason}")
-    on_cpu = load.platform.flavor.startswith("cu") and verdict.level != "static"
-    return _noted(verdict, "No GPU was used: this check ran on the CPU alone.") if on_cpu else verdict
+        return verdict.with_notes(f"Static only. {reason}")
+    if load.platform.cuda and verdict.level != "static":
+        return verdict.with_notes("No GPU was used: this check ran on the CPU alone.")
+    return verdict

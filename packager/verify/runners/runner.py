@@ -10,9 +10,12 @@ from typing import Protocol
 from packager.errors import PackagerError
 from packager.sources import tools
 from packager.verify.runners.child import Exit, run_child
-from packager.verify.runners.model import Command
 
 SETUP_TIMEOUT = 300
+QUOTED_OUTPUT = 300  # characters
+
+# A command of `templates/launcher/PackagerLauncher.java`, with its arguments.
+Command = tuple[str, ...]
 
 
 class NoRunnerError(PackagerError):
@@ -22,36 +25,40 @@ class NoRunnerError(PackagerError):
 @dataclass(frozen=True)
 class Transcript:
     exit: Exit
-    events: defaultdict[str, list[str]]
+    events: defaultdict[str, list[str]]  # what the launcher said, by kind
 
 
 class Runner(Protocol):
     name: str
-    runs_models: bool
+    has_jvm: bool
 
-    def spell(self, path: Path) -> str:
-        """A path as the child must be given it."""
+    def guest_path(self, path: Path) -> str:
+        """A path of this machine, as the child must be given it."""
 
-    def locate(self, spelled: str) -> Path:
-        """The real file behind a path that the child reports."""
+    def host_path(self, guest_path: str) -> Path:
+        """The file of this machine behind a path that the child reports."""
 
-    def run(self, commands: Sequence[Command], timeout: float) -> Transcript: ...
+    def run(self, commands: Sequence[Command], timeout: float, classpath: Sequence[Path] = ()) -> Transcript: ...
 
 
-def scrubbed(work: Path) -> dict[str, str]:
-    """An environment that tells a loader nothing, and makes it bind every symbol at once."""
-    temporary = dict.fromkeys(("HOME", "TMPDIR", "TEMP", "TMP"), str(work))
+def clean_environment(work: Path) -> dict[str, str]:
+    """One that tells a loader nothing, and makes it bind every symbol at once."""
+    environment = dict.fromkeys(("HOME", "TMPDIR", "TEMP", "TMP"), str(work))
+    environment["OPT_OUT_TRACKING"] = "true"  # a smoke test may use DJL, which would call a cloud metadata address
     if root := os.environ.get("SYSTEMROOT"):
-        return temporary | {"SYSTEMROOT": root, "PATH": rf"{root}\System32"}
-    return temporary | {"PATH": "/usr/bin:/bin", "LC_ALL": "C.UTF-8", "LD_BIND_NOW": "1", "DYLD_BIND_AT_LAUNCH": "1"}
+        return environment | {"SYSTEMROOT": root, "PATH": rf"{root}\System32"}
+    return environment | {"PATH": "/usr/bin:/bin", "LC_ALL": "C.UTF-8", "LD_BIND_NOW": "1", "DYLD_BIND_AT_LAUNCH": "1"}
 
 
-def set_up(command: Sequence[str | Path], environment: dict[str, str], work: Path, task: str) -> str:
+def end_of(output: str) -> str:
+    return " ".join(output.split())[-QUOTED_OUTPUT:]
+
+
+def set_up(command: Sequence[str | Path], environment: dict[str, str], work: Path, task: str) -> None:
     status, output = run_child(command, environment, work, SETUP_TIMEOUT)
     if status != 0:
-        raise NoRunnerError(f"Could not {task}: {' '.join(output.split())[-300:]}. Repair or reinstall it.")
-    return output
+        raise NoRunnerError(f"Could not {task}: {end_of(output)}. Repair or reinstall it.")
 
 
-def pinned(name: str) -> Path:
+def pinned_tool(name: str) -> Path:
     return tools.install(name, tools.pinned_tools()[name])

@@ -1,4 +1,4 @@
-"""The probe in a Windows JVM under Wine."""
+"""The launcher in a Windows JVM under Wine."""
 
 import hashlib
 import logging
@@ -13,51 +13,71 @@ from packager.config.systems import load_system
 from packager.support import cache, disk
 from packager.verify.runners.child import run_child
 from packager.verify.runners.jvm import Jvm
-from packager.verify.runners.runner import SETUP_TIMEOUT, NoRunnerError, pinned, set_up
+from packager.verify.runners.runner import SETUP_TIMEOUT, NoRunnerError, pinned_tool, set_up
+
+LINKS = "packager"  # a folder on drive C
 
 log = logging.getLogger(__name__)
 
 
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
+
+
 class Wine(Jvm):
     name = "wine"
+    separator = ";"
 
     def __init__(self, wine: Path, prefix: Path, work: Path) -> None:
-        super().__init__(pinned("jdk-win") / "Library/lib/jvm", work)
-        self.wine, self.separator, self._links = wine, ";", prefix / "drive_c" / "packager"
-        hidden = ",".join(load_system("win").hidden_in_wine)
+        super().__init__(pinned_tool("jdk-win") / "Library/lib/jvm", work)
+        self.wine, self.prefix = wine, prefix
+        windows = load_system("win")
         del self.environment["LD_BIND_NOW"]
         del self.environment["TMPDIR"]  # Debian 13's Wine aborts if it is set and there is no /run/user/<id>
-        self.environment |= {
+        hidden = ",".join(windows.hidden_in_wine)
+        self.environment |= windows.wine_environment | {
             "WINEPREFIX": str(prefix),
             "WINEDEBUG": "-all,err+module",
+            # n: never use Wine's own copy. d: disabled, so that no dialog or download waits for a user.
             "WINEDLLOVERRIDES": f"{hidden}=n;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d",
         }
 
-    def spell(self, path: Path) -> str:
+    def guest_path(self, path: Path) -> str:
         """Goes through a link on drive C, since the Windows JVM cannot open every Unicode path."""
         folder = self.jdk if path.is_relative_to(self.jdk) else path.parent
-        link = self._links / hashlib.sha256(bytes(folder)).hexdigest()[:12]
+        link = self.prefix / "drive_c" / LINKS / _short_hash(str(folder))
         if not link.is_symlink():
-            self._links.mkdir(exist_ok=True)
+            link.parent.mkdir(exist_ok=True)
             link.symlink_to(folder)
-        return "\\".join(("C:", self._links.name, link.name, *path.relative_to(folder).parts))
+        return "\\".join(("C:", LINKS, link.name, *path.relative_to(folder).parts))
 
-    def locate(self, spelled: str) -> Path:
-        drive, _, rest = spelled.removeprefix("\\\\?\\").replace("\\", "/").partition("/")
-        return Path(self.environment["WINEPREFIX"], "dosdevices", drive.lower(), rest).resolve()
+    def host_path(self, guest_path: str) -> Path:
+        drive, _, rest = guest_path.removeprefix("\\\\?\\").replace("\\", "/").partition("/")
+        return (self.prefix / "dosdevices" / drive.lower() / rest).resolve()
 
-    def command(self, program: str) -> list[str]:
+    def java(self) -> list[str]:
         # Otherwise, under Wine 10, listing the network adapters can fail, and with it every temporary file.
-        ipv4 = "-Djava.net.preferIPv4Stack=true"
-        option = ipv4 if program == "java" else f"-J{ipv4}"
-        return [str(self.wine), self.spell(self.jdk / "bin" / f"{program}.exe"), option]
+        return [str(self.wine), self.guest_path(self.jdk / "bin" / "java.exe"), "-Djava.net.preferIPv4Stack=true"]
+
+    def tell_server(self, option: str) -> None:
+        beside_wine = os.pathsep.join(map(str, (self.wine.parent, self.wine.resolve().parent)))
+        if server := shutil.which("wineserver", path=beside_wine):
+            run_child([server, option], self.environment, self.work, SETUP_TIMEOUT)
+
+    def prepare_prefix(self) -> None:
+        ready = self.prefix / "ready"
+        if not all(path.exists() for path in (ready, self.prefix / "system.reg", self.prefix / "drive_c/windows")):
+            log.info("Setting up Wine, once")
+            disk.remove(self.prefix)
+            set_up([self.wine, "wineboot", "--init"], self.environment, self.work, "set up Wine")
+            self.tell_server("--wait")
+            ready.touch()
 
 
 def _prefix_for(wine: Path) -> Path:
     """A prefix keeps the DLLs of the Wine that made it, so each Wine gets its own."""
     program = wine.resolve()
-    identity = f"{program} {program.stat().st_mtime_ns}"
-    return cache.root() / "tools" / f"wine-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}"
+    return cache.root() / "tools" / f"wine-{_short_hash(f'{program} {program.stat().st_mtime_ns}')}"
 
 
 @contextmanager
@@ -66,24 +86,11 @@ def wine_session(work: Path) -> Iterator[Wine]:
     found = shutil.which("wine") or shutil.which("wine64")
     if not found or not (is_host(Platform("linux")) or is_host(Platform("osx"))):
         raise NoRunnerError("Wine is not installed, or this is not an x86_64 machine. Try `apt install wine wine64`.")
-    prefix = _prefix_for(Path(found))
-    wine = Wine(Path(found), prefix, work)
-    ready = prefix / "ready"
-
-    def server(option: str) -> None:
-        program = shutil.which("wineserver", path=f"{wine.wine.parent}{os.pathsep}{wine.wine.resolve().parent}")
-        if program:
-            run_child([program, option], wine.environment, work, SETUP_TIMEOUT)
-
-    with disk.locked(cache.lock_for(prefix)):
+    wine = Wine(Path(found), _prefix_for(Path(found)), work)
+    with disk.locked(cache.lock_for(wine.prefix)):
         try:
-            if not all(path.exists() for path in (ready, prefix / "system.reg", prefix / "drive_c/windows/system32")):
-                log.info("Setting up Wine, once")
-                disk.remove(prefix)
-                set_up([found, "wineboot", "--init"], wine.environment, work, "set up Wine")
-                server("--wait")
-                ready.touch()
+            wine.prepare_prefix()
             yield wine
         finally:
-            server("--kill")
-            disk.remove(prefix / "drive_c" / "packager")
+            wine.tell_server("--kill")
+            disk.remove(wine.prefix / "drive_c" / LINKS)

@@ -1,0 +1,121 @@
+"""The Maven repository in the output folder: jars, POMs, checksums and `maven-metadata.xml`."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from packager.config.keys import NO_LICENSE
+from packager.config.recipe import Product
+from packager.config.versions import oldest_first
+from packager.formats import jar
+from packager.formats.manifest import Manifest
+from packager.formats.tree import Packed
+from packager.formats.zip_writer import deflated, write_zip
+from packager.support import disk
+from packager.support.parallel import run_all
+from packager.support.resources import render
+
+FOLDER = "maven"
+METADATA = "maven-metadata.xml"
+CHECKSUMS = ("md5", "sha1", "sha256")  # Maven Central asks for the first two
+# Maven Central asks for these beside any main jar, and accepts placeholders where there is no Java code.
+PLACEHOLDER_JARS = ("sources", "javadoc")
+PLACEHOLDER_TEXT = b"This artifact holds native libraries only. Its POM says where their source is.\n"
+
+
+@dataclass(frozen=True)
+class Artifact:
+    group: str
+    name: str
+    version: str
+
+    @property
+    def folder(self) -> PurePosixPath:
+        return PurePosixPath(*self.group.split("."), self.name, self.version)
+
+    def file(self, extension: str, classifier: str = "") -> PurePosixPath:
+        return self.folder / f"{'-'.join(filter(None, (self.name, self.version, classifier)))}.{extension}"
+
+
+def artifact_name(bundle: Manifest) -> str:
+    return f"{bundle.name}-native-{bundle.target.flavor}"
+
+
+def with_checksums(name: PurePosixPath) -> list[PurePosixPath]:
+    return [name, *(name.with_name(f"{name.name}.{algorithm}") for algorithm in CHECKSUMS)]
+
+
+def write_checksums(paths: Sequence[Path]) -> None:
+    def write(task: tuple[Path, str]) -> None:
+        path, algorithm = task
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
+        path.with_name(f"{path.name}.{algorithm}").write_text(digest.hexdigest())
+
+    run_all(write, [(path, algorithm) for path in paths for algorithm in CHECKSUMS])
+
+
+def _pom(artifact: Artifact, product: Product, bundles: Sequence[Manifest]) -> bytes:
+    licences = [product.license, *(file.license for bundle in bundles for file in bundle.files)]
+    return render(
+        "pom.xml.j2",
+        artifact=artifact,
+        maven=product.maven,
+        packaging="jar" if product.jar.all_platforms else "pom",
+        licences=[licence for licence in dict.fromkeys(licences) if licence not in ("", NO_LICENSE)],
+    ).encode()
+
+
+def write_artifact(
+    repository: Path, group: str, product: Product, bundles: Sequence[Packed], rebuilt: Sequence[Packed]
+) -> None:
+    """`bundles` are all of one version and flavor. Those that are `rebuilt` get a jar of their own."""
+    manifests = [packed.manifest for packed in bundles if packed.manifest]
+    artifact = Artifact(group, artifact_name(manifests[0]), manifests[0].version)
+    written = [repository / artifact.file("pom")]
+    disk.write_file(written[0], _pom(artifact, product, manifests))
+    for packed in rebuilt:
+        assert packed.manifest
+        written.append(repository / artifact.file("jar", packed.manifest.target.os_and_arch))
+        jar.write_jar(written[-1], [packed], product, group, all_platforms=False)
+    if product.jar.all_platforms:
+        written.append(repository / artifact.file("jar"))
+        jar.write_jar(written[-1], bundles, product, group, all_platforms=True)
+        for classifier in PLACEHOLDER_JARS if product.maven.scm else ():
+            written.append(repository / artifact.file("jar", classifier))
+            with written[-1].open("wb") as file:
+                write_zip(file, [("README.txt", deflated(PLACEHOLDER_TEXT))])
+    write_checksums(written)
+
+
+def metadata(artifact_folder: PurePosixPath, versions: Sequence[str]) -> bytes:
+    """It holds no time, so the same versions give the same bytes."""
+    ordered = sorted(versions, key=oldest_first)
+    return render(
+        "maven-metadata.xml.j2",
+        group=".".join(artifact_folder.parent.parts),
+        artifact=artifact_folder.name,
+        versions=ordered,
+        releases=[version for version in ordered if not version.endswith("-SNAPSHOT")],
+    ).encode()
+
+
+def outdated(repository: Path, bundles: Sequence[Manifest]) -> Iterator[PurePosixPath]:
+    """The jars, of any group, that hold an earlier build of these bundles; and what is of no use without them."""
+    folders: dict[PurePosixPath, list[PurePosixPath]] = {}
+    for name in map(PurePosixPath, disk.walk(repository)):
+        if any(name.parent.match(f"{artifact_name(bundle)}/{bundle.version}") for bundle in bundles):
+            folders.setdefault(name.parent, []).append(name)
+    current = {(bundle.name, bundle.version, bundle.platform): bundle for bundle in bundles}
+    for names in folders.values():
+        contents = {name: jar.manifests_in(repository / name) for name in names if name.suffix == ".jar"}
+        stale = [
+            name
+            for name, manifests in contents.items()
+            if any(current.get((each.name, each.version, each.platform), each) != each for each in manifests)
+        ]
+        placeholders = [name for name in contents if name.stem.endswith(PLACEHOLDER_JARS)]
+        if stale and contents.keys() <= {*stale, *placeholders}:
+            stale += [*placeholders, *(name for name in names if name.suffix == ".pom")]
+        yield from (each for name in stale for each in with_checksums(name))

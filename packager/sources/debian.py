@@ -1,0 +1,86 @@
+"""Debian's packages, through this machine's apt and its mirror. apt checks them against Debian's signing keys."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from functools import cache as memoize
+from pathlib import Path
+
+from packager.config.keys import Table
+from packager.errors import PackagerError
+from packager.support import cache, disk
+from packager.support.resources import load_data
+
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+COMPLETE = ".complete"
+
+
+class Packages(Table, frozen=True, kw_only=True):
+    suite: str
+    architecture: str
+    names: tuple[str, ...]
+
+
+@memoize
+def mirror() -> str | None:
+    """None unless this machine is a Debian."""
+    if not KEYRING.exists() or not shutil.which("apt-get"):
+        return None
+    query = ["apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)", "Component: main"]
+    mirrors = subprocess.run(query, capture_output=True, text=True, check=False).stdout.split()
+    return next((each for each in mirrors if each.rstrip("/").endswith("/debian")), None)
+
+
+def _run(command: Sequence[str | Path], folder: Path) -> None:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode:
+        raise PackagerError(f"{command[0]} failed: {' '.join(done.stderr.split()[-40:])}. Check apt and the network.")
+
+
+def _keep_links_inside(root: Path) -> None:
+    """A package's absolute links mean its own root folder, and not this machine's."""
+    for folder, folders, files in os.walk(root):
+        for link in filter(Path.is_symlink, (Path(folder, name) for name in (*folders, *files))):
+            if (target := link.readlink()).is_absolute():
+                link.unlink()
+                link.symlink_to(os.path.relpath(root / target.relative_to("/"), folder))
+
+
+def unpack(packages: Packages, root: Path) -> None:
+    """Without their dependencies or their scripts. apt gets a state of its own, so the machine's is not touched."""
+    with cache.scratch() as work:
+        (work / "lists/partial").mkdir(parents=True)
+        (work / "status").touch()
+        (work / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror()} {packages.suite} main\n")
+        settings = {
+            "Dir::Etc::SourceList": work / "sources.list",
+            "Dir::Etc::SourceParts": work / "none",
+            "Dir::State::Lists": work / "lists",
+            "Dir::State::status": work / "status",
+            "Dir::Cache": work,
+            "APT::Architecture": packages.architecture,
+            "APT::Architectures": packages.architecture,
+            "APT::Sandbox::User": "root",  # its own user may not enter the cache
+        }
+        apt = ["apt-get", "--quiet=2", *(f"-o{name}={value}" for name, value in settings.items())]
+        _run([*apt, "update"], work)
+        _run([*apt, "download", *packages.names], work)
+        root.mkdir(parents=True, exist_ok=True)
+        for package in sorted(work.glob("*.deb")):
+            _run(["dpkg-deb", "--extract", package, root], work)
+    _keep_links_inside(root)
+
+
+def install(name: str) -> Path:
+    """A root folder in the cache, with one of the sets in `platforms/systems/debian.toml`."""
+    packages = load_data("systems/debian.toml", dict[str, Packages])[name]
+    root = cache.root() / "tools" / f"{name}-{hashlib.sha256(repr(packages).encode()).hexdigest()[:12]}"
+    with disk.locked(cache.lock_for(root)):
+        cache.lease(root)
+        if not (root / COMPLETE).exists():
+            disk.remove(root)
+            unpack(packages, root)
+            (root / COMPLETE).touch()
+    return root

@@ -1,0 +1,66 @@
+"""`pin`: fills in the hashes that a recipe lacks, and leaves the rest of its text as it is."""
+
+import codecs
+from collections.abc import Iterator, MutableMapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from packager.config.keys import Source
+from packager.config.recipe_syntax import mistake, read_recipe_text
+from packager.sources import download, registries
+from packager.support import cache, disk
+
+DOWNLOAD_KEYS = ("pypi", "conda", "maven", "url")
+UNKNOWN_HASH = "0" * 64
+
+
+def _sources(value: Any, key: str = "") -> Iterator[tuple[str, MutableMapping[str, Any]]]:
+    """Each table that names a download, with its key. The product's `maven` table has a `url` of another kind."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _sources(item, f"{key}[{index}]")
+    elif isinstance(value, MutableMapping):
+        if key not in ("", "maven") and any(isinstance(value.get(name), str) for name in DOWNLOAD_KEYS):
+            yield key, value
+        for name, item in list(value.items()):
+            yield from _sources(item, f"{key}.{name}" if key else name)
+
+
+def _lacks_hash(table: MutableMapping[str, Any]) -> bool:
+    """People leave it out, leave it empty, or type zeros."""
+    return not str(table.get("sha256", "")).strip("0 ")
+
+
+def _hash_of(path: Path, key: str, table: MutableMapping[str, Any]) -> tuple[str, str]:
+    """The file's name, and its hash."""
+    names = {name: str(table[name]) for name in DOWNLOAD_KEYS if name in table}
+    try:
+        source = msgspec.convert(names | {"sha256": UNKNOWN_HASH}, Source)
+    except msgspec.ValidationError as error:
+        raise mistake(path, key, str(error).partition(" matching ")[0]) from None
+    return registries.file_name(source), download.cache_unpinned(source)
+
+
+@cache.command()
+def pin_recipe(recipe: str | Path) -> dict[str, str]:
+    """Downloads each source that has no hash, and writes the hash into the file. Returns them, by file name."""
+    path = disk.user_path(recipe)
+    text = read_recipe_text(path)
+    try:
+        document = tomlkit.parse(text.replace("\r\n", "\n"))
+    except (TOMLKitError, ValueError, RecursionError) as error:
+        raise mistake(path, "", f"Not valid TOML: {error}") from None
+    pinned = {}
+    for key, table in list(_sources(document)):
+        if _lacks_hash(table):
+            name, table["sha256"] = _hash_of(path, key, table)
+            pinned[name] = str(table["sha256"])
+    if pinned:
+        new_text = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
+        has_bom = path.read_bytes().startswith(codecs.BOM_UTF8)
+        disk.write_file(path.resolve(), new_text.encode("utf-8-sig" if has_bom else "utf-8"))
+    return pinned

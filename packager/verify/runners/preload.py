@@ -1,0 +1,49 @@
+"""glibc's loader for Linux on Arm under qemu-user, for machines that cannot get a JVM for Arm."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from packager.config.platforms import Platform
+from packager.verify.runners.child import Exit, run_child
+from packager.verify.runners.qemu import find_qemu
+from packager.verify.runners.runner import Command, Transcript, clean_environment, pinned_tool
+
+_DEBUG_LINE = re.compile(r"\s*\d+:")  # LD_DEBUG starts each line with the process's id
+
+
+class Preloader:
+    """The loader preloads the libraries into a small program."""
+
+    name = "qemu"
+    has_jvm = False
+
+    def __init__(self, platform: Platform, work: Path) -> None:
+        self.qemu, self.work = find_qemu(platform.arch), work
+        (work / "root").symlink_to(pinned_tool(f"root-{platform.system}"))
+
+    def guest_path(self, path: Path) -> str:
+        """Goes through a link, since a preload list cannot hold a space."""
+        link = self.work / "bundle"
+        if not link.is_symlink():
+            link.symlink_to(path.parent)
+        return f"{link.name}/{path.name}"
+
+    def host_path(self, guest_path: str) -> Path:
+        return (self.work / guest_path).resolve()
+
+    def run(self, commands: Sequence[Command], timeout: float, classpath: Sequence[Path] = ()) -> Transcript:
+        paths = [arguments[0] for name, *arguments in commands if name == "load"]
+        loader = next(self.work.glob("root/*/sysroot/lib64/ld-*"))
+        program = next(self.work.glob("root/*/sysroot/usr/bin/getconf"))
+        search = f"{loader.parent.relative_to(self.work)}:root/lib"
+        options = ["--inhibit-cache", "--library-path", search, "--preload", ":".join(paths)]
+        command = [self.qemu, "-E", "LD_DEBUG=files", str(loader), *options, str(program), "PAGESIZE"]
+        status, output = run_child(command, clean_environment(self.work), self.work, timeout)
+        messages = [line for line in output.splitlines() if not _DEBUG_LINE.match(line)]
+        events = defaultdict[str, list[str]](list)
+        events["mapped"] = re.findall(r"calling init: (.*)", output)
+        events["loaded"] = [path for path in paths if path in events["mapped"] and status == 0]
+        events["failed"] = [line for line in messages if "error" in line.lower()]
+        return Transcript(Exit(status, "\n".join(messages)), events)
