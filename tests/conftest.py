@@ -3,6 +3,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+import platformdirs
 import pytest
 
 from minio_server import Minio
@@ -12,6 +13,8 @@ from servers import Site
 
 # Both DJL and boto3 would otherwise call a cloud metadata address.
 os.environ |= {"OPT_OUT_TRACKING": "true", "AWS_EC2_METADATA_DISABLED": "true"}
+# Not the developer's own cache. It lasts between runs, so that real packages are downloaded once.
+os.environ["PACKAGER_CACHE"] = platformdirs.user_cache_dir("packager-tests", False)
 
 
 class Outcome(NamedTuple):
@@ -60,7 +63,7 @@ def _isolated(monkeypatch, tmp_path):
 
 @pytest.fixture
 def own_cache(monkeypatch, tmp_path):
-    """An empty cache. Other tests share the user's, so that real packages are downloaded once."""
+    """An empty cache. Other tests share one."""
     monkeypatch.setenv("PACKAGER_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
 

@@ -10,11 +10,15 @@ import pytest
 import packager
 
 
+def unavailable(reason):
+    """In CI nothing may be skipped."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
 def need(program):
-    if path := shutil.which(program):
-        return path
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed; see scripts/test.py")
-    return None
+    return shutil.which(program) or unavailable(f"{program} is not installed; see scripts/test.py")
 
 
 def output_of(*command, **options):
@@ -65,7 +69,7 @@ def finish(process, timeout=120):
 
 def need_strict_wine():
     if "strict-wine" not in need("wine"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("this needs the Wine of scripts/strict_wine.py on PATH")
+        unavailable("this needs the Wine of scripts/strict_wine.py on PATH")
 
 
 # What the smoke tests' matrix product must give.

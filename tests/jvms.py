@@ -1,13 +1,18 @@
 """Runs the programs in tests/java on Linux or in the Windows JVM under Wine."""
 
 import os
+import shutil
+import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from helpers import need, output_of
+from helpers import contents, need, output_of
 from packager.config.platforms import Platform
+from packager.sources import tools
+from packager.support import cache, disk
 from packager.verify.runners.child import run_child
 from packager.verify.runners.choice import runner_for
+from pinned import PINS
 
 SOURCES = Path(__file__).with_name("java")
 
@@ -18,11 +23,38 @@ def compile_java(*sources, class_path=()):
     output_of(need("javac"), *options, "-cp", os.pathsep.join([".", *map(str, class_path)]), "-d", "classes", *sources)
 
 
+def jar_of(path, *folders, files=None):
+    """A jar of all that the folders hold, and of `files`, which maps names to bytes."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as jar:
+        for name, data in [*(pair for folder in folders for pair in contents(folder).items()), *(files or {}).items()]:
+            jar.writestr(name, data)
+    return Path(path)
+
+
+def maven(*arguments, folder="."):
+    """Runs Maven with a repository in the tests' cache. It starts without what an earlier test installed there."""
+    repository = cache.root() / "maven"
+    with disk.locked(cache.lock_for(repository)):
+        shutil.rmtree(repository / "com/acme", ignore_errors=True)
+        command = [need("mvn"), "--batch-mode", "--strict-checksums", f"-Dmaven.repo.local={repository}"]
+        return output_of(*command, *arguments, cwd=folder)
+
+
+def jdk(release):
+    """The folder of a pinned JDK for Linux."""
+    sources = tools.pinned_tools()["jdk-linux"] if release == 17 else [PINS[f"jdk-{release}"]]
+    return tools.install("jdk-linux", sources) / "lib/jvm"
+
+
 @contextmanager
-def jvm(os_name):
+def jvm(os_name, *, without_cpp_runtime=False):
     """Yields a function that runs a class in the current folder, with DJL's cache root at ./djl."""
     need("wine" if os_name == "win" else "java")
     with runner_for(Platform(os_name), Path.cwd()) as runner:
+        if without_cpp_runtime:  # the JVM itself needs vcruntime140.dll and vcruntime140_1.dll
+            ignored = shutil.ignore_patterns("msvcp140*.dll")
+            runner.jdk = shutil.copytree(runner.jdk, Path("jdk").absolute(), ignore=ignored, copy_function=os.symlink)
         java = runner.java()
 
         def run(main, *arguments, class_path=(), options=()):

@@ -45,7 +45,8 @@ def _plain(symbol):
 
 def _source(os, exports, imports, weak):
     lines = [f"int {_plain(name)}(void) {{ return 1; }}" for name in exports if "=" not in name]
-    lines += [f"int {name}(void){' __attribute__((weak))' * (name in weak)};" for name in (*imports, *weak)]
+    lines += [f"int {name}(void);" for name in imports]
+    lines += [f"int {name}(void) __attribute__((weak));" for name in weak]
     calls = "".join(f"{name}(); " for name in (*imports, *weak) if name not in map(_plain, exports))
     # Wine loads a DLL that lacks an import, so the DLL calls each one as it starts.
     return "\n".join(
@@ -59,12 +60,14 @@ def _link_elf(path, exports, own_name, _arch):
         versions.setdefault(version, []).append(name)
     script = _fresh("versions")
     script.write_text("".join(f"{v} {{ global: {'; '.join(names)}; }};" for v, names in versions.items() if v))
-    options = [f"--version-script={script}"] * bool(script.read_text()) + [f"-soname={own_name}"] * bool(own_name)
+    options = [f"--version-script={script}"] if script.read_text() else []
+    if own_name:
+        options.append(f"-soname={own_name}")
     return [need("ld.lld"), "-shared", "-o", path, *options]
 
 
 def _link_pe(path, exports, _own_name, _arch):
-    listed = (f"/export:{name.replace('#', ',@')}{',NONAME' * ('#' in name)}" for name in exports)
+    listed = (f"/export:{name.replace('#', ',@')}{',NONAME' if '#' in name else ''}" for name in exports)
     return [need("lld-link"), "/dll", "/entry:start", "/nodefaultlib", "/timestamp:0", f"/out:{path}", *listed]
 
 

@@ -10,8 +10,8 @@ import pytest
 
 import libs
 import packager
-from helpers import PRODUCT, codes, need, output_of, verdict_of
-from jvms import SOURCES, compile_java, jvm
+from helpers import PRODUCT, codes, verdict_of
+from jvms import SOURCES, compile_java, jvm, maven
 from packager.sources import download, tools
 from packager.support.resources import PLATFORMS
 from pinned import pinned_file
@@ -33,10 +33,9 @@ def dist(tmp_path_factory):
 @pytest.mark.parametrize("os_name", ["linux", "win"])
 def test_djl_predicts(dist, site, os_name, way):
     jars = [pinned_file(name) for name in ("djl-engine", "djl-api", "gson", "slf4j")]
-    jars += [
-        download.cached(tools.pinned_tools()["jna"][0]),
-        *[dist / f"{ARTIFACT}-{os_name}-x86_64.jar"] * (way == "jar"),
-    ]
+    jars.append(download.cached(tools.pinned_tools()["jna"][0]))
+    if way == "jar":
+        jars.append(dist / f"{ARTIFACT}-{os_name}-x86_64.jar")
     class_path = [Path(shutil.copy(jar, ".")).name for jar in jars]
     compile_java(SOURCES / "Predict.java", class_path=class_path)
     Path("model").mkdir()
@@ -47,7 +46,7 @@ def test_djl_predicts(dist, site, os_name, way):
     elif way == "fetched cache":
         packager.fetch_bundle(dist, "2.3.2", platform=os_name)
     with jvm(os_name) as java:
-        status, output = java("Predict", site.url, class_path=class_path)
+        status, output = java("Predict", site.url, "PaddlePaddle", class_path=class_path)
     assert status == 0, output
     assert json.loads(re.search(r"result (.*\])", output)[1]) == pytest.approx(PRODUCT)
     assert bool(site.requests) == (way == "download")
@@ -64,16 +63,12 @@ def test_djls_jni_library_fits(dist, os_name):
 
 
 def test_maven_resolves_our_jar(tmp_path, run):
-    group = f"test.packager.{tmp_path.parent.name.replace('-', '')}"
-    assert run("bundle", "--static", "--jar-group", group, "--recipe", libs.demo_package(tmp_path)).status == 0
+    assert run("bundle", "--static", "--jar-group", "com.acme", "--recipe", libs.demo_package(tmp_path)).status == 0
     Path("pom.xml").write_text(f"""<project><modelVersion>4.0.0</modelVersion>
         <groupId>a</groupId><artifactId>b</artifactId><version>1</version>
         <repositories><repository><id>dist</id><url>{(tmp_path / "dist/maven").as_uri()}</url></repository>
         </repositories>
-        <dependencies><dependency><groupId>{group}</groupId><artifactId>demo-native-cpu</artifactId>
+        <dependencies><dependency><groupId>com.acme</groupId><artifactId>demo-native-cpu</artifactId>
         <version>1.0.0</version><classifier>linux-x86_64</classifier></dependency></dependencies></project>""")
-    try:
-        output_of(need("mvn"), "--batch-mode", "--strict-checksums", "dependency:copy-dependencies")
-    finally:
-        shutil.rmtree(Path.home() / ".m2/repository/test/packager", ignore_errors=True)
+    maven("dependency:copy-dependencies")
     assert verdict_of("target/dependency/demo-native-cpu-1.0.0-linux-x86_64.jar").ok

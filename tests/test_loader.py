@@ -2,17 +2,20 @@
 
 import gzip
 import shutil
+import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import trustme
 
 import libs
 import packager
-from helpers import contents, finish, verdict_of
+from helpers import contents, finish, need, output_of, verdict_of
 from jvms import SOURCES, compile_java, jvm
 from packager.support import disk
+from servers import Site
 
 FOLDER = Path("djl/demo/1.0.0-cpu-linux-x86_64")
 
@@ -87,3 +90,53 @@ def test_text_stays_text(run):
     )
     for package, url in (("a.native", "http://x"), ("a;b", "http://x"), ("a", "http://me:secret@x"), ("a", "s3://x")):
         assert run("loader", "--package", package, "--url", url).status == 2
+
+
+def answer(handler, status, body=b"", **headers):
+    handler.send_response(status)
+    for name, value in (headers | {"Content_Length": len(body)}).items():
+        handler.send_header(name.replace("_", "-"), str(value))
+    handler.end_headers()
+    handler.wfile.write(body)
+    return True
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(404, 1), (403, 1), (204, 1), (503, 4)])
+def test_an_http_status_is_named_and_only_a_passing_one_is_tried_again(published, site, status, attempts):
+    site.fault = lambda handler: "libmid" in handler.path and answer(handler, status)
+    with jvm("linux") as java:
+        assert f"the server answered HTTP {status}" in java("UseLoader").output
+    assert sum("libmid" in path for path in site.requests) == attempts
+
+
+def test_it_follows_a_308_from_http_to_https(published, site):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path("ca.pem")
+    output_of(
+        need("keytool"), "-importcert", "-noprompt", "-file", "ca.pem", "-keystore", "trust", "-storepass", "secret"
+    )
+    with Site(site.root, tls) as secure, jvm("linux") as java:
+        site.fault = lambda handler: answer(handler, 308, Location=secure.url + handler.path)
+        trust = ["-Djavax.net.ssl.trustStore=trust", "-Djavax.net.ssl.trustStorePassword=secret"]
+        status, output = java("UseLoader", options=trust)
+    assert status == 0, output
+    assert sorted(secure.requests) == sorted(site.requests) != []
+
+
+def test_it_accepts_a_gzip_encoded_manifest(published, site):
+    manifest = (published / "demo-1.0.0/cpu/linux/manifest.json").read_bytes()
+    site.fault = lambda handler: (
+        handler.path.endswith(".json") and answer(handler, 200, gzip.compress(manifest), Content_Encoding="gzip")
+    )
+    with jvm("linux") as java:
+        assert java("UseLoader").status == 0
+    assert (FOLDER / "manifest.json").read_bytes() == manifest
+
+
+def test_it_honours_djls_offline_setting(published, site):
+    with jvm("linux") as java:
+        assert "offline mode is on" in java("UseLoader", options=["-Dai.djl.offline=true"]).output
+        packager.fetch_bundle(published, "1.0.0", name="demo")
+        assert java("UseLoader", options=["-Dai.djl.offline=true"]).status == 0
+    assert site.requests == []

@@ -115,5 +115,7 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
         finally:
             if held:
                 outer.release()
+            elif outer.lockfile:  # fasteners leaves it open after a failed attempt
+                outer.lockfile.close()
     finally:
         inner.release()

@@ -10,7 +10,10 @@ import java.net.URLStreamHandler;
 import java.nio.file.Paths;
 import java.util.Arrays;
 
-/** Predicts with unmodified DJL. Its download host is mapped to the loopback URL given; all others are refused. */
+/**
+ * Predicts with unmodified DJL. The arguments are a loopback URL and the engine. DJL's download host is mapped to that
+ * URL, and all other hosts are refused.
+ */
 public class Predict {
     public static void main(String[] args) throws Exception {
         if (!"true".equals(System.getenv("OPT_OUT_TRACKING"))) {
@@ -27,7 +30,7 @@ public class Predict {
             }
         };
         URL.setURLStreamHandlerFactory(protocol -> protocol.startsWith("http") ? guard : null);
-        try (Model model = Model.newInstance("paddle", "PaddlePaddle")) {
+        try (Model model = Model.newInstance("model", args[1])) {
             model.load(Paths.get("model"));
             try (Predictor<NDList, NDList> predictor = model.newPredictor(new NoopTranslator())) {
                 NDArray x = model.getNDManager().create(new float[][] {{1, 2, 3}, {-4, 0.5f, 6}});

@@ -18,8 +18,8 @@ import java.util.Map;
 import java.util.Properties;
 
 /**
- * Runs a model of one matrix product through Paddle's C++ API. It calls the functions by their mangled names, so
- * no header or compiler is needed. scripts/make_model.py writes the model.
+ * Runs a model of one matrix product through Paddle's C++ or C API. It calls the functions by their exported names,
+ * so no header or compiler is needed. scripts/make_model.py writes the model.
  */
 public final class PaddleSmoke {
     private static final float[] INPUT = {1, 2, 3, -4, 0.5f, 6};
@@ -62,7 +62,8 @@ public final class PaddleSmoke {
         Map<String, ?> local = Platform.isWindows()
                 ? Collections.emptyMap()
                 : Collections.singletonMap(Library.OPTION_OPEN_FLAGS, RTLD_LAZY);
-        float[] found = forFirstApiOf(NativeLibrary.getInstance(System.getProperty("packager.main"), local)).predict();
+        PaddleSmoke smoke = forFirstApiOf(NativeLibrary.getInstance(System.getProperty("packager.main"), local));
+        float[] found = smoke.cppLibrary.equals("none") ? smoke.predictInC() : smoke.predict();
         if (!Arrays.equals(found, EXPECTED)) {
             throw new AssertionError("it gave " + Arrays.toString(found) + ", not " + Arrays.toString(EXPECTED));
         }
@@ -87,7 +88,7 @@ public final class PaddleSmoke {
             }
             return new PaddleSmoke(functions, apis.getProperty(prefix + "library"));
         }
-        throw new SmokeSkipped("the main library exports none of the C++ APIs that the test knows");
+        throw new SmokeSkipped("the main library exports none of the APIs that the test knows");
     }
 
     private float[] predict() {
@@ -104,6 +105,23 @@ public final class PaddleSmoke {
         float[] result = new float[EXPECTED.length];
         call("read", tensor("output", predictor, "y"), result);
         return result;
+    }
+
+    private float[] predictInC() {
+        Pointer config = pointerFrom("config");
+        call("model", config, PROGRAM, PARAMETERS);
+        Pointer predictor = pointerFrom("create", config);
+        Pointer input = pointerFrom("input", predictor, "x");
+        call("reshape", input, (long) SHAPE.length, SHAPE);
+        call("write", input, INPUT);
+        call("run", predictor);
+        float[] result = new float[EXPECTED.length];
+        call("read", pointerFrom("output", predictor, "y"), result);
+        return result;
+    }
+
+    private Pointer pointerFrom(String function, Object... arguments) {
+        return functions.get(function).invokePointer(arguments);
     }
 
     private void call(String function, Object... arguments) {
