@@ -12,6 +12,8 @@ from delvewheel import _dll_list
 from packager.binary import read_library
 from packager.config.systems import load_system
 from packager.config.versions import numbers
+from packager.sources import debian
+from packager.support import cache
 from packager.support.resources import PLATFORMS
 
 FOLDERS = {"x86_64": Path("/usr/lib/x86_64-linux-gnu"), "aarch64": Path("/usr/aarch64-linux-gnu/lib")}
@@ -26,7 +28,18 @@ def symbol_lines(path: Path) -> list[str]:
     return [" ".join([name, *sorted(found[name], key=numbers)]) for name in sorted(found)]
 
 
+def musl_lines() -> list[str]:
+    """musl 1.2.4 stopped exporting names such as fopen64, but its loader still binds them. So two releases are read."""
+    names: set[str] = set()
+    for suite in ("bookworm", "trixie"):
+        with cache.scratch() as root:
+            debian.unpack(debian.Packages(suite=suite, architecture="amd64", names=("musl",)), root)
+            names.update(symbol_lines(next(root.rglob("libc.so"))))
+    return ["# The symbols of musl 1.2.3 and 1.2.5. Made by scripts/make_system_lists.py.", "[musl]", *sorted(names)]
+
+
 def main() -> None:
+    (PLATFORMS / "systems" / "linux-musl.symbols").write_text("\n".join(musl_lines()) + "\n")
     java_home = Path(shutil.which("java") or "java").resolve().parents[1]
     # These export the same names on both architectures, and Debian has no cross build of them.
     portable = {"libz.so.1": FOLDERS["x86_64"] / "libz.so.1", "libjvm.so": java_home / "lib/server/libjvm.so"}

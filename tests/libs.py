@@ -120,7 +120,7 @@ def demo_package(folder, platform="linux-cpu", salt=0, padding=0):
 
     Returns the recipe. `salt` changes the bytes; `padding` adds that many incompressible ones.
     """
-    os, arch, _ = parse_platform(platform)
+    os, arch, *_ = parse_platform(platform)
 
     def name(stem):
         return NAMES[os].format(stem)

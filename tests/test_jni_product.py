@@ -115,7 +115,9 @@ def test_jars_from_bundles_of_several_machines_are_those_of_one(run):
     assert contents("dist/maven") == contents("together/maven")
     assert [
         each.platform
-        for each in packager.verify_load([ARTIFACT / "1.0.0/hello-native-cpu-1.0.0.jar"], static=True).bundles
+        for each in packager.verify_load(
+            [ARTIFACT / "1.0.0/hello-native-cpu-1.0.0.jar"], static=True, all_platforms=True
+        ).bundles
     ] == ["linux-cpu", "win-cpu"]
 
 

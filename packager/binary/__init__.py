@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from packager.binary import elf, elf_edit, elf_format, macho, macho_edit, macho_format, pe, pe_edit, pe_format
+from packager.binary.headers import HEAD_SIZE, was_filtered
 from packager.binary.library import Defect, Edit, Import, Library, Need
 from packager.binary.reader import FormatError, Reader
 from packager.errors import PackagerError
@@ -16,7 +17,11 @@ _READERS = {elf_format.MAGIC: elf.read, pe_format.MAGIC: pe.read, macho_format.M
 _EDITORS = {"linux": elf_edit.apply, "win": pe_edit.apply, "osx": macho_edit.apply}
 _LIBRARY_NAME = re.compile(r"\.(dll|pyd|dylib|jnilib|so(\.\d\w*)*)$", re.IGNORECASE)
 _DAMAGE = (FormatError, struct.error, IndexError, ValueError)
-_MAGIC_SIZE = 4
+_FILTERED = Defect(
+    "malformed-binary",
+    "was rewritten as text, which is what resource filtering in Maven or Gradle does to a binary file",
+    "Exempt native libraries from filtering: in Maven, list their extensions under nonFilteredFileExtensions.",
+)
 _COPY_SIZE = 1 << 20
 
 
@@ -32,7 +37,9 @@ def read_library(path: Path, arch: str = "x86_64") -> Library:
     """Describes a file, taking the `arch` slice of a fat one. Damage is returned, in `defects`."""
     blank = Library(path, path.name, arch=arch)
     with path.open("rb") as file:
-        start = file.read(_MAGIC_SIZE)
+        start = file.read(HEAD_SIZE)
+        if was_filtered(start):
+            return replace(blank, defects=(_FILTERED,))
         try:
             for magic, read in _READERS.items():
                 if start.startswith(magic):

@@ -243,6 +243,12 @@ def _static_tls(image: Image) -> int:
     return 0
 
 
+def _is_program(image: Image) -> bool:
+    """A library may name an interpreter too, as glibc does, but it then has a SONAME."""
+    names_interpreter = image.segment(elf.PT_INTERP) is not None and elf.DT_SONAME not in image.tags
+    return names_interpreter or bool(image.tags.get(elf.DT_FLAGS_1, 0) & elf.DF_1_PIE)
+
+
 def read(reader: Reader, blank: Library) -> Library:
     header = reader.record(FileHeader, 0)
     arch = elf.MACHINES.get(header.e_machine, f"machine {header.e_machine}")
@@ -266,5 +272,7 @@ def read(reader: Reader, blank: Library) -> Library:
         runpath=_search_paths(image, elf.DT_RUNPATH),
         versions=frozenset(defined.values()) if elf.DT_VERSYM in image.tags else None,
         static_tls=_static_tls(image),
+        largest_page=min(load.p_align for load in image.loads),
+        is_program=_is_program(image),
         searches_system_folders=not image.tags.get(elf.DT_FLAGS_1, 0) & elf.DF_1_NODEFLIB,
     )

@@ -90,7 +90,7 @@ def check_packed(
     with cache.scratch() as unpacked, cache.scratch() as scratch:
         target = packed_target(packed, packed.tree.read(INDEX), unpacked)
         is_damaged = any(finding.severity == "error" for finding in target.findings)
-        smoke = None if checking.static or is_damaged else _smoke(packed, product, jar_group, scratch)
+        smoke = _smoke(packed, product, None if checking.static or is_damaged else jar_group, scratch)
         options = Options(smoke=smoke, just_bundled=True)
         if client is None:
             verdict = check(target, options, static=checking.static, timeout=checking.timeout)

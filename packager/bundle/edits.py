@@ -55,7 +55,10 @@ def _needed_early(plan: Plan) -> list[str]:
     graph, main = plan.collection.graph, plan.collection.main
     linked = graph.dependencies_first(plan.collection.all_roots, AT_LOAD_TIME)
     already = {need.name for need in main.needs}
-    return [
+    # musl's dlopen searches no path of its caller's, so there the same goes for all that is opened by name.
+    opened = [edge.target.name for edge in graph.edges if edge.need.kind == "runtime" and edge.target]
+    for_musl = [name for name in opened if name not in already] if plan.collection.recipe.target.musl else []
+    return for_musl + [
         target.name
         for source in graph.libraries
         if plan.is_kept(source) and not _looks_beside_itself(source)

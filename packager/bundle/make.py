@@ -90,8 +90,10 @@ def _build(job: Job, root: Path, jar_group: str | None, checking: Checking) -> B
 
 
 def _rechecked(built: BuiltBundle, job: Job, out: Path, jar_group: str | None, checking: Checking) -> BuiltBundle:
-    """A static verdict depends on the bytes alone, so it is reused. A real load never is."""
-    if checking.static and built.static:
+    """A static verdict is reused, unless it depends on the user's classes too. A real load never is."""
+    product = job.recipe.product
+    has_own_classes = bool(product.classpath) and not product.probe
+    if checking.static and built.static and not has_own_classes:
         return built
     tree = Tree(str(out / built.tree))
     packed = tree.bundle(built.folder, tree.index())
@@ -105,7 +107,7 @@ def _refuse_shared_folders(bundles: Sequence[BuiltBundle]) -> None:
             raise UsageError(f"Two recipes would both write {built.place}. Leave one out, or change its name.")
 
 
-def _run(jobs: Sequence[tuple[Job, str | None]], out: Path, checking: Checking) -> Result:
+def _run(jobs: Sequence[tuple[Job, str | None]], out: Path, checking: Checking) -> list[Verdict]:
     """Each job comes with the group of its jar, if one is wanted."""
     bundles, placements = [], []
     journal.recover(out)
@@ -124,12 +126,12 @@ def _run(jobs: Sequence[tuple[Job, str | None]], out: Path, checking: Checking) 
             bundles.append(built)
             placements.append(Placement(built.tree, built.folder, job.recipe.product, jar_group, root, built.extras))
         if not all(built.verdict.ok for built in bundles):
-            return result_of([structs.replace(built.verdict, target=NOTHING_WRITTEN) for built in bundles])
+            return [structs.replace(built.verdict, target=NOTHING_WRITTEN) for built in bundles]
         _refuse_shared_folders(bundles)
         if any(placement.built_in or placement.jar_group for placement in placements):
             for path in install(placements, out):
                 log.info("Wrote %s", path)
-    return result_of([structs.replace(built.verdict, target=str(out / built.place)) for built in bundles])
+    return [structs.replace(built.verdict, target=str(out / built.place)) for built in bundles]
 
 
 def _recipes(
@@ -163,6 +165,7 @@ def make_bundles(
     static: bool = False,
     timeout: float = TIMEOUT,
     out: str | Path = "dist",
+    verbose: bool = False,
 ) -> Result:
     """Bundles each platform into `out`. `source` is `--from`, and a `jar_group` implies `jar`.
 
@@ -192,4 +195,4 @@ def make_bundles(
         )
         group = jar_group_for(each.product, jar_group) if jar or jar_group else None
         jobs.append((job if source else job.pinned(), group))
-    return _run(jobs, folder, Checking(static, timeout))
+    return result_of(_run(jobs, folder, Checking(static, timeout)), verbose=verbose)

@@ -32,6 +32,7 @@ def _checking(add: Add) -> None:
     add("--static", action="store_true", help="simulate the loader only; none of the library's code runs")
     add("--timeout", type=_seconds, metavar="SECONDS", help="time limit of a real load (default: 180)")
     add("--json", action="store_true", help="print the result as JSON")
+    add("--verbose", action="store_true", help="also give the warnings that you can seldom act on")
 
 
 def _platforms(add: Add, help_text: str) -> None:
@@ -73,9 +74,13 @@ def _verify(add: Add) -> None:
         "targets",
         nargs="*",
         metavar="TARGET",
-        help="a tree, URL, cache, jar, archive, folder or library (default: dist)",
+        help="a jar, class path, folder, tree, URL, cache or library; or a saved error, or - (default: dist)",
     )
     add("--platform", metavar="P", help="the platform to judge by, or to pick from a tree")
+    add("--all-platforms", action="store_true", help="judge every platform that the jars ship")
+    add("--system", action="append", help="where it will run: a name such as alpine, a root folder or an image")
+    add("--cpu", choices=("no-avx", "no-avx2"), help="load on an emulated CPU that lacks this")
+    add("--ignore", action="append", metavar="PATTERN", help="skip an optional library, or a jar")
     _product(add, "the product to pick from a dist folder, a cache or a URL")
     add("--recipe", metavar="FILE", help="take the product, its class path and its smoke test from this file")
     add("--classpath", action="append", metavar="PATH", help="a jar or folder of classes for the real load")

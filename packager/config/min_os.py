@@ -3,15 +3,12 @@
 import re
 from collections.abc import Mapping
 
+from packager.config.distributions import find_distribution, plain_name
 from packager.config.systems import OSES, load_system
 from packager.errors import UsageError
 
 # The version for each OS that the text can mean. A bare 11 may be macOS or Windows.
 MinOs = Mapping[str, str]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[-_ ]", "", name.lower())
 
 
 def suits(version: str, os: str) -> bool:
@@ -20,19 +17,18 @@ def suits(version: str, os: str) -> bool:
 
 def parse_min_os(text: str) -> MinOs:
     """Reads `2.28`, `glibc-2.28`, `macOS 13` or `centos7`."""
-    match = re.fullmatch(r"([a-z]*)([0-9.]+)", _plain(text))
+    distribution = find_distribution(text)
+    if distribution and "GLIBC" in distribution.versions:
+        return {distribution.os: distribution.versions["GLIBC"]}
+    match = re.fullmatch(r"([a-z]*)([0-9.]+)", plain_name(text))
     name, version = match.groups() if match else ("", "")
     meanings = {}
     for os in OSES:
-        system = load_system(os)
-        releases = {_plain(release): floor for release, floor in system.releases.items()}
-        if _plain(text) in releases:
-            return {os: releases[_plain(text)]}
-        if name in ("", *system.floor_names) and suits(version, os):
+        if name in ("", *load_system(os).floor_names) and suits(version, os):
             meanings[os] = version
     if not meanings:
         raise UsageError(
             f"--min-os {text} is not a version that is known. Give glibc's (2.28), macOS's (13.0) or Windows' (10), "
-            f"or one of: {', '.join(load_system('linux').releases)}."
+            "or a distribution with glibc, such as centos-7."
         )
     return meanings

@@ -2,10 +2,12 @@
 
 import platform as host
 import re
+import sysconfig
 from typing import NamedTuple
 
 from packager.errors import UsageError
 
+ARCHES = ("x86_64", "aarch64")
 _OSES = {
     "linux": "linux",
     **dict.fromkeys(("win", "windows", "win32", "win64"), "win"),
@@ -21,15 +23,20 @@ class Platform(NamedTuple):
     os: str
     arch: str = "x86_64"
     flavor: str = "cpu"
+    musl: bool = False  # a Linux with musl, such as Alpine, in place of glibc
+
+    @property
+    def os_and_libc(self) -> str:
+        return f"{self.os}-musl" if self.musl else self.os
 
     @property
     def system(self) -> str:
-        """The OS and CPU: linux, win, osx, linux-aarch64 or osx-aarch64."""
-        return self.os if self.arch == "x86_64" else f"{self.os}-{self.arch}"
+        """The OS and CPU, such as linux, win, osx-aarch64 or linux-musl."""
+        return self.os_and_libc if self.arch == "x86_64" else self.os_and_arch
 
     @property
     def os_and_arch(self) -> str:
-        return f"{self.os}-{self.arch}"
+        return f"{self.os_and_libc}-{self.arch}"
 
     @property
     def classifier(self) -> str:
@@ -45,7 +52,7 @@ class Platform(NamedTuple):
     @property
     def words(self) -> dict[str, str]:
         """For the templates in a product's data."""
-        return {"flavor": self.flavor, "system": self.system, "os": self.os, "arch": self.arch}
+        return {"flavor": self.flavor, "system": self.system, "os": self.os_and_libc, "arch": self.arch}
 
     def __str__(self) -> str:
         return f"{self.system}-{self.flavor}"
@@ -60,6 +67,8 @@ def parse_platform(text: str) -> Platform | None:
             key, value = "os", _OSES[word]
         elif word in _ARCHES:
             key, value = "arch", _ARCHES[word]
+        elif word == "musl" and parts.get("os") == "linux":
+            key, value = "libc", word
         elif _FLAVOR_START.fullmatch(word):
             key, value = "flavor", word
         elif last_key == "flavor" and _FLAVOR_WORD.fullmatch(word):
@@ -69,7 +78,9 @@ def parse_platform(text: str) -> Platform | None:
         if key in parts:
             return None
         parts[key], last_key = value, key
-    return Platform(**parts) if "os" in parts else None
+    if "os" not in parts:
+        return None
+    return Platform(parts["os"], parts.get("arch", "x86_64"), parts.get("flavor", "cpu"), musl="libc" in parts)
 
 
 def named_platform(name: str) -> Platform:
@@ -79,8 +90,13 @@ def named_platform(name: str) -> Platform:
     raise UsageError(f"Unknown platform {name!r}. A platform is written like linux-cpu, win-cu118 or osx-aarch64-cpu.")
 
 
+def _host_name() -> str:
+    has_musl = "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "")
+    return f"{'linux-musl' if has_musl else host.system()}-{host.machine()}"
+
+
 def host_platform() -> Platform:
-    name = f"{host.system()}-{host.machine()}"
+    name = _host_name()
     if found := parse_platform(name):
         return found
     raise UsageError(f"There are no bundles for this machine ({name}). Name a platform with --platform.")
@@ -88,4 +104,4 @@ def host_platform() -> Platform:
 
 def is_host(platform: Platform) -> bool:
     """In any flavor."""
-    return parse_platform(f"{host.system()}-{host.machine()}-{platform.flavor}") == platform
+    return parse_platform(f"{_host_name()}-{platform.flavor}") == platform

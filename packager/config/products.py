@@ -43,6 +43,14 @@ def product_id_of(name: str) -> str | None:
     return None
 
 
+@cache
+def driver_patterns() -> tuple[str, ...]:
+    """The libraries that no product ships, because they belong to the machine's drivers."""
+    layers = (read_layers(path, None) for path in sorted(RUNTIMES.glob("*.toml")))
+    components = (component for layer in layers for component in layer["components"].values())
+    return tuple(file for each in components if each.get("supplied_by") == "driver" for file in each["files"])
+
+
 def find_product(name: str) -> Product | None:
     product_id = product_id_of(name)
     return builtin_products()[product_id] if product_id else None

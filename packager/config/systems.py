@@ -11,6 +11,9 @@ from packager.support.resources import PLATFORMS, load_data, read_text
 
 OSES = ("linux", "win", "osx")
 
+# The versions of each symbol that a library exports, oldest first.
+Symbols = Mapping[str, list[str]]
+
 
 class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The keys are explained in the data files."""
@@ -23,6 +26,8 @@ class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     library_list: str = ""
     library_patterns: tuple[str, ...] = ()
     in_jvm: tuple[str, ...] = ()
+    in_jdk: tuple[str, ...] = ()
+    usual_installer: str = ""
     openmp: tuple[str, ...] = ()
     incidental: tuple[str, ...] = ()
     runners: dict[str, str] = {}
@@ -33,7 +38,10 @@ class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version_families: dict[str, str] = {}
     named_versions: dict[str, str] = {}
     ceilings: dict[str, dict[str, str]] = {}
-    releases: dict[str, str] = {}
+    cpu_models: dict[str, str] = {}
+    musl_names: tuple[str, ...] = ()
+    musl_others: tuple[str, ...] = ()
+    first_without_executable_stack: str = ""
     host_exports: dict[str, tuple[str, ...]] = {}
     # Windows
     jdk_runtime: tuple[str, ...] = ()
@@ -71,8 +79,8 @@ def load_system(os: str) -> System:
 
 
 @cache
-def linux_symbols(arch: str) -> Mapping[str, Mapping[str, list[str]]]:
-    """For each system library, the versions of each symbol that it exports, oldest first."""
+def linux_symbols(arch: str) -> Mapping[str, Symbols]:
+    """By system library. There is a list for each architecture, and one for musl on any."""
     found: dict[str, dict[str, list[str]]] = {}
     symbols: dict[str, list[str]] = {}
     for line in read_text(PLATFORMS / "systems" / f"linux-{arch}.symbols").splitlines():

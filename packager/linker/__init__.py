@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from packager.binary import Library, Need
+from packager.config.distributions import Distribution, clean_system
 from packager.config.platforms import Platform
 from packager.errors import PackagerError
 from packager.linker.elf import ElfProcess, relative_to_origin
 from packager.linker.graph import AT_LOAD_TIME, Edge, Graph, base_name
 from packager.linker.macho import MachoProcess, relative_to_loader
+from packager.linker.musl import MuslProcess
 from packager.linker.pe import PeProcess
 from packager.linker.process import Files, Process, fits
 
@@ -22,6 +24,10 @@ def relative_part(search_path: str) -> str | None:
     return relative_to_loader(search_path) if found is None else found
 
 
+def _nothing(_name: str) -> bool:
+    return False
+
+
 def link(
     platform: Platform,
     files: Files,
@@ -30,10 +36,13 @@ def link(
     before: Sequence[Library] = (),
     after: Sequence[Library] = (),
     runtime: Iterable[str] = (),
-    on_host: Callable[[str], bool] = lambda _: False,
+    on_host: Callable[[str], bool] = _nothing,
+    distribution: Distribution | None = None,
 ) -> Graph:
     """One `System.load` each of `before`, `main` and `after`; then `runtime` is opened by name."""
-    process = _PROCESSES[platform.os](platform, files, on_host)
+    distribution = distribution or clean_system(platform)
+    process_type = MuslProcess if distribution.musl else _PROCESSES[platform.os]
+    process = process_type(platform, files, on_host, distribution)
     try:
         for library in (*before, main, *after):
             process.load(library, None)

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from packager.binary import Import, Library, Need
-from packager.config.systems import linux_symbols, load_system
+from packager.config.systems import linux_symbols
 from packager.config.versions import numbers
 from packager.linker.graph import Edge, Unbound
 from packager.linker.process import Process, beside, fits
@@ -15,7 +15,7 @@ ORIGIN = re.compile(r"\$(ORIGIN(?!\w)|\{ORIGIN\})")
 PRIVATE = "GLIBC_PRIVATE"
 
 
-class _Scope(NamedTuple):
+class Scope(NamedTuple):
     """Where the symbols of one `dlopen` are sought."""
 
     libraries: list[Library]
@@ -40,13 +40,6 @@ def _newest_known(arch: str) -> dict[str, tuple[int, ...]]:
         family, _, number = version.rpartition("_")
         newest[family] = max(newest.get(family, ()), numbers(number))
     return newest
-
-
-def _beyond_our_list(version: str, arch: str) -> bool:
-    """Such a version raises the oldest usable OS; a private one has a finding of its own."""
-    family, _, number = version.rpartition("_")
-    known = family in load_system("linux").version_families
-    return version == PRIVATE or (known and numbers(number) > _newest_known(arch).get(family, ()))
 
 
 class ElfProcess(Process):
@@ -76,7 +69,7 @@ class ElfProcess(Process):
             # An ELF file for another machine is passed over. Any other bad file ends the search.
             if library.os != "linux" or fits(library, self.platform):
                 return self.found(source, need, library)
-        if self.system.provides(need.name):
+        if self.distribution.provides(need.name):
             return self.found(source, need, None)
         return self.not_found(source, need)
 
@@ -104,14 +97,14 @@ class ElfProcess(Process):
             self.unbound += (Unbound(source, version) for version in self._missing_versions(source))
             self._bind(source, scope)
 
-    def _scope(self, root: Library) -> _Scope:
+    def _scope(self, root: Library) -> Scope:
         """Earlier `System.load` calls are local, so they do not count."""
-        scope, seen = _Scope([root], set(self.system.in_jvm), set()), {root}
+        scope, seen = Scope([root], set(self.system.in_jvm), set()), {root}
         for library in scope.libraries:
             for need in library.needs:
                 edge = self.edges[library][need.name]
                 if edge.status == "system":
-                    scope.system.update((need.name, *self.system.libraries.get(need.name, ())))
+                    scope.system.update((need.name, *self.distribution.brought_by(need.name)))
                 elif edge.status == "host":
                     scope.host.add(need.name)
                 elif edge.target and edge.status != "unusable" and edge.target not in seen:
@@ -129,29 +122,37 @@ class ElfProcess(Process):
             if offered != frozenset():
                 yield from (Import("", need.name, wanted) for wanted in need.versions if wanted not in (offered or ()))
 
-    def _in_system(self, symbol: Import, scope: _Scope) -> bool:
-        name, file, version = symbol
-        if version and file in scope.system and _beyond_our_list(version, self.platform.arch):
-            return True
-        tables = linux_symbols(self.platform.arch)
-        offers = (tables[library][name] for library in scope.system if name in tables.get(library, ()))
-        return any(not version or version in versions for versions in offers)
+    def _is_too_new(self, version: str) -> bool:
+        """Such a version raises the oldest usable OS, which has a finding of its own, as a private version has."""
+        family, _, number = version.rpartition("_")
+        if family not in self.system.version_families:
+            return version == PRIVATE
+        newest = _newest_known(self.platform.arch).get(family, ())
+        return numbers(number) > min(newest, numbers(self.distribution.versions.get(family, "")) or newest)
 
-    def _host_may_supply(self, symbol: Import, scope: _Scope) -> bool:
+    def _in_system(self, symbol: Import, scope: Scope) -> bool:
+        name, file, version = symbol
+        if version and file in scope.system and self._is_too_new(version):
+            return True
+        tables = (self.distribution.symbols_of(library, self.platform.arch) for library in scope.system)
+        return any(not version or version in table[name] for table in tables if name in table)
+
+    def _is_exported(self, symbol: Import, scope: Scope) -> bool:
+        versioned = f"{symbol.name}@{symbol.version}"
+        return any(symbol.name in library.exports or versioned in library.exports for library in scope.libraries)
+
+    def _host_may_supply(self, symbol: Import, scope: Scope) -> bool:
         if symbol.library:
             return symbol.library in scope.host
         return any(self.system.may_export(library, symbol.name) for library in scope.host)
 
-    def _bind(self, source: Library, scope: _Scope) -> None:
+    def _bind(self, source: Library, scope: Scope) -> None:
         # A library that is not there has its own finding, so what it may have supplied is not reported again.
         # An import names its library only if it has a version.
         lost = [need for need in source.needs if self.edges[source][need.name].status in ("missing", "unusable")]
         excused = {need.name if need.versions else "" for need in lost}
         for symbol in source.imports:
-            versioned = f"{symbol.name}@{symbol.version}"
-            if any(symbol.name in library.exports or versioned in library.exports for library in scope.libraries):
-                continue
-            if symbol.library in excused or self._in_system(symbol, scope):
+            if self._is_exported(symbol, scope) or symbol.library in excused or self._in_system(symbol, scope):
                 continue
             outcome = self.unchecked if self._host_may_supply(symbol, scope) else self.unbound
             outcome.append(Unbound(source, symbol))

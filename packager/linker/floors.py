@@ -33,10 +33,11 @@ def _symbol_versions(library: Library, graph: Graph, arch: str) -> set[str]:
 
 def _demands(platform: Platform, graph: Graph) -> Iterator[Floor]:
     system = load_system(platform.os)
+    has_versions = platform.os == "linux" and not platform.musl
     for library in graph.libraries:
         if library.min_os:
             yield Floor(system.title, library.min_os, library.name)
-        for version in sorted(_symbol_versions(library, graph, platform.arch) if platform.os == "linux" else ()):
+        for version in sorted(_symbol_versions(library, graph, platform.arch) if has_versions else ()):
             family, _, number = system.named_versions.get(version, version).rpartition("_")
             if family in system.version_families and numbers(number):
                 yield Floor(system.version_families[family], number, library.name)

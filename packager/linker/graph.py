@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from packager.binary import Import, Library, Need
+from packager.config.distributions import Distribution
 
 Status = Literal[
     "found",
@@ -44,6 +45,7 @@ class Graph:
     libraries: Mapping[Library, Library | None]  # each loaded library, with the one that loaded it
     edges: tuple[Edge, ...]
     unbound: tuple[Unbound, ...]
+    distribution: Distribution
     unchecked: tuple[Unbound, ...] = ()  # imports that a library of the host may supply
     redirected: frozenset[Library] = frozenset()  # DLLs that an embedded manifest loaded
 

@@ -1,4 +1,4 @@
-"""What the three loaders share: the state of one process, and what to do when a search fails."""
+"""What the loaders share: the state of one process, and what to do when a search fails."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from packager.binary import Library, Need
+from packager.config.distributions import Distribution
 from packager.config.platforms import Platform
 from packager.config.systems import load_system
 from packager.linker.graph import Edge, Graph, Status, Unbound, base_name
@@ -30,8 +31,11 @@ def fits(library: Library, platform: Platform) -> bool:
 
 
 class Process(ABC):
-    def __init__(self, platform: Platform, files: Files, on_host: Callable[[str], bool]) -> None:
+    def __init__(
+        self, platform: Platform, files: Files, on_host: Callable[[str], bool], distribution: Distribution
+    ) -> None:
         self.platform = platform
+        self.distribution = distribution
         self.system = load_system(platform.os)
         self.files = files
         self.on_host = on_host
@@ -106,6 +110,7 @@ class Process(ABC):
             libraries=self._ever_loaded,
             edges=tuple(edge for by_name in self.edges.values() for edge in by_name.values()),
             unbound=tuple(dict.fromkeys(self.unbound)),
+            distribution=self.distribution,
             unchecked=tuple(dict.fromkeys(self.unchecked)),
             redirected=frozenset(self.redirected),
         )

@@ -39,7 +39,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
 }
 _CONDA_PART = re.compile(r"(pkg|info)-[^/]*\.tar\.zst")
-_LEAVES_FOLDER = re.compile(r"\0|^/|^\.\.(/|$)|(^|/)[A-Za-z]:")
+LEAVES_FOLDER = re.compile(r"\0|^/|^\.\.(/|$)|(^|/)[A-Za-z]:")
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, zstandard.ZstdError, EOFError)
 
 
@@ -53,6 +53,11 @@ def is_archive(path: Path) -> bool:
     with path.open("rb") as file:
         start = _start_of(file)
     return start.startswith((ZIP_MAGIC, *_DECOMPRESSORS)) or start[_TAR_MAGIC_OFFSET:].startswith(_TAR_MAGIC)
+
+
+def most_expanded(size: int) -> int:
+    """How many bytes an archive of this size may hold."""
+    return min(MAX_EXPANDED, max(FREE_EXPANSION, MAX_RATIO * size))
 
 
 class _OverBudgetError(Exception):
@@ -152,13 +157,13 @@ class Archive:
         """Counts an entry against the limits, and returns its plain name."""
         self._entries += 1
         self._expanded += size
-        most = min(MAX_EXPANDED, max(FREE_EXPANSION, MAX_RATIO * self._size))
+        most = most_expanded(self._size)
         if self._entries > MAX_ENTRIES:
             raise self._over_limit(f"has more than {MAX_ENTRIES:,} entries")
         if self._expanded > most:
             raise self._over_limit(f"expands to more than {most >> 20:,} MiB")
         name = posixpath.normpath(entry.replace("\\", "/"))
-        if _LEAVES_FOLDER.search(name):
+        if LEAVES_FOLDER.search(name):
             raise PackagerError(f"{self.path} has the entry {entry!r}, which leaves its folder. Do not use it.")
         return name
 

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -119,3 +120,12 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
                 outer.lockfile.close()
     finally:
         inner.release()
+
+
+def noexec_mount(folder: Path) -> Path | None:
+    """The mount that holds a folder, if it forbids execution."""
+    if sys.platform != "linux" or not os.statvfs(folder).f_flag & os.ST_NOEXEC:
+        return None
+    mounts = (line.split()[1] for line in Path("/proc/self/mounts").read_bytes().splitlines())
+    places = {Path(os.fsdecode(mount.replace(rb"\040", b" "))) for mount in mounts}
+    return next((place for place in (folder.resolve(), *folder.resolve().parents) if place in places), folder)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from packager.binary import Library
 from packager.config.clients import Client
+from packager.config.distributions import Distribution
 from packager.config.min_os import MinOs
 from packager.config.platforms import Platform
 from packager.config.recipe import Smoke
@@ -22,6 +23,9 @@ class Options:
     min_os: MinOs | None = None
     smoke: Smoke | None = None
     just_bundled: bool = False
+    distribution: Distribution | None = None  # None for a clean system
+    cpu: str | None = None
+    ignore: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -31,4 +35,5 @@ class Load:
     entry: Library
     graph: Graph
     smoke: Smoke
+    cpu: str | None = None
     product_names: tuple[str, ...] = ()

@@ -9,6 +9,9 @@ from packager.config.recipe import Level
 from packager.linker.floors import Floor
 
 LEVELS: tuple[Level, ...] = ("static", "loaded", "ran")
+# Warnings that are true, but that the reader can do nothing about. --verbose shows them.
+BUNDLE_REMARKS = ("static-tls", "multiple-openmp")
+JAR_REMARKS = (*BUNDLE_REMARKS, "foreign-search-path", "unchecked-imports")
 
 
 class Finding(Struct, frozen=True):
@@ -41,9 +44,13 @@ class Verdict(Struct, frozen=True, kw_only=True):
     runner: str | None = None
     findings: tuple[Finding, ...] = ()
     target: str = ""
+    system: str | None = None  # as --system named it
+    origin: str | None = None  # the jar of an application, with !/ for nesting
+    loaded_on: str | None = None  # what the real load ran on, where that is not simply the runner
     product: str | None = None
     version: str | None = None
     entry: str | None = None
+    entries: tuple[str, ...] = ()  # of a jar: the path of each library that its loader must load
     loads: tuple[str, ...] = ()  # the `System.load` calls that were judged, in order
     oldest_os: tuple[Floor, ...] = ()
     host_requirements: tuple[str, ...] = ()
@@ -71,7 +78,18 @@ class Result(Struct, frozen=True):
     bundles: tuple[Verdict, ...]
 
 
-def result_of(verdicts: list[Verdict]) -> Result:
+def _without_remarks(verdict: Verdict) -> Verdict:
+    """Whoever has loose files can act on every warning, so they keep them all."""
+    if verdict.origin is None and verdict.product is None:
+        return verdict
+    remarks = JAR_REMARKS if verdict.origin else BUNDLE_REMARKS
+    kept = (each for each in verdict.findings if each.severity == "error" or each.code not in remarks)
+    return structs.replace(verdict, findings=tuple(kept))
+
+
+def result_of(verdicts: list[Verdict], *, verbose: bool = True) -> Result:
+    if not verbose:
+        verdicts = list(map(_without_remarks, verdicts))
     return Result(all(verdict.ok for verdict in verdicts), tuple(verdicts))
 
 

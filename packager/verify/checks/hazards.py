@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec import structs
+
 from packager.binary import Library
 from packager.config.names import matches
 from packager.config.systems import load_system
@@ -11,23 +13,27 @@ from packager.support import disk
 from packager.verify.results import Finding, error, some, warning
 
 
-def _in_file(library: Library, chain: tuple[str, ...]) -> Iterator[Finding]:
+def _in_file(library: Library, graph: Graph) -> Iterator[Finding]:
+    return (structs.replace(finding, chain=graph.chain(library)) for finding in _own_faults(library, graph))
+
+
+def _own_faults(library: Library, graph: Graph) -> Iterator[Finding]:
     name = library.name
     for defect in library.defects:
-        yield Finding(defect.code, defect.severity, name, defect.reason, defect.fix, chain)
+        yield Finding(defect.code, defect.severity, name, defect.reason, defect.fix)
     if private := [str(symbol) for symbol in library.imports if symbol.version == PRIVATE]:
         message = f"imports {some(private)}, which glibc may drop in any release"
-        yield error("private-system-symbol", name, message, "Use a build that does not import it.", chain)
+        yield error("private-system-symbol", name, message, "Use a build that does not import it.")
     if foreign := [path or "the working folder" for path in library.search_paths if relative_part(path) is None]:
         message = f"searches {some(foreign)}, so what it loads depends on the machine"
-        yield warning("foreign-search-path", name, message, "Remove these paths; `packager bundle` does.", chain)
+        yield warning("foreign-search-path", name, message, "Remove these paths; `packager bundle` does.")
     if library.own_name.endswith("/"):
         message = f"has the folder {library.own_name} as its install name, so nothing can link to it"
-        yield warning("foreign-search-path", name, message, f"Set its install name to @rpath/{name}.", chain)
-    if library.static_tls:
+        yield warning("foreign-search-path", name, message, f"Set its install name to @rpath/{name}.")
+    if library.static_tls and not graph.distribution.musl:
         message = f"needs {library.static_tls} bytes of static TLS, of which a running process has little to spare"
         fix = "If loading fails with 'static TLS', load the bundle before other native libraries."
-        yield warning("static-tls", name, message, fix, chain)
+        yield warning("static-tls", name, message, fix)
 
 
 def _runtime_generation(library: Library) -> tuple[int, int]:
@@ -111,11 +117,15 @@ def _second_openmp(graph: Graph) -> Iterator[Finding]:
         yield warning("multiple-openmp", second.name, message, fix, graph.chain(second))
 
 
-def hazards(graph: Graph, everything: list[Library]) -> Iterator[Finding]:
+def file_hazards(graph: Graph) -> Iterator[Finding]:
     for library in graph.libraries:
-        yield from _in_file(library, graph.chain(library))
+        yield from _in_file(library, graph)
     yield from _old_runtimes(graph)
     yield from _barred_from_system(graph)
+
+
+def hazards(graph: Graph, everything: list[Library]) -> Iterator[Finding]:
+    yield from file_hazards(graph)
     yield from _name_clashes(graph, everything)
     yield from _unused_copies(graph, everything)
     yield from _second_openmp(graph)

@@ -7,13 +7,14 @@ from typing import Literal
 from msgspec import structs
 
 from packager.binary import Import, Library
+from packager.config.distributions import is_musl
 from packager.config.platforms import Platform
 from packager.config.systems import load_system
 from packager.linker import Edge, Graph, base_name
 from packager.verify.results import Finding, error, some, warning
 
 # Whose files they are decides what can be done about them.
-Provenance = Literal["loose files", "earlier bundle", "new bundle"]
+Provenance = Literal["loose files", "earlier bundle", "new bundle", "jar"]
 
 _VERBS = {
     "runtime": "opens {} at run time",
@@ -55,12 +56,36 @@ def _unreachable(edge: Edge, wants: str, graph: Graph, platform: Platform, prove
         message = f"{wants}, and gets the JDK's copy and not the one beside it. Most JDKs ship that file"
         fix = f"With a JDK that lacks it, call System.load on {name} first, as the generated loader does."
         return warning("jdk-runtime", source, message, fix, chain)
+    if graph.distribution.musl and edge.need.kind == "runtime":
+        message = f"{wants}. The file is there, but musl's dlopen searches no path of its caller's"
+        return error("unreachable-dependency", source, message, f"Link {name} to {chain[0]}; `bundle` does.", chain)
     why = _WHY_REDIRECTED if edge.target in graph.redirected else _WHY_UNREACHABLE[platform.os]
     by_hand = _HOW_TO_REACH[platform.os].format(source=source, name=name, first=chain[0])
     is_signed_root = edge.source.os == "win" and edge.source.vendor_signed and chain[0] == source
     fix = _FIX_FOR_SIGNED if is_signed_root and provenance == "loose files" else _HOW_TO_BUNDLE[provenance]
     message = f"{wants}. The file is there, but {why}"
     return error("unreachable-dependency", source, message, fix.format(source=source, by_hand=by_hand), chain)
+
+
+def _unreachable_in_jar(edge: Edge, wants: str, graph: Graph) -> Finding:
+    """The jar's loader has loaded the dependency first, and that was not enough."""
+    name = base_name(edge.need.name)
+    chain = (*graph.chain(edge.source), name)
+    if graph.distribution.musl:
+        message = f"{wants}. The application has it, but musl does not take a library for one that was loaded by path"
+        fix = "Take a build for musl, or deploy on a system with glibc."
+        return error("unreachable-dependency", edge.source.name, message, fix, chain)
+    message = f"{wants}. The application has that file, but loading it first does not make it answer to that name"
+    fix = "It works only if the jar's loader puts it on the search path. Check that with --smoke."
+    return warning("unreachable-dependency", edge.source.name, message, fix, chain)
+
+
+def _how_to_install(name: str, graph: Graph) -> str:
+    if command := graph.distribution.install_command(name):
+        return f"Install it where the application runs: `{command}`."
+    return (
+        f"Install {name} where the application runs, add the jar that ships it, or take a build that does not need it."
+    )
 
 
 def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Provenance) -> Finding:
@@ -73,19 +98,19 @@ def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Pro
         wants += f" (as does {some([other.source.name for other in others])})"
     if edge.status == "unusable" and edge.target:
         return unusable(edge.target, platform, chain)
-    if (
-        edge.status == "missing"
-        and provenance == "loose files"
-        and name.lower() in load_system(platform.os).jdk_runtime
-    ):
+    is_in_most_jdks = name.lower() in load_system(platform.os).jdk_runtime
+    if edge.status == "missing" and is_in_most_jdks and provenance in ("loose files", "jar"):
         message = f"{wants}, which Windows lacks and most JDKs ship"
         fix = "Use a JDK that has it in its bin folder, or install the Visual C++ redistributable."
         return warning("jdk-runtime", edge.source.name, message, fix, chain)
     if edge.status == "missing":
-        message = f"{wants}, which a clean {load_system(platform.os).title} lacks"
-        fix = f"Add a source that ships {name}, and bundle it."
+        message = f"{wants}, which {graph.distribution.title} lacks"
+        fix = _how_to_install(name, graph) if provenance == "jar" else f"Add a source that ships {name}, and bundle it."
         return error("missing-dependency", edge.source.name, message, fix, chain)
-    finding = _unreachable(edge, wants, graph, platform, provenance)
+    if provenance == "jar":
+        finding = _unreachable_in_jar(edge, wants, graph)
+    else:
+        finding = _unreachable(edge, wants, graph, platform, provenance)
     if all(graph.may_not_matter(each) for each in edges):
         return structs.replace(finding, severity="warning")
     return finding
@@ -103,6 +128,8 @@ def broken_edges(
 
 def _symbol_fix(symbols: list[Import], graph: Graph) -> str:
     names = [symbol.name for symbol in symbols]
+    if graph.distribution.musl and any(symbol.version.startswith("GLIBC_") for symbol in symbols):
+        return "It was built for glibc, and musl lacks these. Take a build for musl, or deploy on a system with glibc."
     if any(name.lstrip("_").startswith("Py") for name in names):
         return "It is a Python extension, so it must be linked to libpython. `packager bundle` does that."
     # In mangled names, the std::string of libstdc++'s new ABI shows as "cxx11", and the old one as "Ss".
@@ -122,7 +149,8 @@ def missing_symbols(graph: Graph) -> Iterator[Finding]:
     for (library, provider), symbols in groups.items():
         names = sorted(str(symbol) for symbol in symbols if symbol.name)
         versions = [f"version {symbol.version}" for symbol in symbols if not symbol.name]
-        lacking = f"{base_name(provider)} does not export" if provider else "no loaded library exports"
+        provider_name = "musl" if graph.distribution.musl and is_musl(provider) else base_name(provider)
+        lacking = f"{provider_name} does not export" if provider else "no loaded library exports"
         message = f"imports {some(names or versions)}, which {lacking}"
         yield error("missing-symbol", library.name, message, _symbol_fix(symbols, graph), graph.chain(library))
 

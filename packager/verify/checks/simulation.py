@@ -8,19 +8,25 @@ from msgspec import structs
 
 from packager.binary import Library, read_library
 from packager.config.names import matches
-from packager.config.platforms import Platform
+from packager.config.platforms import Platform, is_host
 from packager.config.products import smoke_of, smoke_of_probe
 from packager.config.recipe import Smoke
 from packager.config.systems import load_system
 from packager.linker import Graph, base_name, fits, link
 from packager.linker.runtime import runtime_names
+from packager.support import disk
 from packager.verify.checks import links
 from packager.verify.checks.hazards import hazards
 from packager.verify.inputs import infer
 from packager.verify.inputs.folder import Folder
 from packager.verify.inputs.target import Target
 from packager.verify.load import Options
-from packager.verify.results import Finding, warning
+from packager.verify.results import Finding, error, warning
+
+
+def is_ignored(path: Path | str, patterns: Sequence[str]) -> bool:
+    """A pattern of --ignore may match the whole path, or its end."""
+    return matches(f"/{Path(path).as_posix()}", [f"*/{pattern.removeprefix('/')}" for pattern in patterns])
 
 
 class Simulation:
@@ -80,6 +86,7 @@ class Simulation:
             after=[*usable[position + 1 :], *afterwards],
             runtime=self.runtime,
             on_host=self._is_on_host,
+            distribution=self.options.distribution,
         )
 
     def _link_findings(self, graph: Graph) -> Iterator[Finding]:
@@ -127,6 +134,7 @@ class Simulation:
     def findings(self) -> Iterator[Finding]:
         graph, client = self.graph, self.options.client
         everything = list(graph.libraries) if self.target.entry else self.folder.libraries()
+        everything = [library for library in everything if not is_ignored(library.path, self.options.ignore)]
         yield from (links.unusable(each, self.platform, ()) for each in self.loads if not fits(each, self.platform))
         yield from self._link_findings(graph)
         yield from self._findings_in_reverse_order()
@@ -140,6 +148,10 @@ class Simulation:
         for finding in self._unused_library_findings([library for library in everything if library not in judged]):
             message = f"{finding.message}; {self.entry.name} does not load it"
             yield structs.replace(finding, severity="warning", message=message)
+        is_for_this_machine = is_host(self.platform) and not self.target.temporary and not self.options.distribution
+        if is_for_this_machine and (mount := disk.noexec_mount(self.entry.path.parent)):
+            message = f"lies on {mount}, which is mounted noexec, so no library can be loaded from there"
+            yield error("noexec-mount", self.entry.name, message, "Move it to another mount, or remount with exec.")
         if self.platform.os == "win" and not self.target.temporary and not str(self.target.folder).isascii():
             message = "lies in a path that the Windows JVM cannot load from unless the system code page can spell it"
             yield warning("non-ascii-path", self.entry.name, message, "Move it to a folder with an ASCII path.")

@@ -1,20 +1,25 @@
 """The static level: simulates the OS's loader on one target. No library code runs."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
 from packager.binary import is_library_name
 from packager.config.platforms import Platform
+from packager.config.recipe import Smoke
 from packager.errors import PackagerError
 from packager.linker import Graph, fits
 from packager.linker.floors import oldest_os
+from packager.linker.jni import jni_exports
 from packager.support import disk
-from packager.verify.checks import floors, links
+from packager.verify.checks import deployment, floors, links
+from packager.verify.checks.jni import Binding
 from packager.verify.checks.pairing import mismatches
-from packager.verify.checks.simulation import Simulation
+from packager.verify.checks.simulation import Simulation, is_ignored
 from packager.verify.inputs import infer
+from packager.verify.inputs.application import open_application
 from packager.verify.inputs.folder import Folder
 from packager.verify.inputs.target import Target
 from packager.verify.load import Load, Options
@@ -68,15 +73,29 @@ def _files(target: Target) -> list[Path]:
     return [target.folder / name for name in disk.walk(target.folder)]
 
 
+def _jni_findings(graph: Graph, smoke: Smoke) -> list[Finding]:
+    jni_libraries = [library for library in graph.libraries if smoke.classpath and jni_exports(library).is_jni]
+    if not jni_libraries:
+        return []
+    with open_application((), smoke.classpath) as application:
+        binding = Binding(application, jni_libraries)
+        return [finding for library in jni_libraries for finding in binding.findings(library)]
+
+
 def check_static(target: Target, options: Options) -> tuple[Verdict, Load | None]:
     paths, platform = _files(target), options.platform or target.platform
     names = infer.entry_names(target, options.entry, options.client, platform)
-    entry = infer.find_entry(target, paths, names, platform)
+    entry = infer.find_entry(target, [path for path in paths if not is_ignored(path, options.ignore)], names, platform)
     if entry and not platform:
         platform = infer.platform_of(entry)
+    if platform and options.distribution and options.distribution.suits(platform):
+        platform = platform._replace(musl=options.distribution.musl)
+    else:
+        options = replace(options, distribution=None)
     verdict = Verdict(
         platform=str(platform or "unknown"),
         target=target.label,
+        system=options.distribution.name if options.distribution else None,
         product=target.product_name,
         version=target.version,
         entry=entry.name if entry else None,
@@ -89,8 +108,11 @@ def check_static(target: Target, options: Options) -> tuple[Verdict, Load | None
         return verdict.with_findings(_without_follow_on_errors([unusable], target.findings)), None
 
     simulation = Simulation(target, options, platform, Folder(platform, paths, open_ended=bool(target.entry)), entry)
-    graph, findings = simulation.graph, list(simulation.findings())
+    graph = simulation.graph
+    findings = list(deployment.as_it_matters_on(graph.distribution, simulation.findings()))
     oldest = oldest_os(platform, graph)
+    findings += deployment.on_system(platform, graph, oldest)
+    findings += _jni_findings(graph, simulation.smoke)
     if min_os := (options.min_os or {}).get(platform.os) or (target.manifest and target.manifest.min_os):
         findings += floors.above(platform, oldest, min_os)
     if options.client:
@@ -104,4 +126,5 @@ def check_static(target: Target, options: Options) -> tuple[Verdict, Load | None
         files=tuple(loaded_files(graph)),
     )
     product_names = (target.manifest.name,) if target.manifest else ()
-    return verdict, Load(platform, tuple(simulation.loads), simulation.entry, graph, simulation.smoke, product_names)
+    loads = tuple(simulation.loads)
+    return verdict, Load(platform, loads, simulation.entry, graph, simulation.smoke, options.cpu, product_names)

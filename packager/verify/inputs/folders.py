@@ -13,7 +13,9 @@ from packager.verify.inputs.target import Target
 from packager.verify.results import error
 
 # <version>-<flavor>-<os>-<arch>. The oldest DJL leaves the first hyphen out.
-_CACHE_FOLDER = re.compile(r"(.*?)-?((?:cpu|mkl|cu\d+)(?:-\w+)*?-(?:linux|win|osx)-(?:x86_64|aarch64))", re.IGNORECASE)
+_CACHE_FOLDER = re.compile(
+    r"(.*?)-?((?:cpu|mkl|cu\d+)(?:-\w+)*?-(?:linux|linux-musl|win|osx)-(?:x86_64|aarch64))", re.IGNORECASE
+)
 
 
 def _parse_cache_name(folder: Path) -> tuple[str, Platform] | None:

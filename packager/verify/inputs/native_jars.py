@@ -1,6 +1,7 @@
 """Jars that list their own libraries, as targets: DJL's, and those that `bundle --jar` writes."""
 
 import re
+import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -14,7 +15,7 @@ from packager.formats import jar, java_properties, manifest
 from packager.formats.tree import Item
 from packager.sources.archive import Archive
 from packager.support import cache, disk
-from packager.support.resources import read_text
+from packager.support.resources import MAX_TEXT, read_text
 from packager.verify.inputs.folders import folder_target
 from packager.verify.inputs.target import Target
 from packager.verify.results import Finding, error
@@ -24,6 +25,13 @@ _DJL_PROPERTIES = re.compile(r"native/lib/[^/]+\.properties")
 
 def is_listing(member: str) -> bool:
     return bool(_DJL_PROPERTIES.fullmatch(member) or jar.LISTING.fullmatch(member))
+
+
+def lists_its_libraries(archive: zipfile.ZipFile) -> bool:
+    """As DJL's engines do. Its other jars have a properties file that lists nothing."""
+    members = filter(_DJL_PROPERTIES.fullmatch, archive.namelist())
+    texts = (archive.open(member).read(MAX_TEXT).decode(errors="replace") for member in members)
+    return any({"libraries", "placeholder"} & java_properties.parse(text).keys() for text in texts)
 
 
 def _unpack(archive: Archive, listing: str, inner_folder: str, names: list[str], folder: Path) -> Iterator[Finding]:
@@ -63,9 +71,10 @@ def _djl_target(archive: Archive, listing: str, label: str, folder: Path) -> Tar
 
 
 def targets_in_native_jar(archive: Archive, label: str, platform: Platform | None) -> Iterator[Target]:
+    """Without a `platform`, all that it holds."""
     listings = list(filter(is_listing, archive.names()))
     for_djl = list(filter(_DJL_PROPERTIES.fullmatch, listings))
-    for_platform = [listing for listing in listings if platform and f"/{platform.classifier}" in listing]
+    for_platform = [listing for listing in listings if platform and listing.endswith(f"-{platform.os_and_arch}.txt")]
     for listing in for_djl[:1] or for_platform or listings:
         with cache.scratch() as folder:
             if for_djl:

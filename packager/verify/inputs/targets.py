@@ -19,7 +19,7 @@ from packager.verify.inputs.native_jars import is_listing, targets_in_native_jar
 from packager.verify.inputs.target import Target
 from packager.verify.inputs.trees import Wanted, targets_at_url, targets_in_tree
 
-_ARCHIVE_NAME = re.compile(r"\.(zip|jar|war|whl|conda|tgz|tar(\.\w+)?)$", re.IGNORECASE)
+ARCHIVE_NAME = re.compile(r"\.(zip|jar|war|whl|conda|tgz|tar(\.\w+)?)$", re.IGNORECASE)
 
 
 def _is_wanted(target: Target, wanted: Wanted) -> bool:
@@ -36,7 +36,7 @@ def _in_archive(path: Path, label: str, wanted: Wanted) -> Iterator[Target]:
     with cache.scratch() as scratch:
         archive = Archive(path, scratch, _matters_in_archive)
         if any(map(is_listing, archive.names())):
-            yield from targets_in_native_jar(archive, label, wanted.platform)
+            yield from targets_in_native_jar(archive, label, wanted.platform or wanted.from_jar)
             return
         for name in archive.names():
             archive.file(name)
@@ -68,7 +68,7 @@ def _in_folder(folder: Path, wanted: Wanted) -> Iterator[Target]:
 
 def _at_url(url: str, wanted: Wanted) -> Iterator[Target]:
     name = net.file_name(url)
-    if not _ARCHIVE_NAME.search(name) and not is_library_name(name):
+    if not ARCHIVE_NAME.search(name) and not is_library_name(name):
         yield from targets_at_url(url, wanted)
         return
     with cache.scratch() as scratch:

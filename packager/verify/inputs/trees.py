@@ -24,6 +24,7 @@ class Wanted:
     platform: Platform | None = None
     version: str | None = None
     product: str | None = None
+    from_jar: Platform | None = None  # the one to take from a jar of several platforms
 
 
 def _named_by_tree(tree: Tree) -> tuple[Product | None, str | None]:

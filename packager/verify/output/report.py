@@ -9,7 +9,8 @@ from packager.linker import base_name
 from packager.support import disk
 from packager.support.resources import render
 from packager.verify.output.summary import floors_text, level_text
-from packager.verify.results import Result, Verdict
+from packager.verify.output.table import table_of
+from packager.verify.results import Dependency, Result, Verdict
 
 WIDTH, HEIGHT, COLUMN, ROW, MARGIN = 200, 38, 270, 52, 8
 BROKEN = ("missing", "unreachable", "unusable")
@@ -55,10 +56,20 @@ def _columns(names: list[str], links: list[tuple[str, str]]) -> dict[str, int]:
     return column
 
 
+def _arrow_style(need: Dependency) -> str:
+    if need.status in BROKEN:
+        return "broken"
+    return "later" if need.kind in ("runtime", "delay") else ""
+
+
 def draw(verdict: Verdict) -> Drawing:
     """The dependency graph, without the system's libraries."""
-    faulty = {f.file for f in verdict.findings if f.severity == "error" and "dependency" not in f.code}
-    boxes = {f.name: ("broken" if f.name in faulty else "found", f"{f.size / 1e6:,.1f} MB") for f in verdict.files}
+    errors = (finding for finding in verdict.findings if finding.severity == "error")
+    faulty = {base_name(finding.file) for finding in errors if "dependency" not in finding.code}
+    boxes = {
+        file.name: ("broken" if file.name in faulty else "found", f"{file.size / 1e6:,.1f} MB")
+        for file in verdict.files
+    }
     edges = []
     for file in verdict.files:
         for need in file.dependencies:
@@ -73,14 +84,15 @@ def draw(verdict: Verdict) -> Drawing:
     nodes = {}
     for name, box in boxes.items():
         # Odd columns sit half a row lower, so that long edges pass between their boxes.
-        y = MARGIN + ROW * filled[column[name]] + ROW // 2 * (column[name] % 2)
+        top = MARGIN + ROW // 2 if column[name] % 2 else MARGIN
+        y = top + ROW * filled[column[name]]
         nodes[name] = Node(name, *box, MARGIN + COLUMN * column[name], y)
         filled[column[name]] += 1
     arrows = [
         Arrow(
             nodes[source],
             nodes[target],
-            "broken" if need.status in BROKEN else "later" if need.kind in ("runtime", "delay") else "",
+            _arrow_style(need),
             f"{source} to {need.name}: {need.status}",
         )
         for source, target, need in sorted(edges, key=lambda edge: edge[2].status in BROKEN)
@@ -92,5 +104,5 @@ def draw(verdict: Verdict) -> Drawing:
 
 def write_report(result: Result, path: Path) -> None:
     filters = {"level": level_text, "floors": floors_text, "draw": draw}
-    page = render("report.html.j2", filters, result=result, width=WIDTH, height=HEIGHT)
+    page = render("report.html.j2", filters, result=result, table=table_of(result.bundles), width=WIDTH, height=HEIGHT)
     disk.write_file(path, page.encode(errors="replace"))

@@ -1,38 +1,89 @@
 """Verdicts as text for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from packager.verify.results import Result, Verdict
+from packager.verify.output.table import Table, place_of, table_of
+from packager.verify.results import Finding, Result, Verdict
+
+COLUMN_GAP = "  "
 
 
 def level_text(verdict: Verdict) -> str:
-    return verdict.level + (f" ({verdict.runner})" if verdict.runner and verdict.level != "static" else "")
+    if verdict.level == "static" or verdict.runner is None:
+        return verdict.level
+    return f"{verdict.level} ({', on '.join(filter(None, (verdict.runner, verdict.loaded_on)))})"
 
 
 def floors_text(verdict: Verdict) -> str:
-    return ", ".join(f"{f.name} {f.version}" + (f" ({f.file})" if f.file else "") for f in verdict.oldest_os)
+    return ", ".join(
+        f"{floor.name} {floor.version} ({floor.file})" if floor.file else f"{floor.name} {floor.version}"
+        for floor in verdict.oldest_os
+    )
 
 
-def _lines(verdict: Verdict) -> Iterator[str]:
-    title = " ".join(filter(None, (verdict.platform, verdict.version)))
-    yield f"{title}: {'ok' if verdict.ok else 'FAILED'}, level: {level_text(verdict)}"
-    yield f"  {verdict.target}"
+def _errors_first(finding: Finding) -> bool:
+    return finding.severity != "error"
+
+
+def _finding_lines(finding: Finding, places: Sequence[str] = ()) -> Iterator[str]:
+    where = f" on {', '.join(places)}" if places else ""
+    yield f"  {finding.severity} {finding.code}{where}: {finding.file} {finding.message}"
+    if len(finding.chain) > 1:
+        yield f"    chain: {' -> '.join(finding.chain)}"
+    yield f"    fix: {finding.fix}"
+
+
+def _bundle_lines(verdict: Verdict) -> Iterator[str]:
+    title = " ".join(filter(None, (verdict.platform, verdict.version, verdict.system and f"on {verdict.system}")))
+    if verdict.platform == "unknown" and verdict.entry is None:
+        yield f"{verdict.target}: FAILED"
+    else:
+        yield f"{title}: {'ok' if verdict.ok else 'FAILED'}, level: {level_text(verdict)}"
+        yield f"  {verdict.target}"
     if verdict.files:
-        size = sum(file.size for file in verdict.files) / 1e6
-        count = f"{len(verdict.files)} librar{'ies' if len(verdict.files) > 1 else 'y'}"
-        yield f"  loads {verdict.entry}: {count}, {size:,.0f} MB"
+        megabytes = sum(file.size for file in verdict.files) / 1e6
+        count = "1 library" if len(verdict.files) == 1 else f"{len(verdict.files)} libraries"
+        yield f"  loads {verdict.entry}: {count}, {megabytes:,.0f} MB"
     if verdict.oldest_os:
         yield f"  oldest OS: {floors_text(verdict)}"
     if verdict.host_requirements:
         yield f"  the host must supply: {', '.join(verdict.host_requirements)}"
     if verdict.host_missing is not None:
         yield f"  this machine lacks: {', '.join(verdict.host_missing) or 'none of them'}"
-    for finding in sorted(verdict.findings, key=lambda finding: finding.severity):
-        yield f"  {finding.severity} {finding.code}: {finding.file} {finding.message}"
-        if len(finding.chain) > 1:
-            yield f"    chain: {' -> '.join(finding.chain)}"
-        yield f"    fix: {finding.fix}"
+    for finding in sorted(verdict.findings, key=_errors_first):
+        yield from _finding_lines(finding)
     yield from (f"  note: {note}" for note in verdict.notes)
+
+
+def _jar_lines(verdicts: Sequence[Verdict], *, name_places: bool) -> Iterator[str]:
+    """Of one jar. What holds on several systems is said once."""
+    places: dict[Finding, list[str]] = {}
+    notes: dict[str, None] = {}
+    for verdict in verdicts:
+        notes |= dict.fromkeys(verdict.notes)
+        if verdict.host_requirements:
+            notes[f"The JDK or a driver must supply {', '.join(verdict.host_requirements)}."] = None
+        for finding in verdict.findings:
+            places.setdefault(finding, []).append(place_of(verdict))
+    if places or notes:
+        yield f"{verdicts[0].origin}"
+    for finding in sorted(places, key=_errors_first):
+        yield from _finding_lines(finding, places[finding] if name_places else ())
+    yield from (f"  note: {note}" for note in notes)
+
+
+def _table_lines(table: Table) -> Iterator[str]:
+    rows = [["", "library", *table.columns]]
+    for source, library, cells in table.rows:
+        rows.append([printable(source), printable(library), *(cell.text for cell in cells)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield COLUMN_GAP.join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _real_load_lines(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    """What really ran, which is seldom the very system that was named."""
+    return iter(dict.fromkeys(f"{place_of(each)}: {level_text(each)}" for each in verdicts if each.level != "static"))
 
 
 def printable(text: str) -> str:
@@ -41,4 +92,13 @@ def printable(text: str) -> str:
 
 
 def summary(result: Result) -> str:
-    return "\n\n".join("\n".join(map(printable, _lines(verdict))) for verdict in result.bundles)
+    by_jar: dict[str, list[Verdict]] = {}
+    for verdict in result.bundles:
+        if verdict.origin:
+            by_jar.setdefault(verdict.origin, []).append(verdict)
+    blocks = []
+    if table := table_of(result.bundles):
+        blocks += [_table_lines(table), _real_load_lines([verdict for verdict in result.bundles if verdict.origin])]
+        blocks += [_jar_lines(verdicts, name_places=len(table.columns) > 1) for verdicts in by_jar.values()]
+    blocks += [_bundle_lines(verdict) for verdict in result.bundles if not verdict.origin]
+    return "\n\n".join(filter(None, ("\n".join(map(printable, block)) for block in blocks)))

@@ -1,29 +1,77 @@
-"""Picks the runner for a platform."""
+"""Picks the runner that comes nearest to the system that libraries will run on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from packager.config.distributions import Distribution, clean_system
 from packager.config.platforms import Platform, is_host
 from packager.config.systems import load_system
+from packager.config.versions import numbers
 from packager.sources import debian, tools
+from packager.verify.inputs.roots import Root
+from packager.verify.runners.guest import ArmJvm, CLibrary, old_glibc, x86_jvm
 from packager.verify.runners.jdk import native_jdk
 from packager.verify.runners.jvm import Jvm
+from packager.verify.runners.musl import MuslLoader
 from packager.verify.runners.preload import Preloader
-from packager.verify.runners.qemu import ArmJvm
 from packager.verify.runners.runner import NoRunnerError, Runner
 from packager.verify.runners.wine import wine_session
 
 
+def _files_of(root: Root) -> dict[str, Path]:
+    """Only a name that several files have needs them to be read."""
+    return {
+        name: library.path if len(paths) > 1 and (library := root.library(name)) else paths[0]
+        for name, paths in root.libraries.items()
+    }
+
+
+def _nearest_glibc(system_has: str, libraries_need: str) -> str:
+    """The newest pinned one that is not above the system's, unless the libraries need one in between."""
+    pinned = [name.removeprefix("glibc-") for name in tools.pinned_tools() if name.startswith("glibc-")]
+    new_enough = sorted((each for each in pinned if numbers(each) >= numbers(libraries_need)), key=numbers)
+    if not new_enough:
+        raise NoRunnerError(f"It needs glibc {libraries_need}, which is newer than any that is pinned.")
+    not_above = [each for each in new_enough if numbers(each) <= numbers(system_has)]
+    return not_above[-1] if not_above else new_enough[0]
+
+
+def _linux_guest(platform: Platform, work: Path, system: Distribution, cpu: str | None, glibc_needed: str) -> Runner:
+    root = system if isinstance(system, Root) else None
+    if system.musl:
+        if cpu:
+            raise NoRunnerError("--cpu needs the library's code to run, and no JVM for musl is pinned.")
+        if not root and not debian.mirror():
+            raise NoRunnerError("musl's loader is set up on Debian only. Name a root folder or an image with --system.")
+        return MuslLoader(platform, work, root.loader if root else None, _files_of(root) if root else {})
+    c_library = CLibrary(f"its own glibc {root.versions.get('GLIBC')}", root.loader, _files_of(root)) if root else None
+    if platform.arch == "aarch64":
+        return ArmJvm(work, c_library, system.page_size(platform)) if debian.mirror() else Preloader(platform, work)
+    if not root and "GLIBC" in system.versions:
+        c_library = old_glibc(_nearest_glibc(system.versions["GLIBC"], glibc_needed))
+    cpu_model = load_system("linux").cpu_models[cpu] if cpu else None
+    return x86_jvm(work, None if c_library else native_jdk(work), c_library, cpu_model)
+
+
 @contextmanager
-def runner_for(platform: Platform, work: Path) -> Iterator[Runner]:
-    if is_host(platform):
-        yield Jvm(native_jdk(work), work)
+def runner_for(
+    platform: Platform, work: Path, system: Distribution | None = None, cpu: str | None = None, glibc_needed: str = ""
+) -> Iterator[Runner]:
+    system = system or clean_system(platform)
+    cpu = cpu if platform.arch == "x86_64" else None
+    can_run_guests = platform.os == "linux" and is_host(Platform("linux"))
+    if cpu and not can_run_guests:
+        raise NoRunnerError("--cpu emulates a CPU for Linux libraries, on Linux for x86_64 only.")
+    if can_run_guests and (cpu or system.name or not is_host(platform)):
+        yield _linux_guest(platform, work, system, cpu, glibc_needed)
+    elif is_host(platform):
+        jvm = Jvm(native_jdk(work), work)
+        jvm.loaded_on = "this machine" if system.name else None
+        yield jvm
     elif platform.system == "win":
         with wine_session(work) as wine:
             yield wine
-    elif is_host(Platform("linux")) and f"root-{platform.system}" in tools.pinned_tools():
-        yield ArmJvm(platform, work) if debian.mirror() else Preloader(platform, work)
     else:
         title = load_system(platform.os).title
         raise NoRunnerError(

@@ -32,7 +32,9 @@ def _is_under_wine() -> bool:
 
 class Jvm:
     name = "wine" if _is_under_wine() else "native"
+    loaded_on: str | None = None
     has_jvm = True
+    system_files: frozenset[Path] = frozenset()
     separator = os.pathsep
 
     def __init__(self, jdk: Path, work: Path) -> None:

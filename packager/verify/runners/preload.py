@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packager.config.platforms import Platform
 from packager.verify.runners.child import Exit, run_child
-from packager.verify.runners.qemu import find_qemu
+from packager.verify.runners.guest import find_qemu
 from packager.verify.runners.runner import Command, Transcript, clean_environment, pinned_tool
 
 _DEBUG_LINE = re.compile(r"\s*\d+:")  # LD_DEBUG starts each line with the process's id
@@ -17,7 +17,9 @@ class Preloader:
     """The loader preloads the libraries into a small program."""
 
     name = "qemu"
+    loaded_on: str | None = "glibc 2.34's loader, with no JVM"
     has_jvm = False
+    system_files: frozenset[Path] = frozenset()
 
     def __init__(self, platform: Platform, work: Path) -> None:
         self.qemu, self.work = find_qemu(platform.arch), work

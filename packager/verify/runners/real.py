@@ -2,23 +2,27 @@
 
 import platform as host
 import re
+import signal
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import structs
 
+from packager.config.distributions import is_musl
 from packager.config.names import matches
 from packager.config.platforms import Platform, is_host
 from packager.config.systems import load_system
 from packager.config.versions import numbers
 from packager.linker import AT_LOAD_TIME, base_name
-from packager.support import cache
+from packager.support import cache, disk
 from packager.verify.load import Load
 from packager.verify.results import Finding, Verdict, error
 from packager.verify.runners.choice import runner_for
 from packager.verify.runners.classpath import resolve_classpath
 from packager.verify.runners.jvm import EVENT_PREFIX
+from packager.verify.runners.musl import MuslLoader
 from packager.verify.runners.runner import Command, NoRunnerError, Runner, Transcript
 
 # Lines of a child's output that may explain a failure: Wine's, a C++ exception's, and a JVM crash report's.
@@ -93,13 +97,28 @@ class _Attempt:
         folders += map(self.runner.host_path, events["started"])  # the JDK's
         for mapped in events["mapped"]:
             path = self.runner.host_path(mapped)
-            is_ours = any(path.is_relative_to(folder) for folder in folders)
+            is_ours = path in self.runner.system_files or any(path.is_relative_to(folder) for folder in folders)
             if not is_ours and not _is_on_a_clean_system(path.as_posix(), platform, host_requirements):
                 message = f"was loaded from {mapped}, which a clean {load_system(platform.os).title} does not have"
                 yield error("host-leak", path.name, message, "Ship it, and declare it under `runtime` in the recipe.")
 
+    def lacking_cpu_feature(self, name: str) -> Finding | None:
+        status, output = self.transcript.exit
+        was_illegal = "SIGILL" in output or status == -signal.SIGILL
+        if not was_illegal or not self.load.cpu:
+            return None
+        message = f"died on an instruction that a CPU with {self.load.cpu} lacks: {self.cause}"
+        fix = "Take a build for older CPUs, or deploy on machines that have the feature; check the VM's CPU type."
+        return error("needs-cpu-feature", name, message, fix)
+
     def judge_failed_load(self, verdict: Verdict) -> Verdict:
         name = self.load.libraries[len(self.transcript.events["loaded"])].name
+        if finding := self.lacking_cpu_feature(name):
+            return verdict.with_findings([finding])
+        if "UnsupportedClassVersionError" in self.cause:
+            return verdict.with_notes(
+                f"Static only. JNI_OnLoad of {name} needs classes for a later Java than this one."
+            )
         missing = _MISSING_CLASS.match(self.cause)
         if missing and not self.load.smoke.main_class:
             return verdict.with_notes(
@@ -116,18 +135,23 @@ class _Attempt:
         if main_class is None:
             return verdict
         if not self.runner.has_jvm:
-            return verdict.with_notes("No smoke test was run: a JVM for Arm is set up on Debian only.")
+            return verdict.with_notes("No smoke test was run, since there was no JVM to run it in.")
         if events["returned"]:
             return structs.replace(verdict, level="ran")
         if events["skipped"]:
             return verdict.with_notes(f"No smoke test was run: {events['skipped'][0]}.")
+        name = self.load.entry.name if self.load.libraries else "the application"
+        if finding := self.lacking_cpu_feature(name):
+            return verdict.with_findings([finding])
         if events["absent"]:
             message = f"loaded, but its smoke test cannot be started: {events['absent'][0]}"
             fix = f"Put {main_class} on the class path, with a `public static void main`."
         else:
             message = f"loaded, but {main_class} failed: {self.cause}"
             fix = "If it names a library that is opened at run time, ship that, and declare it under `runtime`."
-        return verdict.with_findings([error("run-failed", self.load.entry.name, message, fix)])
+            if not self.load.libraries:
+                fix = "If that is an UnsatisfiedLinkError, save it to a file and give that to verify-load."
+        return verdict.with_findings([error("run-failed", name, message, fix)])
 
     def judge(self, verdict: Verdict) -> Verdict:
         events = self.transcript.events
@@ -143,7 +167,10 @@ class _Attempt:
 
 
 def _require_new_enough_host(load: Load, verdict: Verdict) -> None:
-    versions = {"glibc": host.libc_ver()[1], "macOS": host.mac_ver()[0]} if is_host(load.platform) else {}
+    has_own_glibc = "GLIBC" in load.graph.distribution.versions and is_host(Platform("linux"))
+    if has_own_glibc or not is_host(load.platform):
+        return
+    versions = {"glibc": host.libc_ver()[1], "macOS": host.mac_ver()[0]}
     for floor in verdict.oldest_os:
         if (own := versions.get(floor.name)) and numbers(own) < numbers(floor.version):
             raise NoRunnerError(
@@ -166,17 +193,39 @@ def _require_linked_host_libraries(load: Load, verdict: Verdict) -> None:
             )
 
 
+def _require_libraries_of_a_jvm(load: Load, runner: Runner) -> None:
+    """musl's loader runs with no JDK, and with no other library unless a root folder has it."""
+    if not isinstance(runner, MuslLoader):
+        return
+    for edge in load.graph.edges:
+        if edge.status in ("system", "host") and not is_musl(edge.need.name) and edge.need.name not in runner.libraries:
+            raise NoRunnerError(f"No {edge.need.name} for musl is at hand. Name a root folder or an image that has it.")
+
+
+@contextmanager
+def _work_folder() -> Iterator[Path]:
+    with cache.scratch() as work:
+        if mount := disk.noexec_mount(work):
+            raise NoRunnerError(f"The cache lies on {mount}, which is mounted noexec. Set PACKAGER_CACHE to another.")
+        yield work
+
+
 def check_real(load: Load, verdict: Verdict, folder: Path, timeout: float) -> Verdict:
     """Takes a verdict as far as this machine can. `folder` is the one that was asked about."""
+    glibc = max((floor.version for floor in verdict.oldest_os if floor.name == "glibc"), key=numbers, default="")
     try:
         _require_new_enough_host(load, verdict)
-        with cache.scratch() as work, runner_for(load.platform, work) as runner:
+        with (
+            _work_folder() as work,
+            runner_for(load.platform, work, load.graph.distribution, load.cpu, glibc) as runner,
+        ):
             verdict = _with_host_missing(verdict, runner, timeout)
             _require_linked_host_libraries(load, verdict)
+            _require_libraries_of_a_jvm(load, runner)
             classpath = resolve_classpath(load.smoke, work) if runner.has_jvm else []
             transcript = runner.run(list(_commands(load, runner)), timeout, classpath)
-            attempt = _Attempt(load, runner, transcript, timeout, (folder.resolve(), (work / "home").resolve()))
-            verdict = attempt.judge(structs.replace(verdict, runner=runner.name))
+            attempt = _Attempt(load, runner, transcript, timeout, (folder.resolve(), work.resolve()))
+            verdict = attempt.judge(structs.replace(verdict, runner=runner.name, loaded_on=runner.loaded_on))
     except NoRunnerError as reason:
         return verdict.with_notes(f"Static only. {reason}")
     if load.platform.cuda and verdict.level != "static":

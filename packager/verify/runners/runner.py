@@ -30,7 +30,9 @@ class Transcript:
 
 class Runner(Protocol):
     name: str
+    loaded_on: str | None  # what really runs, where the name does not say it
     has_jvm: bool
+    system_files: frozenset[Path]  # those that stand in for the target system's
 
     def guest_path(self, path: Path) -> str:
         """A path of this machine, as the child must be given it."""

@@ -1,0 +1,92 @@
+"""Tells from its first bytes whether a file is native code, and for what."""
+
+import codecs
+import struct
+from typing import NamedTuple
+
+from packager.binary import elf_format as elf
+from packager.binary import macho_format as macho
+from packager.binary import pe_format as pe
+from packager.binary.macho import MAX_SLICES
+from packager.binary.records import size_of, unpack
+
+HEAD_SIZE = 4096
+OTHER = "other"  # an OS or a CPU that cannot be judged
+_REPLACEMENT_CHARACTER = "\ufffd".encode()
+_BIG_ENDIAN_MACHO = (macho.MH_MAGIC[::-1], macho.MH_MAGIC_64[::-1])
+
+
+class Header(NamedTuple):
+    """Android and several BSDs have Linux's header, so `linux` here only means that it may be."""
+
+    os: str
+    arches: tuple[str, ...]  # none if the header does not tell
+    is_library: bool = True
+
+
+def was_filtered(head: bytes) -> bool:
+    """Whether a binary file was read as UTF-8 and written again, which replaces each byte that is not valid there."""
+    magics = (*elf.MAGIC, *pe.MAGIC, _REPLACEMENT_CHARACTER * 2)
+    if not head.startswith(magics) or _REPLACEMENT_CHARACTER not in head or b"\0" not in head:
+        return False
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(head)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _elf(head: bytes) -> Header | None:
+    header = unpack(elf.FileHeader, head)
+    is_little_endian = header.ei_data == elf.ELFDATA2LSB
+    e_type = header.e_type if is_little_endian else int.from_bytes(header.e_type.to_bytes(2, "little"), "big")
+    if e_type not in (elf.ET_EXEC, elf.ET_DYN):
+        return None
+    os = "linux" if header.ei_osabi in (elf.ELFOSABI_SYSV, elf.ELFOSABI_GNU) else OTHER
+    is_readable = is_little_endian and header.ei_class == elf.ELFCLASS64
+    arch = elf.MACHINES.get(header.e_machine, OTHER) if is_readable else OTHER
+    return Header(os, (arch,), is_library=e_type == elf.ET_DYN)
+
+
+def _pe(head: bytes) -> Header | None:
+    header = unpack(pe.FileHeader, head, unpack(pe.DosHeader, head).e_lfanew)
+    if header.signature != pe.SIGNATURE:
+        return None
+    is_library = bool(header.characteristics & pe.IMAGE_FILE_DLL)
+    return Header("win", (pe.MACHINES.get(header.machine, OTHER),), is_library)
+
+
+def _macho(head: bytes) -> Header | None:
+    header = unpack(macho.MachHeader, head)
+    if header.filetype not in (macho.MH_EXECUTE, macho.MH_DYLIB, macho.MH_BUNDLE):
+        return None
+    return Header("osx", (macho.MACHINES.get(header.cputype, OTHER),), header.filetype != macho.MH_EXECUTE)
+
+
+def _fat_macho(head: bytes) -> Header | None:
+    header = unpack(macho.FatHeader, head)
+    if not 0 < header.nfat_arch <= MAX_SLICES:
+        return None
+    record_type = macho.FatArch if header.magic == macho.FAT_MAGIC else macho.FatArch64
+    offsets = (size_of(macho.FatHeader) + index * size_of(record_type) for index in range(header.nfat_arch))
+    # Both kinds of record start with the CPU type.
+    return Header("osx", tuple(macho.MACHINES.get(unpack(macho.FatArch, head, at).cputype, OTHER) for at in offsets))
+
+
+def identify(head: bytes) -> Header | None:
+    """None for anything but a library or a program."""
+    if was_filtered(head):
+        oses = (os for magic, os in ((elf.MAGIC, "linux"), (pe.MAGIC, "win")) if head.startswith(magic))
+        return Header(next(oses, "osx"), ())
+    if head.startswith(_BIG_ENDIAN_MACHO):
+        return Header("osx", (OTHER,))
+    readers = {
+        elf.MAGIC: _elf,
+        pe.MAGIC: _pe,
+        (macho.MH_MAGIC, macho.MH_MAGIC_64): _macho,
+        (macho.FAT_MAGIC, macho.FAT_MAGIC_64): _fat_macho,
+    }
+    try:
+        return next((read(head) for magic, read in readers.items() if head.startswith(magic)), None)
+    except struct.error:
+        return None

@@ -1,0 +1,50 @@
+"""What the words in a path say about the native file that it names, from `platforms/systems/jar-words.toml`."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from packager.config.keys import Table
+from packager.support.resources import load_data
+
+
+class JarWords(Table, frozen=True, kw_only=True):
+    """The keys are explained in the data file."""
+
+    debug_files: tuple[str, ...]
+    optional_jars: tuple[str, ...]
+    foreign_dependencies: tuple[str, ...]
+    foreign_versions: tuple[str, ...]
+    musl_dependencies: tuple[str, ...]
+    systems: dict[str, frozenset[str]]
+    cpus: dict[str, str]
+
+
+class Claim(NamedTuple):
+    system: str | None  # linux, musl, win, osx or other
+    arch: str | None
+
+
+@cache
+def jar_words() -> JarWords:
+    return load_data("systems/jar-words.toml", JarWords)
+
+
+def _words(text: str) -> list[str]:
+    """Without those that name a CPU, and without numbers at their ends."""
+    rest = re.sub("|".join(jar_words().cpus.values()), " ", text.lower())
+    return [word for part in re.findall("[a-z0-9]+", rest) if (word := part.rstrip("0123456789"))]
+
+
+def claim_of(path: str) -> Claim:
+    data, words = jar_words(), _words(path)
+    system = next((name for name, known in data.systems.items() if not known.isdisjoint(words)), None)
+    arches = [arch for arch, pattern in data.cpus.items() if re.search(pattern, path.lower())]
+    return Claim(system, arches[0] if len(arches) == 1 else None)
+
+
+def family_of(file_name: str) -> str:
+    """What the builds of one library, or the jars of one artifact, have in common: their name without a platform."""
+    stem = re.sub(r"^lib|\.(jar|dll|dylib|jnilib|so(\.\w+)*)$", "", file_name.lower())
+    systems = frozenset().union(*jar_words().systems.values())
+    return "-".join(word for word in _words(stem) if word not in systems)

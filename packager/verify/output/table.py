@@ -1,0 +1,85 @@
+"""The answer at a glance: each library, by system."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from packager.linker import base_name
+from packager.verify.results import Finding, Verdict
+
+ABSENT = "-"
+
+
+class Cell(NamedTuple):
+    text: str
+    state: str = ""  # ok, warning or error
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: list[tuple[str, str, list[Cell]]]  # a jar or a bundle, a library, and a cell for each column
+
+
+def place_of(verdict: Verdict) -> str:
+    return verdict.system or verdict.platform
+
+
+def _needed_by(verdict: Verdict, library: str) -> set[str]:
+    """Its own name, and those of all that it loads."""
+    dependencies = {file.name: file.dependencies for file in verdict.files}
+    names, pending = {library}, [library]
+    while pending:
+        for need in dependencies.get(pending.pop(), ()):
+            if need.file and need.file not in names:
+                names.add(need.file)
+                pending.append(need.file)
+    return names
+
+
+def _cell(verdict: Verdict, findings: Sequence[Finding]) -> Cell:
+    errors = [finding.code for finding in findings if finding.severity == "error"]
+    if errors:
+        return Cell(f"FAILED: {errors[0]}", "error")
+    return Cell(f"ok, {verdict.level}", "warning" if findings else "ok")
+
+
+def _cells(verdict: Verdict) -> Iterator[tuple[str, Cell]]:
+    if verdict.origin is None:
+        yield verdict.entry or "", _cell(verdict, verdict.findings)
+        return
+    explained: set[Finding] = set()
+    for entry in map(base_name, verdict.entries):
+        if not verdict.findings:
+            yield entry, _cell(verdict, ())
+            continue
+        names = _needed_by(verdict, entry)
+        # One finding stands for every file that lacks the same library, so its chain may end in another's need.
+        needs = (need for file in verdict.files if file.name in names for need in file.dependencies)
+        lacking = {base_name(need.name) for need in needs if need.status == "missing"}
+        own = [each for each in verdict.findings if base_name(each.file) in names or lacking & set(each.chain[-1:])]
+        explained.update(own)
+        yield entry, _cell(verdict, own)
+    others = [each for each in verdict.findings if each not in explained and each.severity == "error"]
+    if others or not verdict.entries:
+        yield "", _cell(verdict, others)
+
+
+def table_of(verdicts: Sequence[Verdict]) -> Table | None:
+    """None where there are only bundles and no system was named, since their own first lines say as much."""
+    shown = [verdict for verdict in verdicts if verdict.origin or verdict.system]
+    if not shown:
+        return None
+    is_one_cpu = len({"aarch64" in verdict.platform for verdict in shown}) == 1
+    cells: dict[tuple[str, str], dict[str, Cell]] = {}
+    columns: dict[str, None] = {}
+    for verdict in shown:
+        column = place_of(verdict) if is_one_cpu or not verdict.system else f"{verdict.system} ({verdict.platform})"
+        columns[column] = None
+        for library, cell in _cells(verdict):
+            cells.setdefault((verdict.origin or verdict.target, library), {})[column] = cell
+    names = [base_name(source) for source in {source for source, _ in cells}]
+    are_names_enough = len(set(names)) == len(names) and all(verdict.origin for verdict in shown)
+    rows = [
+        (base_name(source) if are_names_enough else source, library, [row.get(each, Cell(ABSENT)) for each in columns])
+        for (source, library), row in cells.items()
+    ]
+    return Table(list(columns), sorted(rows))

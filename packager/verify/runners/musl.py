@@ -1,0 +1,41 @@
+"""musl's own loader, which maps a library and binds every symbol. No JVM for musl is pinned, so no code runs."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from packager.config.platforms import Platform, host_platform
+from packager.verify.runners.child import Exit, run_child
+from packager.verify.runners.guest import debian_root, find_qemu, linked_folder
+from packager.verify.runners.runner import Command, Transcript, clean_environment
+
+
+class MuslLoader:
+    has_jvm = False
+    system_files: frozenset[Path] = frozenset()
+
+    def __init__(self, platform: Platform, work: Path, loader: Path | None, libraries: Mapping[str, Path]) -> None:
+        """Without a `loader`, it is Debian's."""
+        self.work, self.libraries = work, libraries
+        emulator = [] if platform.arch == host_platform().arch else [find_qemu(platform.arch)]
+        self.name = "qemu" if emulator else "native"
+        self.loaded_on: str | None = f"{'its own' if loader else 'the'} loader of musl, with no JVM"
+        loader = loader or next(debian_root(f"musl-{platform.arch}").rglob("libc.so"))
+        self._start = [*emulator, str(loader), "--library-path", linked_folder(libraries, work / "system").name]
+
+    def guest_path(self, path: Path) -> str:
+        return str(path)
+
+    def host_path(self, guest_path: str) -> Path:
+        return Path(guest_path).resolve()
+
+    def run(self, commands: Sequence[Command], timeout: float, classpath: Sequence[Path] = ()) -> Transcript:
+        events = defaultdict[str, list[str]](list)
+        ending = Exit(0, "")
+        for path in (arguments[0] for name, *arguments in commands if name == "load"):
+            ending = run_child([*self._start, "--list", path], clean_environment(self.work), self.work, timeout)
+            if ending.status != 0:
+                events["failed"] = [line for line in ending.output.splitlines() if line.startswith("Error")]
+                break
+            events["loaded"].append(path)
+        return Transcript(ending, events)
