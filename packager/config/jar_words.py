@@ -13,6 +13,7 @@ class JarWords(Table, frozen=True, kw_only=True):
 
     debug_files: tuple[str, ...]
     optional_jars: tuple[str, ...]
+    linking_loaders: tuple[str, ...]
     foreign_dependencies: tuple[str, ...]
     foreign_versions: tuple[str, ...]
     musl_dependencies: tuple[str, ...]

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import Table
 
 from packager.config.keys import Source
 from packager.config.recipe_syntax import mistake, read_recipe_text
@@ -45,6 +46,16 @@ def _hash_of(path: Path, key: str, table: MutableMapping[str, Any]) -> tuple[str
     return registries.file_name(source), download.cache_unpinned(source)
 
 
+def _set_hash(table: MutableMapping[str, Any], digest: str) -> None:
+    """Above any comment that follows the table, since that is about the next one."""
+    body = table.value.body if isinstance(table, Table) else []
+    following = []
+    while body and body[-1][0] is None:  # a comment or a blank line has no key
+        following.insert(0, body.pop())
+    table["sha256"] = digest
+    body += following
+
+
 @cache.command()
 def pin_recipe(recipe: str | Path) -> dict[str, str]:
     """Downloads each source that has no hash, and writes the hash into the file. Returns them, by file name."""
@@ -57,8 +68,9 @@ def pin_recipe(recipe: str | Path) -> dict[str, str]:
     pinned = {}
     for key, table in list(_sources(document)):
         if _lacks_hash(table):
-            name, table["sha256"] = _hash_of(path, key, table)
-            pinned[name] = str(table["sha256"])
+            name, digest = _hash_of(path, key, table)
+            _set_hash(table, digest)
+            pinned[name] = digest
     if pinned:
         new_text = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
         has_bom = path.read_bytes().startswith(codecs.BOM_UTF8)

@@ -2,11 +2,12 @@
 
 import errno
 import hashlib
+import mmap
 import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -36,6 +37,12 @@ def chunks(stream: IO[bytes]) -> Iterator[bytes]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def holds(path: Path, texts: Iterable[str]) -> set[str]:
+    """Those of the texts that end a C string in a file, which must not be empty."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return {text for text in set(texts) if content.find(text.encode("utf-8", "surrogatepass") + b"\0") >= 0}
 
 
 def walk(folder: Path) -> Iterator[str]:

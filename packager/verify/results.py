@@ -23,6 +23,10 @@ class Finding(Struct, frozen=True):
     chain: tuple[str, ...] = ()
 
 
+class Remark(Finding, frozen=True):
+    """A warning that only --verbose shows, whatever its code."""
+
+
 class Dependency(Struct, frozen=True):
     name: str
     kind: str
@@ -83,7 +87,8 @@ def _without_remarks(verdict: Verdict) -> Verdict:
     if verdict.origin is None and verdict.product is None:
         return verdict
     remarks = JAR_REMARKS if verdict.origin else BUNDLE_REMARKS
-    kept = (each for each in verdict.findings if each.severity == "error" or each.code not in remarks)
+    findings = (each for each in verdict.findings if not isinstance(each, Remark))
+    kept = (each for each in findings if each.severity == "error" or each.code not in remarks)
     return structs.replace(verdict, findings=tuple(kept))
 
 

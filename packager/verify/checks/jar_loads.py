@@ -6,6 +6,7 @@ from msgspec import structs
 
 from packager.binary import Library
 from packager.config.distributions import Distribution
+from packager.config.jar_words import claim_of
 from packager.config.names import matches
 from packager.config.products import driver_patterns
 from packager.config.systems import load_system
@@ -106,13 +107,15 @@ class JarPlan:
     def load(self, entries: list[Library]) -> JarLoad:
         return JarLoad(self._selection, self._distribution, entries)
 
-    def _errors_and_path_length(self, library: Library) -> tuple[int, int]:
-        return len(self.load([library]).errors()), len(str(library.path))
+    def _rank(self, library: Library) -> tuple[int, bool, int]:
+        """Lowest is best: the fewest errors, then a path that names the CPU, then the plainest path."""
+        member = self._selection.files[library].member
+        return len(self.load([library]).errors()), claim_of(member).arch is None, len(member)
 
     def _one_of_each(self, entries: list[Library]) -> list[Library]:
         chosen = []
         for group in _alternatives(entries):
-            best = group[0] if len(group) == 1 else min(group, key=self._errors_and_path_length)
+            best = group[0] if len(group) == 1 else min(group, key=self._rank)
             chosen.append(best)
             self.passed_over += [library for library in group if library is not best]
         return chosen

@@ -4,22 +4,30 @@ Only classes that a `Java_` export names are read. So a class that is bound by R
 belongs to another OS, is never a finding.
 """
 
-import mmap
 from collections.abc import Collection, Iterable, Iterator
 
 from packager.binary import Library
 from packager.binary.class_file import Method, native_methods
 from packager.binary.reader import FormatError
 from packager.linker.jni import class_of, jni_exports, symbols_for
+from packager.support import disk
 from packager.verify.inputs.application import Application
 from packager.verify.inputs.jars import Jar
-from packager.verify.results import Finding, error, some, warning
+from packager.verify.inputs.selection import builds_for_other_oses
+from packager.verify.results import Finding, Remark, error, some, warning
 
 CODE = "missing-jni-method"
+SAME_VERSION = "Use the library and the classes of one version; look for a second version on the class path."
+# Many a large class declares a few native methods that nothing calls and nobody has written.
+UNUSED_SHARE = 0.2
 
 
 def _dotted(class_name: str) -> str:
     return class_name.replace("/", ".")
+
+
+def _names(methods: list[Method]) -> str:
+    return some(list(dict.fromkeys(method.name for method in methods)))
 
 
 def _binds(class_name: str, method: Method, symbols: Collection[str]) -> bool:
@@ -28,18 +36,19 @@ def _binds(class_name: str, method: Method, symbols: Collection[str]) -> bool:
 
 def _not_registered(library: Library, methods: list[Method]) -> list[Method]:
     """RegisterNatives takes a method's name and descriptor as text. JNI_OnLoad may put a descriptor together."""
-    if not methods:
-        return []
-    with library.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+    held = disk.holds(library.path, (text for method in methods for text in method))
+    has_on_load = jni_exports(library).has_on_load
+    return [method for method in methods if method.name not in held or not (has_on_load or method.descriptor in held)]
 
-        def holds(text: str) -> bool:
-            return content.find(text.encode("utf-8", "surrogatepass") + b"\0") >= 0
 
-        return [
-            method
-            for method in methods
-            if not holds(method.name) or not (jni_exports(library).has_on_load or holds(method.descriptor))
-        ]
+def _were_released_together(with_class: Jar, with_library: Jar) -> bool:
+    """They are one jar, or the second is the first with a classifier."""
+    return with_library is with_class or with_library.name.startswith(f"{with_class.name.removesuffix('.jar')}-")
+
+
+def _are_for_other_oses(class_name: str, methods: list[Method], jar: Jar, os: str) -> bool:
+    exported = frozenset().union(*(jni_exports(build).names for build in builds_for_other_oses(jar, os)))
+    return all(_binds(class_name, method, exported) for method in methods)
 
 
 class Binding:
@@ -66,22 +75,32 @@ class Binding:
                 fix = f"Stop relocating (shading) {package}: a class's name is compiled into its JNI library."
                 yield error(CODE, library.name, message, fix)
 
-    def _of_class(self, library: Library, jar: Jar, class_name: str) -> Iterator[Finding]:
+    def _of_class(self, library: Library, jar: Jar, class_name: str, own_jar: Jar | None) -> Iterator[Finding]:
         methods = native_methods(jar.read_class(class_name))
         unexported = [method for method in methods if not _binds(class_name, method, self._exported)]
-        mangled = [method.name for method in unexported if _binds(class_name, method, jni_exports(library).mangled)]
-        unbound = _not_registered(library, unexported)
-        title, names = _dotted(class_name), some(list(dict.fromkeys(method.name for method in unbound)))
-        same_version = "Use the library and the classes of one version; look for a second version on the class path."
-        if mangled:
-            message = f"exports {some(mangled)} of {title} under C++ names, which the JVM does not look for"
+        mangled = [method for method in unexported if _binds(class_name, method, jni_exports(library).mangled)]
+        unbound = list(dict.fromkeys([*mangled, *_not_registered(library, unexported)]))
+        if not unbound:
+            return
+        title = _dotted(class_name)
+        lacking = (
+            f"lacks {len(unbound)} of the {len(methods)} native methods of {title} in {jar.name}: {_names(unbound)}"
+        )
+        is_meant_so = False
+        if own_jar and _were_released_together(jar, own_jar):
+            are_few = len(unbound) < UNUSED_SHARE * len(methods)
+            is_partial = not mangled and len(unbound) < len(methods)
+            is_meant_so = are_few or (is_partial and _are_for_other_oses(class_name, unbound, own_jar, library.os))
+        if is_meant_so:
+            yield Remark(CODE, "warning", library.name, lacking, "Its authors released it so. Do not call these.")
+        elif mangled:
+            message = f"exports {_names(mangled)} of {title} under C++ names, which the JVM does not look for"
             yield error(CODE, library.name, message, 'Declare them extern "C", or include the header from javac -h.')
-        elif unbound and len(unbound) == len(methods):
-            message = f"exports other methods of {title}, and none that the class in {jar.name} declares: {names}"
-            yield error(CODE, library.name, message, same_version)
-        elif unbound:
-            message = f"lacks {len(unbound)} of the {len(methods)} native methods of {title} in {jar.name}: {names}"
-            yield warning(CODE, library.name, message, f"Calling one throws UnsatisfiedLinkError. {same_version}")
+        elif len(unbound) == len(methods):
+            message = f"exports other methods of {title}, and none that the class in {jar.name} declares"
+            yield error(CODE, library.name, f"{message}: {_names(unbound)}", SAME_VERSION)
+        else:
+            yield warning(CODE, library.name, lacking, f"Calling one throws UnsatisfiedLinkError. {SAME_VERSION}")
 
     def findings(self, library: Library, own_jar: Jar | None = None) -> Iterator[Finding]:
         exports = jni_exports(library)
@@ -93,7 +112,7 @@ class Binding:
                     continue
                 if own_jar and own_jar.classes and class_name not in own_jar.classes:  # it may be a shaded copy
                     yield from self._relocations(library, class_name, own_jar)
-                yield from self._of_class(library, jar, class_name)
+                yield from self._of_class(library, jar, class_name, own_jar)
             except FormatError as problem:
                 message = f"was not compared with {_dotted(class_name)}, whose class file {problem}"
                 yield warning(CODE, library.name, message, "Build or download the jar again.")

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from packager.binary import Library, is_library_name, read_library
 from packager.binary.headers import OTHER
 from packager.config.jar_words import claim_of, family_of, jar_words
-from packager.config.names import matches
-from packager.config.platforms import Platform
+from packager.config.names import is_plain_name, matches
+from packager.config.platforms import ARCHES, Platform
 from packager.config.systems import OSES, load_system
 from packager.linker import base_name, fits
+from packager.support import disk
 from packager.support.parallel import run_all
 from packager.verify.inputs.application import Application
 from packager.verify.inputs.jars import Jar, NativeFile
@@ -37,6 +39,13 @@ def arches_of(file: NativeFile) -> tuple[str, ...]:
     if claimed:
         return (claimed,)
     return file.header.arches if file.header else ()
+
+
+def builds_for_other_oses(jar: Jar, os_name: str) -> Iterator[Library]:
+    for file in jar.native_files:
+        arch = next((arch for arch in arches_of(file) if arch in ARCHES), None)
+        if arch and file.header and file.header.os in OSES and file.header.os != os_name:
+            yield read_native_file(file, arch)
 
 
 def _may_be_for(file: NativeFile, platform: Platform) -> bool:
@@ -79,6 +88,9 @@ class Selection:
         jars = [jar for jar in application.jars if jar.native_files]
         for jar, found in zip(jars, run_all(self._read_jar, jars), strict=True):
             self._add(jar, found)
+        for libraries in self.libraries.values():
+            for library in libraries:
+                self._add_links_for(library, libraries)
 
     def _read_jar(self, jar: Jar) -> dict[Library, NativeFile]:
         files = [file for file in jar.native_files if _may_be_for(file, self.platform)]
@@ -123,6 +135,19 @@ class Selection:
             self._by_place[self._fold(str(library.path))] = library
             for name in dict.fromkeys((library.name, base_name(library.own_name))):
                 self._by_name.setdefault(self._fold(name), []).append(library)
+
+    def _add_links_for(self, library: Library, others: list[Library]) -> None:
+        """Those that the jar's loader would make; see `linking_loaders` in jar-words.toml."""
+        for name in (need.name for need in library.needs if "_" in need.name and not self.all_named(need.name)):
+            stem, dot, ending = name.partition(".")
+            plain = [other for other in self.all_named(stem.rpartition("_")[0] + dot + ending) if other in others]
+            if plain and is_plain_name(name) and disk.holds(library.path, jar_words().linking_loaders):
+                link = replace(plain[0], path=plain[0].path.with_name(name), name=name)
+                if not link.path.exists():
+                    disk.link_or_copy(plain[0].path, link.path)
+                self.files[link] = self.files[plain[0]]
+                self._by_place[self._fold(str(link.path))] = link
+                self._by_name[self._fold(name)] = [link]
 
     def at(self, path: Path) -> Library | None:
         return self._by_place.get(self._fold(os.path.normpath(path)))

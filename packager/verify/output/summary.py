@@ -6,6 +6,7 @@ from packager.verify.output.table import Table, place_of, table_of
 from packager.verify.results import Finding, Result, Verdict
 
 COLUMN_GAP = "  "
+SHORT_CHAIN = 2  # the message names both its files
 
 
 def level_text(verdict: Verdict) -> str:
@@ -28,7 +29,7 @@ def _errors_first(finding: Finding) -> bool:
 def _finding_lines(finding: Finding, places: Sequence[str] = ()) -> Iterator[str]:
     where = f" on {', '.join(places)}" if places else ""
     yield f"  {finding.severity} {finding.code}{where}: {finding.file} {finding.message}"
-    if len(finding.chain) > 1:
+    if len(finding.chain) > SHORT_CHAIN:
         yield f"    chain: {' -> '.join(finding.chain)}"
     yield f"    fix: {finding.fix}"
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from packager.binary import is_library_name
 from packager.linker import base_name
 from packager.verify.results import Finding, Verdict
 
+SHOWN_FLOORS = ("glibc", "macOS")  # where no system is named
 ABSENT = "-"
+NO_LIBRARY = "(none)"
 
 
 class Cell(NamedTuple):
@@ -39,7 +42,9 @@ def _cell(verdict: Verdict, findings: Sequence[Finding]) -> Cell:
     errors = [finding.code for finding in findings if finding.severity == "error"]
     if errors:
         return Cell(f"FAILED: {errors[0]}", "error")
-    return Cell(f"ok, {verdict.level}", "warning" if findings else "ok")
+    floors = (f"{floor.name} {floor.version}+" for floor in verdict.oldest_os if floor.name in SHOWN_FLOORS)
+    words = ["ok", verdict.level] if verdict.system else ["ok", verdict.level, *floors]
+    return Cell(", ".join(words), "warning" if findings else "ok")
 
 
 def _cells(verdict: Verdict) -> Iterator[tuple[str, Cell]]:
@@ -59,8 +64,10 @@ def _cells(verdict: Verdict) -> Iterator[tuple[str, Cell]]:
         explained.update(own)
         yield entry, _cell(verdict, own)
     others = [each for each in verdict.findings if each not in explained and each.severity == "error"]
-    if others or not verdict.entries:
-        yield "", _cell(verdict, others)
+    for finding in others:
+        yield base_name(finding.file) if is_library_name(finding.file) else NO_LIBRARY, _cell(verdict, [finding])
+    if not others and not verdict.entries:
+        yield NO_LIBRARY, _cell(verdict, ())
 
 
 def table_of(verdicts: Sequence[Verdict]) -> Table | None:

@@ -1,5 +1,6 @@
 """Picks the runner that comes nearest to the system that libraries will run on."""
 
+import platform as host
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from packager.config.systems import load_system
 from packager.config.versions import numbers
 from packager.sources import debian, tools
 from packager.verify.inputs.roots import Root
-from packager.verify.runners.guest import ArmJvm, CLibrary, old_glibc, x86_jvm
+from packager.verify.runners.guest import ARM_GLIBC, ArmJvm, CLibrary, pinned_glibc, x86_jvm
 from packager.verify.runners.jdk import native_jdk
 from packager.verify.runners.jvm import Jvm
 from packager.verify.runners.musl import MuslLoader
@@ -37,6 +38,10 @@ def _nearest_glibc(system_has: str, libraries_need: str) -> str:
     return not_above[-1] if not_above else new_enough[0]
 
 
+def _is_above_this_machine(glibc: str) -> bool:
+    return numbers(glibc) > numbers(host.libc_ver()[1])
+
+
 def _linux_guest(platform: Platform, work: Path, system: Distribution, cpu: str | None, glibc_needed: str) -> Runner:
     root = system if isinstance(system, Root) else None
     if system.musl:
@@ -47,9 +52,11 @@ def _linux_guest(platform: Platform, work: Path, system: Distribution, cpu: str 
         return MuslLoader(platform, work, root.loader if root else None, _files_of(root) if root else {})
     c_library = CLibrary(f"its own glibc {root.versions.get('GLIBC')}", root.loader, _files_of(root)) if root else None
     if platform.arch == "aarch64":
+        if not root and numbers(glibc_needed) > numbers(ARM_GLIBC):
+            raise NoRunnerError(f"It needs glibc {glibc_needed}, and the JVM for Arm has {ARM_GLIBC}. Name an image.")
         return ArmJvm(work, c_library, system.page_size(platform)) if debian.mirror() else Preloader(platform, work)
-    if not root and "GLIBC" in system.versions:
-        c_library = old_glibc(_nearest_glibc(system.versions["GLIBC"], glibc_needed))
+    if not root and ("GLIBC" in system.versions or _is_above_this_machine(glibc_needed)):
+        c_library = pinned_glibc(_nearest_glibc(system.versions.get("GLIBC", glibc_needed), glibc_needed))
     cpu_model = load_system("linux").cpu_models[cpu] if cpu else None
     return x86_jvm(work, None if c_library else native_jdk(work), c_library, cpu_model)
 
@@ -63,7 +70,7 @@ def runner_for(
     can_run_guests = platform.os == "linux" and is_host(Platform("linux"))
     if cpu and not can_run_guests:
         raise NoRunnerError("--cpu emulates a CPU for Linux libraries, on Linux for x86_64 only.")
-    if can_run_guests and (cpu or system.name or not is_host(platform)):
+    if can_run_guests and (cpu or system.name or not is_host(platform) or _is_above_this_machine(glibc_needed)):
         yield _linux_guest(platform, work, system, cpu, glibc_needed)
     elif is_host(platform):
         jvm = Jvm(native_jdk(work), work)

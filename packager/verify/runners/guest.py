@@ -11,6 +11,8 @@ from packager.sources import debian
 from packager.verify.runners.jvm import Jvm
 from packager.verify.runners.runner import NoRunnerError, pinned_tool
 
+ARM_GLIBC = "2.36"  # that of the suite in debian.toml
+
 
 @dataclass(frozen=True)
 class CLibrary:
@@ -34,7 +36,7 @@ def debian_root(name: str) -> Path:
         raise NoRunnerError(f"Debian's packages for {name} could not be had: {error}") from None
 
 
-def old_glibc(version: str) -> CLibrary:
+def pinned_glibc(version: str) -> CLibrary:
     folder = next(pinned_tool(f"glibc-{version}").glob("*/sysroot/lib64"))
     libraries = {path.name: path for path in folder.iterdir()}
     return CLibrary(f"glibc {version}", libraries["ld-linux-x86-64.so.2"], libraries)
@@ -85,7 +87,7 @@ class ArmJvm(GuestJvm):
         emulator = [find_qemu("aarch64")]
         self.root = debian_root("jvm-linux-aarch64")
         emulator += ["-L", str(self.root)]
-        parts = [] if c_library else ["Debian 12's glibc 2.36"]
+        parts = [] if c_library else [f"Debian's glibc {ARM_GLIBC}"]
         if page_size != USUAL_PAGE_SIZE:
             emulator += ["-p", str(page_size)]
             parts.append(f"{page_size >> 10} KB pages")

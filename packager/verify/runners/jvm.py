@@ -19,6 +19,13 @@ LAUNCHER = "PackagerLauncher"
 EVENT_PREFIX = "@packager"
 # A quick start. What a library unpacks for itself must land in the working folder.
 JVM_OPTIONS = ("-XX:-UsePerfData", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djna.nosys=true")
+# Native code that misses a class often crashes, or hides the exception. From Java 9 on, this log still shows it.
+EXCEPTION_LOG = "exceptions.log"
+LOG_OPTIONS = (
+    "-XX:+IgnoreUnrecognizedVMOptions",
+    f"-Xlog:exceptions=info:file={EXCEPTION_LOG}::filecount=2,filesize=1M",
+)
+_CLASS_NOT_FOUND = re.compile(r"'java/lang/NoClassDefFoundError'[^:]*: ([\w/$]+)>")
 FOLDER_PROPERTIES = ("jna.tmpdir", "java.io.tmpdir", "user.home")
 
 
@@ -65,11 +72,14 @@ class Jvm:
         folders = [f"-D{name}={self.guest_path(self.work / 'home')}" for name in FOLDER_PROPERTIES]
         lines = [" ".join(quote(word, safe="") for word in command) for command in commands]
         feed = "".join(f"{line}\n" for line in [*lines, ""]).encode()
-        command_line = [*self.java(), *JVM_OPTIONS, *folders, "-cp", path, LAUNCHER]
+        command_line = [*self.java(), *JVM_OPTIONS, *LOG_OPTIONS, *folders, "-cp", path, LAUNCHER]
         ending = run_child(command_line, self.environment, self.work, timeout, feed)
         events = defaultdict[str, list[str]](list)
         for event, text in re.findall(rf"^{EVENT_PREFIX} (\w+) (.*)$", ending.output, re.MULTILINE):
             events[event].append(text)
+        if (log := self.work / EXCEPTION_LOG).exists():
+            events["classes not found"] = _CLASS_NOT_FOUND.findall(log.read_text("utf-8", errors="replace"))
+            log.unlink()
         if not events["started"]:
             reason = end_of(ending.output) or "no answer in time"
             raise NoRunnerError(f"The JVM in {self.jdk} did not start ({reason}). Check it, or raise --timeout.")

@@ -10,12 +10,14 @@ from pathlib import Path
 
 from msgspec import structs
 
+from packager.binary import Library
 from packager.config.distributions import is_musl
 from packager.config.names import matches
 from packager.config.platforms import Platform, is_host
 from packager.config.systems import load_system
 from packager.config.versions import numbers
 from packager.linker import AT_LOAD_TIME, base_name
+from packager.linker.jni import jni_exports
 from packager.support import cache, disk
 from packager.verify.load import Load
 from packager.verify.results import Finding, Verdict, error
@@ -28,6 +30,7 @@ from packager.verify.runners.runner import Command, NoRunnerError, Runner, Trans
 # Lines of a child's output that may explain a failure: Wine's, a C++ exception's, and a JVM crash report's.
 _ERROR_LINE = re.compile(r"err:module|error|exception|what\(\)|^# .*(SIG|frame|\+0x)", re.IGNORECASE)
 _MISSING_CLASS = re.compile(r"java\.lang\.NoClassDefFoundError: ([\w/$]+)(?![\w ]*initialize)")
+_CRASHED_IN = re.compile(r"^# C +\[([^+\]]+)", re.MULTILINE)
 MOST_ERROR_LINES = 4
 MOST_QUOTED = 900  # characters
 
@@ -107,27 +110,39 @@ class _Attempt:
         was_illegal = "SIGILL" in output or status == -signal.SIGILL
         if not was_illegal or not self.load.cpu:
             return None
-        message = f"died on an instruction that a CPU with {self.load.cpu} lacks: {self.cause}"
+        message = f"died on an instruction that a CPU without {self.load.cpu.removeprefix('no-').upper()} lacks"
+        if frame := _CRASHED_IN.search(output):
+            message += f", in {frame[1]}"
         fix = "Take a build for older CPUs, or deploy on machines that have the feature; check the VM's CPU type."
         return error("needs-cpu-feature", name, message, fix)
 
+    def _missing_class(self, library: Library) -> str | None:
+        if thrown := _MISSING_CLASS.match(self.cause):
+            return thrown[1].replace("/", ".")
+        logged = self.transcript.events["classes not found"]
+        was_refused_by_os = f"{library.name}: " in self.cause
+        if logged and jni_exports(library).has_on_load and not was_refused_by_os:
+            return logged[0].replace("/", ".")
+        return None
+
     def judge_failed_load(self, verdict: Verdict) -> Verdict:
-        name = self.load.libraries[len(self.transcript.events["loaded"])].name
+        library = self.load.libraries[len(self.transcript.events["loaded"])]
+        name = library.name
         if finding := self.lacking_cpu_feature(name):
             return verdict.with_findings([finding])
         if "UnsupportedClassVersionError" in self.cause:
             return verdict.with_notes(
                 f"Static only. JNI_OnLoad of {name} needs classes for a later Java than this one."
             )
-        missing = _MISSING_CLASS.match(self.cause)
+        missing = self._missing_class(library)
         if missing and not self.load.smoke.main_class:
             return verdict.with_notes(
-                f"Static only. JNI_OnLoad of {name} needs the class {missing[1].replace('/', '.')}, which is in "
-                "no jar or folder that was given. Add it to the class path."
+                f"Static only. JNI_OnLoad of {name} needs the class {missing}, which is in no jar or folder that was "
+                "given. Add it to the class path."
             )
         fix = "If its start-up code is at fault, use another build; if it is only slow, raise --timeout."
         if missing or "JNI version" in self.cause:
-            fix = "Its JNI_OnLoad failed. Put the classes that it looks up on the class path."
+            fix = f"Its JNI_OnLoad failed. Put {missing or 'the classes that it looks up'} on the class path."
         return verdict.with_findings([error("load-failed", name, f"did not load: {self.cause}", fix)])
 
     def judge_smoke_test(self, verdict: Verdict) -> Verdict:
@@ -167,8 +182,8 @@ class _Attempt:
 
 
 def _require_new_enough_host(load: Load, verdict: Verdict) -> None:
-    has_own_glibc = "GLIBC" in load.graph.distribution.versions and is_host(Platform("linux"))
-    if has_own_glibc or not is_host(load.platform):
+    can_bring_glibc = is_host(Platform("linux"))
+    if can_bring_glibc or not is_host(load.platform):
         return
     versions = {"glibc": host.libc_ver()[1], "macOS": host.mac_ver()[0]}
     for floor in verdict.oldest_os:
