@@ -74,3 +74,11 @@ def need_strict_wine():
 
 # What the smoke tests' matrix product must give.
 PRODUCT = [1.25, 12.5, 10, -6.75, -5.75, 20.5, 15, -18.5]
+
+
+def with_mounts(*commands):
+    """A prefix that runs a command with mounts of its own."""
+    prefix = [need("unshare"), "--mount", "--map-root-user"]
+    if subprocess.run([*prefix, "true"], check=False).returncode:
+        unavailable("this needs a mount namespace")
+    return [*prefix, "sh", "-ec", "; ".join([*commands, 'exec "$@"']), "sh"]

@@ -26,13 +26,13 @@ WORK = Path(tempfile.mkdtemp(prefix="packager-fixtures-"))
 atexit.register(shutil.rmtree, WORK, ignore_errors=True)
 
 
-def _fresh(name):
+def fresh(name):
     return Path(tempfile.mkdtemp(dir=WORK), name)
 
 
 @cache
 def _compile(os, arch, source):
-    path = _fresh("code.o")
+    path = fresh("code.o")
     pic = [] if os == "win" else ["-fPIC"]
     output_of(need("clang"), "-target", TRIPLES[os].format(arch), *pic, "-xc", "-c", "-o", path, "-", input=source)
     return path
@@ -58,7 +58,7 @@ def _link_elf(path, exports, own_name, _arch):
     versions = {}
     for name, _, version in (symbol.partition("@") for symbol in exports):
         versions.setdefault(version, []).append(name)
-    script = _fresh("versions")
+    script = fresh("versions")
     script.write_text("".join(f"{v} {{ global: {'; '.join(names)}; }};" for v, names in versions.items() if v))
     options = [f"--version-script={script}"] if script.read_text() else []
     if own_name:
@@ -73,7 +73,7 @@ def _link_pe(path, exports, _own_name, _arch):
 
 def _link_macho(path, _exports, own_name, arch):
     target = ["-arch", arch.replace("aarch64", "arm64"), "-platform_version", "macos", "11.0", "11.0"]
-    system = _fresh("libSystem.tbd")
+    system = fresh("libSystem.tbd")
     system.write_text(LIB_SYSTEM)
     names = [system, "-install_name", own_name or f"@rpath/{path.name}", "-headerpad", "400"]
     return [need("ld.lld"), "-flavor", "darwin", "-dylib", *target, *names, "-undefined", "dynamic_lookup", "-o", path]
@@ -82,7 +82,7 @@ def _link_macho(path, _exports, own_name, arch):
 @cache
 def stub(os, arch, name, symbols):
     """Something to link against, which need not resemble what is there at load time."""
-    path = _fresh(name if os == "win" else "stub")
+    path = fresh(name if os == "win" else "stub")
     build(os, path, exports=symbols or ("unused",), own_name=name, arch=arch, keep_import_library=True)
     return path.with_suffix(".lib") if os == "win" else path
 
@@ -97,7 +97,7 @@ def build(
     needs = needs or {}
     imports = [*(_plain(symbol) for symbols in needs.values() for symbol in symbols), *loose]
     linker = {"linux": _link_elf, "win": _link_pe, "osx": _link_macho}[os]
-    extra = [f"/implib:{_fresh('unused.lib')}"] if os == "win" and not keep_import_library else []
+    extra = [f"/implib:{fresh('unused.lib')}"] if os == "win" and not keep_import_library else []
     stubs = [stub(os, arch, name, tuple(symbols)) for name, symbols in needs.items()]
     unit = _compile(os, arch, _source(os, exports, imports, weak) + code)
     output_of(*linker(path, exports, own_name, arch), *extra, *flags, unit, *stubs)
@@ -106,7 +106,7 @@ def build(
 
 def with_manifest(*files):
     """lld-link's flags for an embedded manifest that lists these files."""
-    path = _fresh("manifest.xml")
+    path = fresh("manifest.xml")
     listed = "".join(f'<file name="{name}"/>' for name in files)
     path.write_text(f'<assembly xmlns="urn:schemas-microsoft-com:asm.v1" manifestVersion="1.0">{listed}</assembly>')
     script = path.with_name("manifest.rc")
@@ -151,7 +151,7 @@ def demo_package(folder, platform="linux-cpu", salt=0, padding=0):
 
 def demo_dist(out, *platforms, **options):
     for platform in platforms or ["linux-cpu"]:
-        recipe = demo_package(_fresh("demo"), platform, **options)
+        recipe = demo_package(fresh("demo"), platform, **options)
         result = packager.make_bundles(recipe=recipe, out=out, static=True)
         assert result.ok, result
     return Path(out)

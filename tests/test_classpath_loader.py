@@ -14,7 +14,7 @@ import pytest
 
 import hello
 import packager
-from helpers import contents, need, unavailable
+from helpers import contents, need, unavailable, with_mounts
 from jvms import SOURCES, compile_java, jar_of, jdk, jvm, maven
 from pinned import pinned_file
 
@@ -54,14 +54,6 @@ def folder_in(output):
     match = re.fullmatch(r"count 1 in (.*)\n", output)
     assert match, output
     return Path(match[1])
-
-
-def with_mounts(*commands):
-    """A prefix that runs a command with mounts of its own."""
-    prefix = [need("unshare"), "--mount", "--map-root-user"]
-    if subprocess.run([*prefix, "true"], check=False).returncode:
-        unavailable("this needs a mount namespace")
-    return [*prefix, "sh", "-ec", "; ".join([*commands, 'exec "$@"']), "sh"]
 
 
 def test_it_is_java_8_bytecode_and_uses_a_private_folder(built):

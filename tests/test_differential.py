@@ -1,4 +1,4 @@
-"""Random library graphs: the static verdict must be that of glibc's loader, and of Wine's.
+"""Random library graphs: the static verdict must be that of glibc's loader, of musl's, and of Wine's.
 
 Wine's leniencies are taken away: it is the one of scripts/strict_wine.py, each DLL calls its imports as it
 starts, and none has the name of a DLL that Wine has built in.
@@ -36,20 +36,23 @@ def shape(rng):
 
 
 def elf_library(rng, path, name, graph, wanted):
-    chance = lambda share: rng.random() < share  # noqa: E731
+    def chance(share):
+        return rng.random() < share
+
     symbol = rng.choice([name, f"{name}@OTHER", "gone"]) if chance(0.1) else wanted[name]
     search = ":".join(rng.sample(PATHS, rng.randint(1, 4)))
     tag = rng.choice(["--disable-new-dtags", "--disable-new-dtags", "--enable-new-dtags"])
+    another = rng.choice([other for other in graph if other != name])
     libs.build(
         "linux",
         path,
         [symbol, f"plain_{name}"],
         {f"lib{other}.so": [wanted[other]] for other in graph[name]},
-        loose=[f"plain_{rng.choice([other for other in graph if other != name])}"] * chance(0.2),
-        weak=["optional"] * chance(0.2),
+        loose=[f"plain_{another}"] if chance(0.2) else [],
+        weak=["optional"] if chance(0.2) else [],
         own_name=f"lib{name}.so" if chance(0.7) else None,
         arch="aarch64" if name != "g0" and chance(0.04) else "x86_64",
-        flags=[f"-rpath={search}", tag] * chance(0.9 if name == "g0" else 0.5),
+        flags=[f"-rpath={search}", tag] if chance(0.9 if name == "g0" else 0.5) else [],
     )
 
 
@@ -95,9 +98,15 @@ def pe_graph_with_shared_dlls(rng, folder):
     return [f"{name}.dll" for name in reversed(names[1:]) if rng.random() < 0.2]
 
 
-def compare(os, make, seeds, tmp_path):
+def elf_graph_for_one_load(rng, folder):
+    """musl's loader is run as a program, which takes one library."""
+    elf_graph(rng, folder)
+    return []
+
+
+def compare(os, make, seeds, tmp_path, *, musl=False):
     need("wine" if os == "win" else "javac")
-    platform, outcomes, disagreements = Platform(os), Counter(), []
+    platform, outcomes, disagreements = Platform(os, musl=musl), Counter(), []
     (tmp_path / "work").mkdir()
     with runner_for(platform, tmp_path / "work") as runner:
         for seed in seeds:
@@ -122,6 +131,11 @@ def compare(os, make, seeds, tmp_path):
 @pytest.mark.parametrize("count", [60, pytest.param(500, marks=pytest.mark.huge)])
 def test_elf_agrees_with_glibc(count, tmp_path):
     compare("linux", elf_graph, range(count), tmp_path)
+
+
+@pytest.mark.parametrize("count", [60, pytest.param(500, marks=pytest.mark.huge)])
+def test_elf_agrees_with_musl(count, tmp_path):
+    compare("linux", elf_graph_for_one_load, range(count), tmp_path, musl=True)
 
 
 @pytest.mark.parametrize("count", [15, pytest.param(100, marks=pytest.mark.huge)])

@@ -65,12 +65,12 @@ class Library:
     min_os: str = ""
     forwarders: Mapping[str, Import] = field(default_factory=dict, repr=False)  # exports that live elsewhere
     vendor_signed: bool = False  # Authenticode, or an Apple signature with a certificate
+    is_program: bool = False
     # ELF
     runpath: tuple[str, ...] | None = None
     versions: frozenset[str] | None = None  # those it defines; None if it has no version table at all
     static_tls: int = 0
     largest_page: int = 0  # the largest page size that its segments are aligned for
-    is_program: bool = False
     searches_system_folders: bool = True
     # PE
     siblings: frozenset[str] | None = None  # lower-case files of the embedded manifest, if it has one

@@ -217,6 +217,8 @@ def read(reader: Reader, blank: Library) -> Library:
     arch = macho.MACHINES.get(header.cputype, f"machine {header.cputype:#x}")
     if header.magic == macho.MH_MAGIC:
         return replace(blank, os="osx", arch=f"{arch} (32-bit)")
+    if header.filetype == macho.MH_EXECUTE:
+        return replace(blank, is_program=True, defects=(Defect("malformed-binary", "is a program, not a library"),))
     image = Image(reader)
     needs = tuple(Need(command.text, DEPENDENCY_COMMANDS[command.cmd]) for command in image.all(*DEPENDENCY_COMMANDS))
     # Imports from the file itself, the program or a weak definition are not the bundle's concern.

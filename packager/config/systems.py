@@ -43,6 +43,8 @@ class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     musl_others: tuple[str, ...] = ()
     first_without_executable_stack: str = ""
     host_exports: dict[str, tuple[str, ...]] = {}
+    # macOS
+    in_every_process: tuple[str, ...] = ()
     # Windows
     jdk_runtime: tuple[str, ...] = ()
     delay_only_patterns: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from packager.binary import Import, Library, Need
+from packager.config.names import matches
 from packager.linker.graph import Edge, Unbound
 from packager.linker.process import Process, beside, fits
 
@@ -94,7 +95,9 @@ class MachoProcess(Process):
             if symbol.library and edges[symbol.library].status == "host":
                 self.unchecked.append(Unbound(source, symbol))
             elif not self._is_bound(symbol, edges):
-                self.unbound.append(Unbound(source, symbol))
+                may_be_the_systems = not symbol.library and matches(symbol.name, self.system.in_every_process)
+                outcome = self.unchecked if may_be_the_systems else self.unbound
+                outcome.append(Unbound(source, symbol))
 
     def _is_bound(self, symbol: Import, edges: dict[str, Edge]) -> bool:
         if symbol.library:

@@ -49,7 +49,7 @@ def _hash_of(path: Path, key: str, table: MutableMapping[str, Any]) -> tuple[str
 def _set_hash(table: MutableMapping[str, Any], digest: str) -> None:
     """Above any comment that follows the table, since that is about the next one."""
     body = table.value.body if isinstance(table, Table) else []
-    following = []
+    following: list[Any] = []
     while body and body[-1][0] is None:  # a comment or a blank line has no key
         following.insert(0, body.pop())
     table["sha256"] = digest

@@ -3,6 +3,7 @@
 `PACKAGER_CACHE` may name a folder that holds other things, so only what the tool made is ever removed.
 """
 
+import atexit
 import hashlib
 import os
 import re
@@ -67,6 +68,7 @@ class _Leases:
 
 
 _leases = _Leases()
+atexit.register(_leases.locks.close)  # those taken outside any command
 
 
 @contextmanager

@@ -175,7 +175,7 @@ class _Run:
         with open_application(parts, options.smoke.classpath if options.smoke else ()) as application:
             failures.update(application.unreadable)
             verdicts = list(judge_application(application, label, places, self.asked))
-            if verdicts or not is_all or not application.judged:
+            if verdicts or not is_all or application.unreadable:
                 return verdicts
             count = sum(bool(jar.native_files) for jar in application.judged)
         note = "It has native code for other platforms only." if count else "It holds no native code."

@@ -98,11 +98,6 @@ def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Pro
         wants += f" (as does {some([other.source.name for other in others])})"
     if edge.status == "unusable" and edge.target:
         return unusable(edge.target, platform, chain)
-    is_in_most_jdks = name.lower() in load_system(platform.os).jdk_runtime
-    if edge.status == "missing" and is_in_most_jdks and provenance in ("loose files", "jar"):
-        message = f"{wants}, which Windows lacks and most JDKs ship"
-        fix = "Use a JDK that has it in its bin folder, or install the Visual C++ redistributable."
-        return warning("jdk-runtime", edge.source.name, message, fix, chain)
     if edge.status == "missing":
         message = f"{wants}, which {graph.distribution.title} lacks"
         fix = _how_to_install(name, graph) if provenance == "jar" else f"Add a source that ships {name}, and bundle it."
@@ -116,14 +111,31 @@ def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Pro
     return finding
 
 
+def _from_the_jdk(edges: list[Edge], graph: Graph) -> Finding:
+    names = list({edge.need.name.lower(): edge.need.name for edge in edges}.values())
+    source, *others = dict.fromkeys(edge.source for edge in edges)
+    message = f"needs {', '.join(names)}, which Windows lacks and most JDKs ship"
+    if others:
+        message += f" (as does {some([other.name for other in others])})"
+    fix = "Use a JDK that has these files in its bin folder, or install the Visual C++ redistributable."
+    return warning("jdk-runtime", source.name, message, fix, (*graph.chain(source), names[0]))
+
+
 def broken_edges(
     edges: Iterable[Edge], graph: Graph, platform: Platform, provenance: Provenance = "loose files"
 ) -> Iterator[Finding]:
-    groups = defaultdict[tuple[str, str], list[Edge]](list)
+    system = load_system(platform.os)
+    may_use_jdk = system.jdk_runtime if provenance in ("loose files", "jar") else ()
+    groups, from_the_jdk = defaultdict[tuple[str, str], list[Edge]](list), []
     for edge in edges:
-        if edge.is_broken:
-            groups[edge.status, load_system(platform.os).fold(base_name(edge.need.name))].append(edge)
-    return (_broken(group, graph, platform, provenance) for group in groups.values())
+        name = system.fold(base_name(edge.need.name))
+        if edge.status == "missing" and name in may_use_jdk:
+            from_the_jdk.append(edge)
+        elif edge.is_broken:
+            groups[edge.status, name].append(edge)
+    yield from (_broken(group, graph, platform, provenance) for group in groups.values())
+    if from_the_jdk:
+        yield _from_the_jdk(from_the_jdk, graph)
 
 
 def _symbol_fix(symbols: list[Import], graph: Graph) -> str:

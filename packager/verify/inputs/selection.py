@@ -1,6 +1,7 @@
 """Picks, among an application's native files, those that are meant for one platform."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -144,7 +145,7 @@ class Selection:
             if plain and is_plain_name(name) and disk.holds(library.path, jar_words().linking_loaders):
                 link = replace(plain[0], path=plain[0].path.with_name(name), name=name)
                 if not link.path.exists():
-                    disk.link_or_copy(plain[0].path, link.path)
+                    shutil.copyfile(plain[0].path, link.path)
                 self.files[link] = self.files[plain[0]]
                 self._by_place[self._fold(str(link.path))] = link
                 self._by_name[self._fold(name)] = [link]

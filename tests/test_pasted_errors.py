@@ -1,0 +1,124 @@
+"""Saved stack traces. Those of Linux and Windows come from real failures, made here."""
+
+import io
+import sys
+from pathlib import Path
+
+import pytest
+
+import libs
+import packager
+from apps import judged
+from helpers import codes
+from jvms import compile_java, jvm
+
+LOADS = """public class Loads {
+    static native void absent(int count);
+    public static void main(String[] args) {
+        if (args[0].equals("-")) absent(1);
+        else if (args[0].contains(".")) System.load(new java.io.File(args[0]).getAbsolutePath());
+        else System.loadLibrary(args[0]);
+    }
+}"""
+THROWN = 'Exception in thread "main" java.lang.UnsatisfiedLinkError: '
+
+
+def explained(text, **options):
+    Path("error.txt").write_text(text, **({"encoding": "utf-8"} | options))
+    return judged("error.txt")
+
+
+def test_real_failures_of_glibc_and_the_jvm():
+    Path("Loads.java").write_text(LOADS)
+    compile_java("Loads.java")
+    libs.build("linux", "a/lib a.so", ["f"], {"libgomp.so.9": ["g"]})
+    libs.build("linux", "b/libb.so", ["f"], loose=["gone"])
+    libs.build("linux", "c/libc.so.9", ["f"], arch="aarch64")
+    libs.build("linux", "d/libd.so", ["f"], flags=["-z", "nodlopen"])
+    libs.build("linux", "e/libe.so", ["f"], {"libc.so.6": ["future@GLIBC_2.99"]})
+    Path("libtext.so").write_text("text " * 100)
+    expected = {
+        "a/lib a.so": "missing-dependency",
+        "b/libb.so": "missing-symbol",
+        "c/libc.so.9": "wrong-architecture",
+        "d/libd.so": "no-dlopen",
+        "e/libe.so": "needs-newer-os",
+        "libtext.so": "malformed-binary",
+        "gone/libgone.so": "missing-file",
+        "gone": "missing-file",
+        "-": "missing-jni-method",
+    }
+    with jvm("linux") as java:
+        for argument, code in expected.items():
+            diagnosis, *on_this_machine = explained(java("Loads", argument).output)
+            assert codes(diagnosis) == [code], argument
+            assert len(on_this_machine) == Path(argument).is_file(), argument
+
+
+@pytest.mark.real
+def test_a_real_failure_under_wine():
+    Path("Loads.java").write_text(LOADS)
+    compile_java("Loads.java")
+    libs.build("win", "a.dll", ["f"], {"gone.dll": ["g"]})
+    with jvm("win") as java:
+        (diagnosis,) = explained(java("Loads", "a.dll").output)
+    assert (codes(diagnosis), diagnosis.findings[0].file.endswith("\\a.dll")) == (["missing-dependency"], True)
+
+
+@pytest.mark.parametrize(
+    ("message", "code", "words"),
+    [
+        (
+            "/t/a.so: Error loading shared library libstdc++.so.6: No such file or directory (needed by /t/a.so)",
+            "missing-dependency",
+            "apk add libstdc++",
+        ),
+        (
+            "/t/a.so: Error loading shared library ld-linux-x86-64.so.2: No such file or directory",
+            "missing-dependency",
+            "built for glibc",
+        ),
+        ("/t/a.so: Error relocating /t/a.so: __strdup: symbol not found", "missing-symbol", "__strdup"),
+        ("/t/a.so: /t/a.so: failed to map segment from shared object", "noexec-mount", "java.io.tmpdir"),
+        ("/t/a.so: /t/a.so: ELF load command alignment not page-aligned", "page-alignment", "65536"),
+        (r"C:\t\a.dll: The specified procedure could not be found", "missing-symbol", "older DLL"),
+        (r"C:\t\a.dll: 找不到指定的模块。", "missing-dependency", "Visual C++"),
+        (r"C:\t\a.dll: Can't load IA 32-bit .dll on a AMD 64-bit platform", "wrong-architecture", "CPU"),
+        (
+            "/t/a.dylib: dlopen(/t/a.dylib, 0x0001): Library not loaded: /usr/local/opt/libomp/lib/libomp.dylib\n"
+            "  Referenced from: /t/a.dylib\n  Reason: tried: '/usr/lib/libomp.dylib' (no such file)",
+            "missing-dependency",
+            "brew install libomp",
+        ),
+        (
+            "/t/a.dylib: dlopen(/t/a.dylib, 0x0001): tried: '/t/a.dylib' "
+            "(mach-o file, but is an incompatible architecture (have 'x86_64', need 'arm64'))",
+            "wrong-architecture",
+            "CPU",
+        ),
+        ("Native Library /t/a.so already loaded in another classloader", "load-failed", "class loader"),
+    ],
+)
+def test_messages_of_other_loaders(message, code, words):
+    (diagnosis,) = explained(f"12:00:01 ERROR {THROWN}{message}\n\tat java.lang.System.load(System.java:1)\n")
+    (finding,) = diagnosis.findings
+    assert (finding.code, words in f"{finding.message} {finding.fix}") == (code, True)
+    assert finding.file.startswith(("/t/a.", r"C:\t\a.dll"))
+
+
+def test_a_bom_and_crlf_change_nothing():
+    text = f"{THROWN}/t/a.so: libgomp.so.1: cannot open shared object file: No such file or directory\n\n"
+    assert explained(text, encoding="utf-8-sig", newline="\r\n") == explained(text)
+    with pytest.raises(packager.PackagerError, match="Save it as UTF-8"):
+        explained(text, encoding="utf-16")
+
+
+def test_from_standard_input(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{THROWN}no demo in java.library.path".encode())))
+    status, out, _ = run("verify-load", "-")
+    assert (status, "missing-file: demo" in out, "fix: " in out) == (1, True, True)
+
+
+def test_text_with_no_known_error():
+    with pytest.raises(packager.PackagerError, match=r"error\.txt is text, and holds no load error"):
+        explained("java.lang.NullPointerException\n")
