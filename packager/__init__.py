@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from packager.bundle.build import build_paddle
     from packager.bundle.jars import write_jars
     from packager.bundle.make import make_bundles
+    from packager.compare.differences import compare_releases
     from packager.config.products import list_platforms
     from packager.deliver.fetch import fetch_bundle
+    from packager.deliver.listing import list_published
     from packager.deliver.loader import generate_loader
     from packager.deliver.publish import publish_dist
     from packager.deliver.workflow import generate_workflow
@@ -30,10 +32,12 @@ __all__ = [
     "UsageError",
     "Verdict",
     "build_paddle",
+    "compare_releases",
     "fetch_bundle",
     "generate_loader",
     "generate_workflow",
     "list_platforms",
+    "list_published",
     "make_bundles",
     "pin_recipe",
     "publish_dist",
@@ -44,6 +48,8 @@ __all__ = [
 # Imported on first use, so that a command pays only for its own libraries.
 _MODULES = {
     "build_paddle": "bundle.build",
+    "compare_releases": "compare.differences",
+    "list_published": "deliver.listing",
     "fetch_bundle": "deliver.fetch",
     "generate_loader": "deliver.loader",
     "generate_workflow": "deliver.workflow",

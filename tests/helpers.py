@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -27,10 +28,17 @@ def output_of(*command, **options):
     return done.stdout
 
 
+class Files(dict):
+    """Bytes by name. It shows checksums in their place, since pytest takes minutes to show how megabytes differ."""
+
+    def __repr__(self):
+        return repr({name: zlib.crc32(data) for name, data in sorted(self.items())})
+
+
 def contents(folder):
     """Every file but the locks, by relative path."""
     files = (path for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".lock")
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+    return Files({path.relative_to(folder).as_posix(): path.read_bytes() for path in files})
 
 
 def verdict_of(target, **options):

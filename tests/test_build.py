@@ -4,11 +4,13 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
+import libs
 import packager
 from helpers import need, output_of
 from pinned import pinned_program
@@ -122,9 +124,24 @@ def test_workflows_use_no_node_20_action():
     assert [(name, major) for name, major in used if int(major) < first_on_node_24[name]] == []
 
 
+def test_the_workflow_puts_the_comparison_with_the_last_release_in_its_summary():
+    libs.build("linux", "in/libt.so", ["f", "gone"])
+    packager.make_bundles(recipe=libs.recipe("linux-cpu", "libt.so"), static=True, out="earlier")
+    libs.build("linux", "in/libt.so", ["f"])
+    recipe = libs.recipe("linux-cpu", "libt.so", version="2.0.0")
+    packager.make_bundles(recipe=recipe, static=True)
+    *_, step, _ = yaml.safe_load(packager.generate_workflow(recipe=recipe, dest="bucket"))["jobs"]["release"]["steps"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = os.environ | step["env"] | {"PATH": path, "PLATFORM": "linux-cpu", "GITHUB_STEP_SUMMARY": "summary"}
+    for _ in ("before the first release", "after it"):
+        output_of("bash", "-eo", "pipefail", "-c", step["run"], env=variables)
+        packager.publish_dist("bucket", dist="earlier")
+    assert "      exports removed from libt.so: gone\n" in Path("summary").read_text()
+
+
 def test_oidc_takes_the_place_of_stored_keys():
     text = packager.generate_workflow(oidc=True)
     workflow = yaml.safe_load(text)
     assert workflow["permissions"] == {"contents": "read", "id-token": "write"}
-    assert workflow["jobs"]["release"]["steps"][-2]["with"]["role-to-assume"] == "${{ vars.AWS_ROLE_ARN }}"
+    assert workflow["jobs"]["release"]["steps"][-3]["with"]["role-to-assume"] == "${{ vars.AWS_ROLE_ARN }}"
     assert ("secrets." in text, "id-token" in packager.generate_workflow()) == (False, False)

@@ -40,6 +40,12 @@ def test_relocation_turns_a_failure_into_a_pass(tmp_path, platform):
     assert stems == ["leaf", "mid", "plugin", *helper, "main"]
 
 
+@pytest.fixture(params=[compress.LARGEST_AT_ONCE, 0], ids=["deflated at once", "deflated in pieces"])
+def _either_deflater(request, monkeypatch):
+    monkeypatch.setattr(compress, "LARGEST_AT_ONCE", request.param)
+
+
+@pytest.mark.usefixtures("_either_deflater")
 def test_the_tree_and_its_manifest(tmp_path):
     tree = libs.demo_dist("dist", padding=3 << 20) / "demo-1.0.0"
     manifest = manifest_in(tree)
@@ -60,6 +66,7 @@ def test_the_tree_and_its_manifest(tmp_path):
     assert str(libs.WORK) not in json.dumps(manifest)
 
 
+@pytest.mark.usefixtures("_either_deflater")
 def test_the_same_inputs_give_the_same_bytes_on_any_number_of_cores(tmp_path, monkeypatch):
     recipe = libs.demo_package(tmp_path, padding=20 << 20)
     for cores in (1, 5):

@@ -147,6 +147,17 @@ def test_pin_fills_in_hashes_and_keeps_the_rest(site, run, own_cache, hash_line)
     assert site.requests == ["/libt.so"]
 
 
+def test_pin_leaves_a_comment_with_the_table_below_it(site, run, own_cache):
+    library = libs.build("linux", site.root / "libt.so", ["f"])
+    first, second = (
+        f'[platforms.linux-cpu]\nurl = "{site.url}/libt.so"\n',
+        '\n# Mine\n[platforms.win-cpu]\npath = "w"\n',
+    )
+    Path("p.toml").write_text(first + second)
+    assert run("pin", "--recipe=p.toml").status == 0
+    assert Path("p.toml").read_text() == f'{first}sha256 = "{disk.sha256(library)}"\n{second}'
+
+
 def test_a_dll_linked_against_the_sdk_fits_the_renamed_bundle(run):
     libs.build("win", "in/lib/engine.dll", ["f", "g"])
     Path("in/include/engine").mkdir(parents=True)

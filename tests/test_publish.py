@@ -11,7 +11,7 @@ from botocore.httpsession import URLLib3Session
 
 import libs
 import packager
-from helpers import contents, disk_full_at, finish, killed_at, verdict_of
+from helpers import Files, contents, disk_full_at, finish, killed_at, verdict_of
 from minio_server import Minio
 from packager.deliver import publish
 from servers import Proxy
@@ -45,7 +45,7 @@ class Bucket:
     def contents(self):
         listing = self.client.list_objects_v2(Bucket=self.name).get("Contents", [])
         keys = (item["Key"].removeprefix("some/prefix/") for item in listing)
-        return {key: self.client.get_object(**self.at(key))["Body"].read() for key in keys}
+        return Files({key: self.client.get_object(**self.at(key))["Body"].read() for key in keys})
 
     def writes(self):
         return [path.partition("prefix/")[2] for method, path in self.proxy.requests if method in ("PUT", "POST")]

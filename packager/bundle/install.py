@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from packager.config.recipe import Product
 from packager.formats import maven
 from packager.formats.manifest import Manifest
-from packager.formats.tree import INDEX, Packed, Tree, index_bytes, lines_of
+from packager.formats.tree import CATALOG, INDEX, Packed, Tree, index_bytes, lines_of, trees_in
 from packager.support import disk, journal
 from packager.support.journal import Transaction
 
@@ -72,6 +72,13 @@ def _stage_bundles(placements: Sequence[Placement], out: Path, changes: Transact
     return manifests
 
 
+def _stage_catalog(placements: Sequence[Placement], out: Path, changes: Transaction) -> None:
+    """With it, the output folder can be served, or copied to a server, as it is."""
+    names = {Path(tree.location).relative_to(out).as_posix() for tree in trees_in(out)} - {"."}
+    (changes.staging / CATALOG).write_bytes(index_bytes([*names, *(placement.tree for placement in placements)]))
+    changes.to_move_in.append(CATALOG)
+
+
 def _artifact_of(packed: Packed) -> tuple[str, str]:
     assert packed.manifest
     return maven.artifact_name(packed.manifest), packed.manifest.version
@@ -122,6 +129,7 @@ def install(placements: Sequence[Placement], out: Path) -> list[Path]:
     """Brings the trees, their indexes and the Maven repository up to date together. Returns the jars written."""
     with journal.transaction(out) as changes:
         rebuilt = _stage_bundles(placements, out, changes)
+        _stage_catalog(placements, out, changes)
         _stage_jars(placements, out, changes)
         _stage_repository(rebuilt, out, changes)
     for name in changes.to_remove:

@@ -1,4 +1,4 @@
-"""Compresses relocated libraries into a tree, with their manifest."""
+"""Compresses relocated libraries into a tree, with their manifest and SBOM."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -6,18 +6,24 @@ from pathlib import Path
 
 from msgspec import structs
 
+from packager.bundle import helper_dll
 from packager.bundle.collect import Collection
 from packager.bundle.notices import notices
 from packager.bundle.relocate import Relocated, Relocation
 from packager.config.clients import Client
 from packager.config.layouts import Layout
-from packager.formats import manifest
+from packager.config.recipe import Recipe
+from packager.formats import manifest, sbom
 from packager.formats.compress import EFFORTS, compress
 from packager.formats.manifest import File, Manifest, RecordedLayout
 from packager.formats.tree import INDEX, Packed, Tree, index_bytes, lines_of
 from packager.linker import base_name
 from packager.linker.floors import Floor, oldest_os
+from packager.sources.package_urls import generic_url, package_url
+from packager.sources.registries import file_name
 from packager.support.parallel import CORES, progress, run_all
+
+FILES_AT_ONCE = 2  # each uses several cores, and a second fills the gaps at the end of the first
 
 
 def _compress_all(paths: dict[str, Path], folder: Path, effort: str) -> dict[str, str]:
@@ -26,11 +32,10 @@ def _compress_all(paths: dict[str, Path], folder: Path, effort: str) -> dict[str
     largest_first = sorted(paths, key=lambda name: sizes[name], reverse=True)
     folder.mkdir(parents=True)
     with ThreadPoolExecutor(CORES) as pool, progress("Compressing", sum(sizes.values())) as advance:
-        # Each file uses every core. A second one at a time fills the gaps at the ends of files.
         hashes = run_all(
             lambda name: compress(paths[name], folder / name, EFFORTS[effort], pool, advance),
             largest_first,
-            workers=2 if effort == "fast" else 1,
+            workers=FILES_AT_ONCE,
         )
     return dict(zip(largest_first, hashes, strict=True))
 
@@ -76,6 +81,16 @@ def _oldest_os(collection: Collection, main_name: str) -> tuple[Floor, ...]:
     )
 
 
+def _sbom(bundle: Manifest, recipe: Recipe) -> bytes:
+    """A file from a package that the recipe does not name is taken to be the product's own."""
+    own_url = generic_url(bundle.name, bundle.version)
+    urls = dict.fromkeys((file.source for file in bundle.files if file.source), own_url)
+    urls[helper_dll.ORIGIN.source] = generic_url(helper_dll.ORIGIN.source)
+    urls |= {file_name(source): package_url(source) or generic_url(name) for name, source in recipe.sources.items()}
+    urls |= {file_name(pin): package_url(pin) or own_url for pin in recipe.versions.values()}
+    return sbom.encode(bundle, recipe.product.license, own_url, urls)
+
+
 def pack(
     collection: Collection, relocation: Relocation, version: str, client: Client | None, root: Path, effort: str
 ) -> Packed:
@@ -115,5 +130,6 @@ def pack(
         files=tuple(sorted(files, key=lambda file: file.name)),
     )
     (tree / folder / manifest.NAME).write_bytes(bundle.encode())
+    (tree / folder / sbom.NAME).write_bytes(_sbom(bundle, recipe))
     (tree / INDEX).write_bytes(index_bytes(lines_of(folder, bundle)))
     return Tree(str(tree)).bundle(folder, lines_of(folder, bundle))

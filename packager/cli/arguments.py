@@ -107,6 +107,7 @@ def _fetch(add: Add) -> None:
     add("--platform", metavar="P", help="default: this machine's, for the CPU")
     add("--client", metavar="C", help="fill the folder that this client reads; needed for a revision or a snapshot")
     add("--product", "--name", metavar="NAME", help="a built-in product, or a recipe's name (default: paddle)")
+    add("--identity", metavar="HASH", help="refuse any bundle but this one; `packager list dist` shows it")
     add("--cache-dir", metavar="DIR", help="default: DJL's cache root")
 
 
@@ -157,8 +158,19 @@ def _pin(add: Add) -> None:
     add("--recipe", metavar="FILE", required=True)
 
 
+def _diff(add: Add) -> None:
+    add("old", metavar="OLD", help="a bucket, URL, dist folder, tree, bundle or jar")
+    add("new", metavar="NEW", help="the same")
+    _product(add, "the product to pick, where there are several")
+    add("--platform", metavar="P", help="compare only this one")
+    add("--old-version", metavar="V", help="default: the last one before NEW's")
+    add("--new-version", metavar="V", help="default: the newest")
+    add("--json", action="store_true", help="print the comparison as JSON, with every removed export")
+
+
 def _list(add: Add) -> None:
-    _product(add)
+    add("location", nargs="?", metavar="LOCATION", help="a bucket, folder or URL: list what is published there")
+    _product(add, "default: paddle; with a LOCATION, all")
     add("--recipe", metavar="FILE", help="your own recipe")
     add("--json", action="store_true", help="print the list as JSON")
 
@@ -168,9 +180,10 @@ def _cache(add: Add) -> None:
 
 
 _COMMANDS = {
-    "list": (_list, "show the platforms and their pinned versions"),
+    "list": (_list, "show the platforms and their pinned versions, or what is published"),
     "bundle": (_bundle, "collect, relocate, pack and verify bundles"),
     "verify-load": (_verify, "check that native libraries load, and explain why not"),
+    "diff": (_diff, "compare two releases; exit with 1 if the new one is less portable or exports less"),
     "jar": (_jar, "write jars for bundles that exist already"),
     "pin": (_pin, "fill in the hashes that a recipe lacks"),
     "publish": (_publish, "upload bundles to a bucket or a folder"),

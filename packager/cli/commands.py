@@ -24,12 +24,16 @@ BROKEN_PIPE = 141
 log = logging.getLogger("packager")
 
 
-def _show(result: "Result", as_json: bool) -> int:
+def _json(value: object) -> str:
     import msgspec
 
+    return json.dumps(msgspec.to_builtins(value), indent=2)
+
+
+def _show(result: "Result", as_json: bool) -> int:
     from packager.verify.output.summary import summary
 
-    print(json.dumps(msgspec.to_builtins(result), indent=2) if as_json else summary(result))
+    print(_json(result) if as_json else summary(result))
     return 0 if result.ok else 1
 
 
@@ -42,10 +46,30 @@ def _emit(text: str, path: Path | None) -> int:
     return 0
 
 
+def _list_published(options: Options, as_json: bool) -> int:
+    from packager.config.products import choose_recipes
+    from packager.support.disk import user_path
+    from packager.support.text import in_columns, size_text
+
+    if recipe := options.pop("recipe", None):
+        options["product"] = choose_recipes(options.get("product"), [user_path(recipe)], ())[0].product.name
+    bundles = packager.list_published(**options)
+    rows = [["product", "version", "platform", "size", "oldest OS", "identity"]]
+    for each in bundles:
+        floor = f"{each.oldest_os[0].name} {each.oldest_os[0].version}" if each.oldest_os else "-"
+        size = "-" if each.size is None else size_text(each.size)
+        rows.append([each.product, each.version, each.platform, size, floor, each.identity or "(no manifest)"])
+    text = "\n".join(in_columns(rows)) if bundles else "No bundle is there."
+    print(_json(bundles) if as_json else text)
+    return 0
+
+
 def _list(options: Options) -> int:
     from packager.config.products import product_ids
 
     as_json = options.pop("json", False)
+    if "location" in options:
+        return _list_published(options, as_json)
     platforms = packager.list_platforms(**options)
     width = max(map(len, platforms)) + 2
     rows = (f"{name:{width}}{', '.join(versions) or '(--from only)'}" for name, versions in platforms.items())
@@ -81,6 +105,15 @@ def _verify(options: Options) -> int:
 
         write_report(result, Path(report))
     return status
+
+
+def _diff(options: Options) -> int:
+    from packager.compare.text import comparison_text
+
+    as_json = options.pop("json", False)
+    comparison = packager.compare_releases(**options)
+    print(_json(comparison) if as_json else comparison_text(comparison))
+    return 0 if comparison.ok else 1
 
 
 def _publish(options: Options) -> int:
@@ -128,6 +161,7 @@ _HANDLERS: dict[str, Callable[[Options], int]] = {
     "list": _list,
     "bundle": _bundle,
     "verify-load": _verify,
+    "diff": _diff,
     "jar": _jar,
     "pin": _pin,
     "publish": _publish,

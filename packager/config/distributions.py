@@ -94,3 +94,9 @@ def find_distribution(text: str) -> Distribution | None:
         if plain_name(name) == plain_name(text):
             return replace(distribution, name=name)
     return None
+
+
+def lacked_somewhere(library: str, platform: Platform) -> bool:
+    """Whether a named system that could run the platform does not have one of a clean system's libraries."""
+    systems = (each for each in _data().systems.values() if each.os == platform.os and each.musl == platform.musl)
+    return any(library in system.lacks for system in systems)

@@ -1,6 +1,7 @@
 """`fetch`: fills or repairs the cache folder that DJL and the generated loader read."""
 
 import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -61,6 +62,20 @@ def _find(url: str, product: Product, version: str, platform: Platform, client: 
         if problems
         else MissingError(f"{net.redacted(url)} lists no files for {platform}. Publish it again.")
     )
+
+
+def _require_identity(packed: Packed, identity: str) -> None:
+    """A manifest's identity is that of its hashes, and each file is checked against those."""
+    place = packed.tree.label(packed.folder)
+    if packed.manifest is None:
+        raise PackagerError(
+            f"{place} serves no {manifest.NAME}, so it has no identity. Nothing was fetched. Check the address."
+        )
+    if packed.manifest.identity.lower() != identity:
+        raise PackagerError(
+            f"{place} has the identity {packed.manifest.identity}, not {identity}. Nothing was fetched. "
+            "Check --version and --platform; change --identity only if you trust that bundle."
+        )
 
 
 def _download(packed: Packed, items: list[Item], staging: Path) -> None:
@@ -173,18 +188,23 @@ def fetch_bundle(
     product: str | None = None,
     name: str | None = None,
     cache_dir: str | Path | None = None,
+    identity: str | None = None,
 ) -> Path:
     """Makes a cache folder match a published bundle, and returns it. `cache_dir` is DJL's root.
 
-    `name` is another word for `product`.
+    `name` is another word for `product`. With an `identity`, any other bundle is refused.
     """
     name = product or name
     if not is_version(version) or (name and not is_plain_name(name)):
         raise UsageError("--version and --product may hold letters, digits and ._- only.")
+    if identity is not None and not re.fullmatch(r"[0-9a-fA-F]{64}", identity.strip()):
+        raise UsageError("--identity takes all 64 hexadecimal digits of one. `packager list dist` shows them.")
     target = named_platform(platform) if platform else host_platform()
     wanted = product_called(name)
     profile = wanted.client(client) if client else None
     packed = _find(str(url), wanted, version, target, profile)
+    if identity:
+        _require_identity(packed, identity.strip().lower())
     root = disk.user_path(cache_dir or cache_root()).absolute()
     folder = root / _cache_folder(packed, wanted, version, target, profile)
     if target.os == "win" and not str(folder).isascii():

@@ -1,18 +1,17 @@
-"""`publish`: libraries, then the manifest, then the index, so that no name is seen before its bytes."""
+"""`publish`: libraries and SBOM, then the manifest, then the index, so that no name is seen before its bytes."""
 
 import logging
-import random
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.deliver import catalog
 from packager.deliver.publishable import Checked, checked_bundles
-from packager.deliver.stores import Store, open_store
+from packager.deliver.stores import Store, add_lines, open_store, read_lines
 from packager.errors import ChangedError, DamagedError, MissingError, PackagerError
-from packager.formats import manifest
-from packager.formats.tree import INDEX, SUFFIXES, Item, index_bytes, index_lines, layout_of, lines_of
+from packager.formats import manifest, sbom
+from packager.formats.tree import INDEX, SUFFIXES, Item, layout_of, lines_of
 from packager.support import cache, disk, journal, net
 from packager.support.checksums import HashedFile, part_digests
 from packager.support.parallel import Progress, progress, run_all
@@ -21,7 +20,6 @@ CLAIM = ".claim"
 STALE_ETAG = '"0"'  # no object has it, so a store must refuse a write that is conditional on it
 UPLOADS_AT_ONCE = 6
 CLAIM_ATTEMPTS = 10
-MERGE_ATTEMPTS = 60
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +63,7 @@ class _Release:
         self.folder = f"{self.tree_name}/{self.packed.folder}"
         self.index_key = f"{self.tree_name}/{INDEX}"
         self.manifest_key = f"{self.folder}/{manifest.NAME}"
+        self.sbom_key, self.sbom = f"{self.folder}/{sbom.NAME}", checked.sbom
         self.claim_key = f"{self.folder}/{CLAIM}"
         self.claim = self.bundle.identity.encode()
         self.lines = lines_of(self.packed.folder, self.bundle)
@@ -81,13 +80,6 @@ class _Release:
             f"{self.store.label(self.folder)} {why}. Clients cache a published platform for good, "
             "so it cannot change: bundle it with --revision, or publish under another version or prefix."
         )
-
-    def _published_lines(self) -> tuple[list[str], str | None]:
-        """With the index's tag."""
-        stored = self.store.get(self.index_key)
-        if stored is None:
-            return [], None
-        return index_lines(stored.data, self.store.label(self.index_key)), stored.tag
 
     def _has_manifest(self) -> bool:
         """Whether this bundle's manifest is published. Raises if another's is."""
@@ -134,6 +126,16 @@ class _Release:
         present = run_all(lambda each: net.retrying(lambda: self._is_in_store(each)), self.objects, UPLOADS_AT_ONCE)
         return [each.key for each, is_there in zip(self.objects, present, strict=True) if not is_there]
 
+    def _lacks_sbom(self) -> bool:
+        """One that lists the right files is kept, whichever release wrote it."""
+        stored = self.store.get(self.sbom_key) if self.sbom else None
+        return self.sbom is not None and not (stored and sbom.describes(stored.data, self.bundle))
+
+    def _write_sbom(self) -> None:
+        if self.sbom and self._lacks_sbom():
+            stored = self.store.get(self.sbom_key)
+            self.store.put_if(self.sbom_key, self.sbom, stored.tag if stored else None)
+
     def _refuse_shortened_name(self) -> None:
         """Earlier releases put 1.0.0-SNAPSHOT in the tree of 1.0.0. Such a tree can be repaired, but not begun."""
         right_name = layout_of(self.bundle).tree_for(self.bundle.name, self.bundle.version)
@@ -145,7 +147,9 @@ class _Release:
 
     def plan(self) -> list[str]:
         """The keys to write, in order. It only reads, and raises if the platform is someone else's."""
-        lines, _ = self._published_lines()  # read first: whoever adds lines has written a manifest by then
+        lines, _ = read_lines(
+            self.store, self.index_key
+        )  # read first: whoever adds lines has written a manifest by then
         is_published = self._has_manifest()
         keys = self._keys_to_upload()
         self.is_repair = self.is_repair or (is_published and bool(keys))
@@ -156,6 +160,9 @@ class _Release:
                 self._refuse_shortened_name()
             elif keys or listed != set(self.lines):  # otherwise just the manifest was lost
                 raise self._immutable("was published by another tool, with no manifest")
+        if self._lacks_sbom():
+            keys.append(self.sbom_key)
+        if not is_published:
             keys.append(self.manifest_key)
         if not set(self.lines) <= set(lines):
             keys.append(self.index_key)
@@ -196,14 +203,6 @@ class _Release:
                 lambda each: net.retrying(lambda: self._send(each, advance), (DamagedError,)), pending, UPLOADS_AT_ONCE
             )
 
-    def _merge_index(self) -> None:
-        for attempt in range(1, MERGE_ATTEMPTS + 1):
-            lines, tag = self._published_lines()
-            if set(self.lines) <= set(lines) or self.store.put_if(self.index_key, index_bytes(lines + self.lines), tag):
-                return
-            time.sleep(random.uniform(0, min(2, 0.05 * attempt)))
-        raise PackagerError(f"{self.store.label(self.index_key)} keeps changing. Run this again.")
-
     def _write(self, keys: list[str]) -> None:
         self._stake_claim()
         try:
@@ -212,16 +211,20 @@ class _Release:
         except (ChangedError, _ImmutableError):  # this bundle will never be finished, so it must not keep others out
             self.store.delete(self.claim_key)
             raise
+        self._write_sbom()
+        catalog.add_tree(self.store, self.tree_name)
         self.store.put_if(self.manifest_key, self.packed.manifest_bytes, None)
         if not self._has_manifest():
             raise PackagerError(f"{self.store.label(self.manifest_key)} was not stored. Run this again.")
-        self._merge_index()
+        add_lines(self.store, self.index_key, self.lines)
         if left := self.plan():
             raise PackagerError(f"{self.store.label(left[0])} did not read back. Run this again.")
 
     def carry_out(self, keys: list[str]) -> None:
         if keys:
             self._write(keys)
+        else:
+            catalog.add_tree(self.store, self.tree_name)
         if self.store.get(self.claim_key):
             self.store.delete(self.claim_key)
         if self.is_repair:

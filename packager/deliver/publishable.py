@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packager.config.products import is_product
 from packager.errors import PackagerError
-from packager.formats import manifest
+from packager.formats import manifest, sbom
 from packager.formats.manifest import Manifest
 from packager.formats.tree import INDEX, Packed, trees_in
 from packager.support import cache
@@ -20,6 +20,7 @@ class Checked:
     manifest: Manifest
     tree_name: str
     files: Mapping[str, HashedFile]  # by key in the tree
+    sbom: bytes | None  # a bundle of an earlier release has none
 
 
 def _verify(place: Path, packed: Packed) -> None:
@@ -30,6 +31,15 @@ def _verify(place: Path, packed: Packed) -> None:
     verdict = verify_packed(packed)
     if not verdict.ok:
         raise PackagerError(f"{place} does not pass, so nothing was published.\n{summary(result_of([verdict]))}")
+
+
+def _sbom(file: HashedFile, bundle: Manifest) -> bytes:
+    data = file.read_part(0)
+    if not sbom.describes(data, bundle):
+        raise PackagerError(
+            f"{file.path} does not list the files of its manifest. Nothing was published. Bundle it again."
+        )
+    return data
 
 
 def _check(packed: Packed) -> Checked:
@@ -48,7 +58,8 @@ def _check(packed: Packed) -> Checked:
         if hash_files(place) != files:
             raise changed_error(place)
     by_key = {f"{packed.folder}/{name}": file for name, file in files.items()}
-    return Checked(packed, packed.manifest, packed.tree_name, by_key)
+    sbom_bytes = _sbom(files[sbom.NAME], packed.manifest) if sbom.NAME in files else None
+    return Checked(packed, packed.manifest, packed.tree_name, by_key, sbom_bytes)
 
 
 def checked_bundles(dist: Path, product: str | None) -> Iterator[Checked]:

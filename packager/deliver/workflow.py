@@ -77,6 +77,7 @@ def generate_workflow(
         {"yaml": _yaml, "json": json.dumps},
         jobs=[_job(each, version, with_cuda=with_cuda) for each in recipes],
         choice=choice,
+        product=recipes[0].product.name,
         build=build,
         jar=jar,
         publishes=bool(dest or oidc or not jar),

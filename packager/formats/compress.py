@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+import deflate
 import zstandard
 from zlib_ng import zlib_ng
 
@@ -15,7 +16,7 @@ from packager.binary.records import U32, pack, size_of, unpack
 from packager.errors import DamagedError
 from packager.formats.zip_writer import Deflated
 from packager.support import disk
-from packager.support.parallel import CORES, Progress
+from packager.support.parallel import CORES, Progress, stop_if_abandoned
 from packager.support.resources import refuse_web_page
 
 GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # no name, no time, no OS
@@ -23,6 +24,7 @@ LAST_BLOCK = b"\x03\0"  # an empty deflate block, marked as the last
 RAW_DEFLATE, GZIP_FORMAT = -15, 31  # as zlib's `wbits` chooses them
 DEFLATE_WINDOW = 32 << 10
 GZIP_SIZE_MODULUS = 1 << 32
+LARGEST_AT_ONCE = 100_000_000  # such a file is held in memory, and takes one core for about a second
 MAX_ZSTD_WINDOW = 128 << 20
 END_MARK = b"end"
 
@@ -33,58 +35,98 @@ class _GzipTrailer(NamedTuple):
 
 
 class Effort(NamedTuple):
-    gzip_level: int
+    """Tuned on the benchmark's package; `docs/benchmarks.md` has the results."""
+
+    libdeflate_level: int
+    zlib_level: int
     zstd_level: int
-    window_log: int
-    job_size: int  # fixed, so that the bytes do not depend on the number of cores
-    most_threads: int  # keeps memory under 1 GB
+    # In place of the level's own. The size of a job is fixed, so that the bytes do not depend on the number of cores.
+    zstd_settings: dict[str, int]
+    most_threads: int  # for each file. It keeps memory under 1 GB
 
 
 EFFORTS = {
-    "fast": Effort(gzip_level=6, zstd_level=6, window_log=23, job_size=16 << 20, most_threads=16),
-    "small": Effort(gzip_level=9, zstd_level=19, window_log=25, job_size=32 << 20, most_threads=3),
+    "fast": Effort(
+        libdeflate_level=5,
+        zlib_level=6,
+        zstd_level=6,
+        zstd_settings={"window_log": 23, "job_size": 16 << 20},
+        most_threads=16,
+    ),
+    "small": Effort(
+        libdeflate_level=7,
+        zlib_level=9,
+        zstd_level=19,
+        # The level's own settings search deeper, and begin each job with much of the one before.
+        # They gain 0.4%, and take twice the time.
+        zstd_settings={
+            "window_log": 27,
+            "job_size": 64 << 20,
+            "overlap_log": 3,
+            "enable_ldm": True,
+            "chain_log": 23,
+            "search_log": 5,
+            "target_length": 48,
+            "hash_log": 23,
+        },
+        most_threads=2,
+    ),
 }
 
 
-def _deflate(data: bytes, before: bytes, level: int) -> bytes:
+def _deflate_piece(data: bytes, before: bytes, level: int) -> bytes:
     """One piece of a deflate stream, which ends on a byte boundary and may refer to the piece before."""
     packer = zlib_ng.compressobj(level, wbits=RAW_DEFLATE, zdict=before)
     return packer.compress(data) + packer.flush(zlib_ng.Z_SYNC_FLUSH)
 
 
-def _through_gzip(pieces: Iterable[bytes], file: IO[bytes], level: int, pool: Executor) -> Iterator[bytes]:
-    """Passes the pieces on while writing them as ONE gzip member: Java may stop reading after the first."""
+def _deflating_in_pieces(pieces: Iterable[bytes], file: IO[bytes], level: int, pool: Executor) -> Iterator[bytes]:
+    """Passes the pieces on while writing them as one deflate stream."""
     pending: deque[Future[bytes]] = deque()
-    before, checksum, size = b"", 0, 0
-    file.write(GZIP_HEADER)
+    before = b""
     for data in pieces:
-        pending.append(pool.submit(_deflate, data, before, level))
+        pending.append(pool.submit(_deflate_piece, data, before, level))
         before = data[-DEFLATE_WINDOW:]
-        checksum = zlib_ng.crc32(data, checksum)
-        size += len(data)
         if len(pending) > 2 * CORES:
             file.write(pending.popleft().result())
         yield data
     file.writelines(future.result() for future in pending)
-    file.write(LAST_BLOCK + pack(_GzipTrailer(checksum, size % GZIP_SIZE_MODULUS)))
+    file.write(LAST_BLOCK)
+
+
+def _deflating_at_once(whole: bytes, file: IO[bytes], level: int, pool: Executor) -> Iterator[memoryview]:
+    """The same with libdeflate, which is both faster and better, but cannot take its input in pieces."""
+    stream = pool.submit(deflate.deflate_compress, whole, level)
+    for start in range(0, len(whole), disk.CHUNK):
+        stop_if_abandoned()
+        yield memoryview(whole)[start : start + disk.CHUNK]
+    file.write(stream.result())
 
 
 def compress(source: Path, stem: Path, effort: Effort, pool: Executor, advance: Progress) -> str:
-    """Writes `stem.gz` and `stem.zst` in one pass, and returns the SHA-256 of the source."""
-    size, digest = source.stat().st_size, hashlib.sha256()
+    """Writes `stem.gz` and `stem.zst` in one pass, and returns the SHA-256 of the source.
+
+    The `.gz` is ONE gzip member: Java may stop reading after the first.
+    """
+    size, digest, checksum = source.stat().st_size, hashlib.sha256(), 0
+    threads = min(CORES, effort.most_threads)
     settings = zstandard.ZstdCompressionParameters.from_level(
-        effort.zstd_level,
-        window_log=effort.window_log,
-        job_size=effort.job_size,
-        threads=min(CORES, effort.most_threads),
-        write_checksum=True,
+        effort.zstd_level, threads=threads, write_checksum=True, **effort.zstd_settings
     )
     packer = zstandard.ZstdCompressor(compression_params=settings).compressobj(size)
     with source.open("rb") as file, Path(f"{stem}.gz").open("wb") as gz, Path(f"{stem}.zst").open("wb") as zst:
-        for data in _through_gzip(disk.chunks(file), gz, effort.gzip_level, pool):
+        gz.write(GZIP_HEADER)
+        pieces: Iterator[bytes | memoryview]
+        if size <= LARGEST_AT_ONCE:
+            pieces = _deflating_at_once(file.read(), gz, effort.libdeflate_level, pool)
+        else:
+            pieces = _deflating_in_pieces(disk.chunks(file), gz, effort.zlib_level, pool)
+        for data in pieces:
             digest.update(data)
+            checksum = zlib_ng.crc32(data, checksum)
             zst.write(packer.compress(data))
             advance(len(data))
+        gz.write(pack(_GzipTrailer(checksum, size % GZIP_SIZE_MODULUS)))
         zst.write(packer.flush())
     return digest.hexdigest()
 

@@ -13,6 +13,7 @@ from packager.formats import compress, java_properties, manifest
 from packager.formats.manifest import Manifest
 from packager.formats.tree import Packed
 from packager.formats.zip_writer import Deflated, deflated, write_zip
+from packager.sources.archive import start_of_entry
 from packager.support.resources import MAX_TEXT
 
 LISTING = re.compile(r"META-INF/packager/[^/]+/[^/]+\.txt")
@@ -91,6 +92,6 @@ def manifests_in(path: Path) -> list[Manifest]:
     try:
         with zipfile.ZipFile(path) as jar:
             members = [name for name in jar.namelist() if name.endswith(f"/{manifest.NAME}")]
-            return [manifest.parse_manifest(jar.open(name).read(MAX_TEXT + 1), name) for name in members]
+            return [manifest.parse_manifest(start_of_entry(jar, name, MAX_TEXT + 1), name) for name in members]
     except (zipfile.BadZipFile, DamagedError):
         return []

@@ -22,6 +22,7 @@ from packager.support.parallel import Progress, no_progress, run_all
 from packager.support.resources import MAX_TEXT, decode
 
 INDEX = "files.txt"
+CATALOG = "trees.txt"  # beside the trees. It names them, since a web server cannot be asked what it has
 SUFFIXES = (".gz", ".zst")
 _SHORTENED_BY_DJL = re.compile(r"([0-9]+\.[0-9]+\.[0-9]+)(-SNAPSHOT)?(-[0-9]+)?")
 

@@ -125,8 +125,10 @@ class ElfProcess(Process):
     def _is_too_new(self, version: str) -> bool:
         """Such a version raises the oldest usable OS, which has a finding of its own, as a private version has."""
         family, _, number = version.rpartition("_")
+        if version == PRIVATE:
+            return True
         if family not in self.system.version_families:
-            return version == PRIVATE
+            return False
         newest = _newest_known(self.platform.arch).get(family, ())
         return numbers(number) > min(newest, numbers(self.distribution.versions.get(family, "")) or newest)
 

@@ -93,6 +93,11 @@ def open_zip(file: IO[bytes], label: object) -> zipfile.ZipFile:
     return archive
 
 
+def start_of_entry(archive: zipfile.ZipFile, entry: str | zipfile.ZipInfo, size: int) -> bytes:
+    with archive.open(entry) as stream:
+        return stream.read(size)
+
+
 def tar_entries(file: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, tarfile.TarFile]]:
     """Of a tar that may be compressed. It is read forwards only."""
     start = _start_of(file)
@@ -185,9 +190,10 @@ class Archive:
             for entry in archive.infolist():
                 name = self._admit(entry.filename, entry.file_size)
                 if _CONDA_PART.fullmatch(name):
-                    self._scan_tar(archive.open(entry))
+                    with archive.open(entry) as part:
+                        self._scan_tar(part)
                 elif stat.S_ISLNK(_unix_mode(entry)):
-                    self._add_symbolic_link(name, archive.open(entry).read(MAX_LINK_TARGET).decode())
+                    self._add_symbolic_link(name, start_of_entry(archive, entry, MAX_LINK_TARGET).decode())
                 elif not entry.is_dir() and self._wanted(name):
                     self._still_packed[name], self._sizes[name] = entry, entry.file_size
 
@@ -217,8 +223,8 @@ class Archive:
     def file(self, name: str) -> Path:
         original = self._behind_links(name)
         if entry := self._still_packed.pop(original, None):
-            with explaining_damage(self.path), zipfile.ZipFile(self.path) as archive:
-                self._unpack(original, archive.open(entry), _unix_mode(entry))
+            with explaining_damage(self.path), zipfile.ZipFile(self.path) as archive, archive.open(entry) as stream:
+                self._unpack(original, stream, _unix_mode(entry))
         if not (self.folder / name).exists():
             disk.link_or_copy(self.folder / original, self.folder / name)
         return self.folder / name

@@ -6,6 +6,7 @@ from pathlib import Path
 from packager.config.keys import Source
 from packager.errors import PackagerError
 from packager.sources import maven_settings, pypi
+from packager.sources.package_urls import package_url
 from packager.support import disk, net
 
 
@@ -34,38 +35,26 @@ def _conda_mirror() -> str | None:
     return str(mirror) if mirror else None
 
 
-def _default_url(purl: str) -> str:
+def _default_url(source: Source) -> str:
     from packageurl.contrib.purl2url import get_download_url
 
-    return str(get_download_url(purl))  # type: ignore[no-untyped-call]
+    return str(get_download_url(package_url(source)))  # type: ignore[no-untyped-call]
 
 
-def _conda_url(reference: str) -> str:
-    if mirror := _conda_mirror():
-        return f"{mirror.rstrip('/')}/conda-forge/{reference}"
-    subdir, _, file = reference.partition("/")
-    kind = "conda" if file.endswith(".conda") else "tar.bz2"
-    name, version, build = file.removesuffix(f".{kind}").rsplit("-", 2)
-    return _default_url(f"pkg:conda/{name}@{version}?build={build}&channel=conda-forge&subdir={subdir}&type={kind}")
-
-
-def _maven_url(coordinates: str, file: str) -> str:
-    group, artifact, version, *classifier = coordinates.split(":")
-    if mirror := maven_settings.mirror_of_central():
-        return f"{mirror.rstrip('/')}/{group.replace('.', '/')}/{artifact}/{version}/{file}"
-    query = f"?classifier={classifier[0]}" if classifier else ""
-    return _default_url(f"pkg:maven/{group}/{artifact}@{version}{query}")
+def _maven_path(coordinates: str) -> str:
+    group, artifact, version, *_ = coordinates.split(":")
+    return f"{group.replace('.', '/')}/{artifact}/{version}"
 
 
 def locate(source: Source) -> str:
     """The URL holds the password, if the user's settings have one for it."""
     if wheel := source.pypi:
         return net.retrying(lambda: pypi.wheel_url(wheel))
-    if source.conda:
-        return _conda_url(source.conda)
-    if source.maven:
-        return _maven_url(source.maven, file_name(source))
-    return source.url or ""
+    if source.conda and (mirror := _conda_mirror()):
+        return f"{mirror.rstrip('/')}/conda-forge/{source.conda}"
+    if source.maven and (mirror := maven_settings.mirror_of_central()):
+        return f"{mirror.rstrip('/')}/{_maven_path(source.maven)}/{file_name(source)}"
+    return source.url or _default_url(source)
 
 
 def access_to(source: Source) -> net.Access:

@@ -5,10 +5,11 @@ import hashlib
 import mmap
 import os
 import shutil
+import stat
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -107,8 +108,9 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
     """Holds a lock that Java's `FileChannel.lock` honours too. It dies with its process."""
     import fasteners
 
-    if path.exists() and not path.is_file():
-        raise PackagerError(f"{path} must be a lock file, and is something else. Remove it.")
+    with suppress(FileNotFoundError):  # one look only, since its last holder may remove it at any moment
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise PackagerError(f"{path} must be a lock file, and is something else. Remove it.")
 
     # POSIX record locks belong to a process, so its own threads need a second lock.
     inner = _thread_locks.setdefault(path.resolve(), threading.Lock())

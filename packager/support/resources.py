@@ -19,9 +19,13 @@ _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|!--|\?xml|html|head|body|
 T = TypeVar("T")
 
 
-def refuse_web_page(start: bytes, label: object) -> None:
+def is_web_page(start: bytes) -> bool:
     """Proxies, log-in pages and single-page sites answer "200 OK" with a page of their own, whatever was asked for."""
-    if _WEB_PAGE.match(start):
+    return bool(_WEB_PAGE.match(start))
+
+
+def refuse_web_page(start: bytes, label: object) -> None:
+    if is_web_page(start):
         raise DamagedError(
             f"{label} is an HTML page, not the file. Check the address, and any proxy or log-in before it."
         )

@@ -71,7 +71,7 @@ class Asked:
     every_platform: bool  # then a platform that a jar lacks is no finding
 
 
-class _Judge:
+class ApplicationJudge:
     """Of one application on one system."""
 
     def __init__(self, application: Application, deployment: Deployment, asked: Asked, selection: Selection) -> None:
@@ -154,7 +154,7 @@ class _Judge:
         findings = self._for_its_user(list(verdict.findings), load.loads, jar)
         return structs.replace(verdict, findings=tuple(findings))
 
-    def verdict_on(self, jar: Jar) -> Verdict | None:
+    def _verdict_on(self, jar: Jar) -> Verdict | None:
         """None if it has nothing for this platform, and need not have."""
         verdict = self.blank(jar.origin).with_findings(() if self.asked.every_platform else self.support.findings(jar))
         offered = self.selection.libraries.get(jar, [])
@@ -172,6 +172,9 @@ class _Judge:
         if load:
             verdict = self._with_load(verdict, plan, load, jar)
         return verdict.with_findings(self._plug_in_findings(plan, load, jar))
+
+    def verdicts(self) -> list[Verdict]:
+        return list(filter(None, (self._verdict_on(jar) for jar in self.application.judged if jar.native_files)))
 
     def with_smoke_test(self, verdicts: list[Verdict], main_class: str, label: str) -> list[Verdict]:
         """It runs once, with nothing loaded beforehand, so each jar's own loader is tested too."""
@@ -196,8 +199,8 @@ def judge_application(
         key = deployment.platform, musl_builds_only
         if key not in selections:
             selections[key] = Selection(application, deployment.platform, musl_builds_only=musl_builds_only)
-        judge = _Judge(application, deployment, asked, selections[key])
-        verdicts = list(filter(None, (judge.verdict_on(jar) for jar in application.judged if jar.native_files)))
+        judge = ApplicationJudge(application, deployment, asked, selections[key])
+        verdicts = judge.verdicts()
         if asked.options.smoke and asked.options.smoke.main_class:
             verdicts = judge.with_smoke_test(verdicts, asked.options.smoke.main_class, label)
         yield from verdicts

@@ -1,13 +1,18 @@
 """Places to publish to. All that `publish` needs of one is the `Store` interface."""
 
-from collections.abc import Iterator
+import random
+import time
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple, Protocol
 
-from packager.errors import UsageError
+from packager.errors import PackagerError, UsageError
+from packager.formats.tree import index_bytes, index_lines
 from packager.support import disk
 from packager.support.checksums import HashedFile
 from packager.support.parallel import Progress
+
+MERGE_ATTEMPTS = 60
 
 State = Literal["absent", "same", "unknown"]
 
@@ -36,9 +41,34 @@ class Store(Protocol):
 
     def open(self, key: str) -> AbstractContextManager[Iterator[bytes]]: ...
 
+    def folders_in(self, folder: str) -> list[str]:
+        """Their own names. `folder` is empty, or ends in a slash."""
+
+
+def read_lines(store: Store, key: str) -> tuple[list[str], str | None]:
+    """Of an index, with its tag."""
+    stored = store.get(key)
+    if stored is None:
+        return [], None
+    return index_lines(stored.data, store.label(key)), stored.tag
+
+
+def add_lines(store: Store, key: str, new_lines: Collection[str]) -> None:
+    """Keeps those that other jobs add at the same time."""
+    for attempt in range(1, MERGE_ATTEMPTS + 1):
+        lines, tag = read_lines(store, key)
+        if set(new_lines) <= set(lines) or store.put_if(key, index_bytes([*lines, *new_lines]), tag):
+            return
+        time.sleep(random.uniform(0, min(2, 0.05 * attempt)))
+    raise PackagerError(f"{store.label(key)} keeps changing. Run this again.")
+
+
+def is_bucket(location: str) -> bool:
+    return location.lower().startswith("s3://")
+
 
 def open_store(destination: str) -> Store:
-    if destination.lower().startswith("s3://"):
+    if is_bucket(destination):
         from packager.deliver.stores.s3 import S3Store
 
         return S3Store(destination)

@@ -58,3 +58,6 @@ class FolderStore:
 
     def open(self, key: str) -> AbstractContextManager[Iterator[bytes]]:
         return self._tree.open(key)
+
+    def folders_in(self, folder: str) -> list[str]:
+        return sorted(path.name for path in (self.root / folder).glob("*") if path.is_dir())

@@ -15,7 +15,7 @@ from botocore.config import Config
 
 from packager.deliver.stores import State, Stored
 from packager.errors import MissingError, PackagerError, TransientError, UsageError
-from packager.formats.tree import INDEX
+from packager.formats.tree import CATALOG, INDEX
 from packager.support import disk, net
 from packager.support.checksums import HashedFile
 from packager.support.parallel import Progress, run_all
@@ -65,7 +65,7 @@ def _object_checksum(file: HashedFile) -> str:
 def _headers(key: str) -> dict[str, Any]:
     if content_type := CONTENT_TYPES.get(Path(key).suffix):
         return {"ContentType": content_type, "CacheControl": CACHE_FOREVER}
-    caching = CACHE_BRIEFLY if key.endswith(INDEX) else "no-store"
+    caching = CACHE_BRIEFLY if key.endswith((INDEX, CATALOG)) else "no-store"
     return {"ContentType": "text/plain; charset=utf-8", "CacheControl": caching}
 
 
@@ -175,3 +175,12 @@ class S3Store:
                 yield body.iter_chunks(disk.CHUNK)
             finally:
                 body.close()
+
+    def folders_in(self, folder: str) -> list[str]:
+        prefix = self.prefix + folder
+        with self._explaining(folder):
+            pages = self.client.get_paginator("list_objects_v2").paginate(
+                Bucket=self.bucket, Prefix=prefix, Delimiter="/"
+            )
+            found = [each["Prefix"] for page in pages for each in page.get("CommonPrefixes", ())]
+        return [name.removeprefix(prefix).removesuffix("/") for name in found]

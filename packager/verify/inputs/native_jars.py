@@ -13,7 +13,7 @@ from packager.config.products import find_product
 from packager.errors import PackagerError
 from packager.formats import jar, java_properties, manifest
 from packager.formats.tree import Item
-from packager.sources.archive import Archive
+from packager.sources.archive import Archive, start_of_entry
 from packager.support import cache, disk
 from packager.support.resources import MAX_TEXT, read_text
 from packager.verify.inputs.folders import folder_target
@@ -30,7 +30,7 @@ def is_listing(member: str) -> bool:
 def lists_its_libraries(archive: zipfile.ZipFile) -> bool:
     """As DJL's engines do. Its other jars have a properties file that lists nothing."""
     members = filter(_DJL_PROPERTIES.fullmatch, archive.namelist())
-    texts = (archive.open(member).read(MAX_TEXT).decode(errors="replace") for member in members)
+    texts = (start_of_entry(archive, member, MAX_TEXT).decode(errors="replace") for member in members)
     return any({"libraries", "placeholder"} & java_properties.parse(text).keys() for text in texts)
 
 

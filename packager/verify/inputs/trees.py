@@ -27,7 +27,7 @@ class Wanted:
     from_jar: Platform | None = None  # the one to take from a jar of several platforms
 
 
-def _named_by_tree(tree: Tree) -> tuple[Product | None, str | None]:
+def named_by_tree(tree: Tree) -> tuple[Product | None, str | None]:
     """The built-in product and the version that a tree's name stands for."""
     match = re.search(r"[-/](\d[\w.-]*)$", tree.names()[1])
     if match is None:
@@ -40,7 +40,7 @@ def _named_by_tree(tree: Tree) -> tuple[Product | None, str | None]:
 def packed_target(packed: Packed, index: bytes | None, folder: Path) -> Target:
     """Unpacks a bundle into `folder`."""
     bundle = packed.manifest
-    product, version = _named_by_tree(packed.tree)
+    product, version = named_by_tree(packed.tree)
     return Target(
         label=packed.tree.label(packed.folder),
         folder=folder,

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from packager.support.text import in_columns, printable
 from packager.verify.output.table import Table, place_of, table_of
 from packager.verify.results import Finding, Result, Verdict
 
-COLUMN_GAP = "  "
 SHORT_CHAIN = 2  # the message names both its files
 
 
@@ -74,22 +74,13 @@ def _jar_lines(verdicts: Sequence[Verdict], *, name_places: bool) -> Iterator[st
 
 
 def _table_lines(table: Table) -> Iterator[str]:
-    rows = [["", "library", *table.columns]]
-    for source, library, cells in table.rows:
-        rows.append([printable(source), printable(library), *(cell.text for cell in cells)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield COLUMN_GAP.join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip()
+    rows = [[source, library, *(cell.text for cell in cells)] for source, library, cells in table.rows]
+    return in_columns([["", "library", *table.columns], *rows])
 
 
 def _real_load_lines(verdicts: Sequence[Verdict]) -> Iterator[str]:
     """What really ran, which is seldom the very system that was named."""
     return iter(dict.fromkeys(f"{place_of(each)}: {level_text(each)}" for each in verdicts if each.level != "static"))
-
-
-def printable(text: str) -> str:
-    """Names come from untrusted files, and must not steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def summary(result: Result) -> str:

@@ -1,0 +1,232 @@
+"""Compares two releases. The fields of these classes are the keys of `--json`."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from packager.compare.contents import Contents, Shipped
+from packager.compare.releases import Release, read_release
+from packager.config.distributions import lacked_somewhere
+from packager.config.jar_words import family_of
+from packager.config.keys import NO_LICENSE
+from packager.config.platforms import Platform, named_platform
+from packager.config.systems import load_system
+from packager.config.versions import numbers
+from packager.errors import MissingError
+from packager.linker.floors import Floor
+from packager.support import cache
+from packager.verify.inputs.trees import Wanted
+from packager.verify.results import Finding, some
+
+# Warnings that mean it will not load on some systems.
+_LIMITING_WARNINGS = ("page-alignment", "executable-stack", "jdk-runtime", "old-jdk-runtime")
+# Some ELF linkers export these markers of their own, and others do not.
+_LINKER_SYMBOLS = frozenset(
+    {"_init", "_fini", "_end", "_edata", "__bss_start", "__bss_start__", "__bss_end__", "_bss_end__", "__end__"}
+)
+
+Status = Literal["added", "removed", "changed", "same"]
+
+
+class FileChange(Struct, frozen=True):
+    name: str
+    status: Status
+    old_size: int | None
+    new_size: int | None
+    old_license: str | None
+    new_license: str | None
+
+
+class FloorChange(Struct, frozen=True):
+    name: str
+    old: str | None
+    new: str | None
+    file: str  # the one that sets the new floor, or else the old
+
+    @property
+    def rose(self) -> bool:
+        return numbers(self.new or "") > numbers(self.old or "")
+
+
+class SetChange(Struct, frozen=True):
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+
+class PlatformChange(Struct, frozen=True, kw_only=True):
+    platform: str
+    status: Status
+    old_size: int | None
+    new_size: int | None
+    files: tuple[FileChange, ...] = ()
+    floors: tuple[FloorChange, ...] = ()
+    host_requirements: SetChange = SetChange()
+    system_libraries: SetChange = SetChange()
+    licenses: SetChange = SetChange()
+    removed_exports: dict[str, tuple[str, ...]] = {}  # by the file that had them
+    regressions: tuple[str, ...] = ()
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    ok: bool  # there is no regression
+    old: str
+    new: str
+    old_version: str | None
+    new_version: str | None
+    platforms: tuple[PlatformChange, ...]
+    lost_builds: tuple[str, ...]  # a jar's files for platforms that cannot be judged
+
+
+def _set_change(old: Iterable[str], new: Iterable[str], platform: Platform) -> SetChange:
+    fold = load_system(platform.os).fold
+    before, after = ({fold(name): name for name in names} for names in (old, new))
+    added = sorted(name for key, name in after.items() if key not in before)
+    return SetChange(tuple(added), tuple(sorted(name for key, name in before.items() if key not in after)))
+
+
+def _file_change(name: str, old: Shipped | None, new: Shipped | None) -> FileChange:
+    status: Status = "removed" if old else "added"
+    if old and new:
+        status = "same" if (old.sha256, old.license) == (new.sha256, new.license) else "changed"
+    return FileChange(
+        name=name,
+        status=status,
+        old_size=old.size if old else None,
+        new_size=new.size if new else None,
+        old_license=old.license if old else None,
+        new_license=new.license if new else None,
+    )
+
+
+def _highest(floors: Iterable[Floor]) -> dict[str, Floor]:
+    return {floor.name: floor for floor in sorted(floors, key=lambda floor: numbers(floor.version))}
+
+
+def _floor_changes(old: Contents, new: Contents) -> Iterator[FloorChange]:
+    before, after = _highest(old.floors), _highest(new.floors)
+    for name, floor in sorted((before | after).items()):
+        was, now = (floors[name].version if name in floors else None for floors in (before, after))
+        if numbers(was or "") != numbers(now or ""):
+            yield FloorChange(name, was, now, floor.file)
+
+
+def _licenses(contents: Contents) -> set[str]:
+    return {file.license for file in contents.files.values()} - {"", NO_LICENSE}
+
+
+def _public_exports(file: Shipped) -> set[str]:
+    """A DLL's ordinals shift with every build, so they count only if it has no names."""
+    # In ELF, `name@` only repeats `name@version`.
+    names = {name for name in file.exports if not name.startswith("#") and not name.endswith("@")}
+    return {name for name in names or file.exports if name.partition("@")[0] not in _LINKER_SYMBOLS}
+
+
+def _removed_exports(old: Contents, new: Contents) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """An ELF symbol may move to another library. On Windows and macOS, an import names its library."""
+    for name, file in sorted(old.files.items()):
+        successors = [each for other, each in new.files.items() if family_of(other) == family_of(name)]
+        candidates = successors if successors and old.platform.os != "linux" else list(new.files.values())
+        removed = _public_exports(file)
+        for candidate in candidates:
+            removed = {symbol for symbol in removed - candidate.exports if f"{symbol}@" not in candidate.exports}
+        if removed:
+            yield name, tuple(sorted(removed))
+
+
+def _limiting(findings: Iterable[Finding]) -> dict[str, Finding]:
+    """By code. A missing dependency is counted as a host requirement."""
+    limiting = (each for each in findings if each.severity == "error" or each.code in _LIMITING_WARNINGS)
+    return {finding.code: finding for finding in limiting if finding.code != "missing-dependency"}
+
+
+def _regressions(change: PlatformChange, old: Contents, new: Contents) -> Iterator[str]:
+    for floor in change.floors:
+        if floor.rose:
+            yield (
+                f"needs {floor.name} {floor.new}, not {floor.old}"
+                if floor.old
+                else f"now needs {floor.name} {floor.new}"
+            )
+    if change.host_requirements.added:
+        yield f"now needs the host to supply {', '.join(change.host_requirements.added)}"
+    if scarce := [name for name in change.system_libraries.added if lacked_somewhere(name, new.platform)]:
+        yield f"now needs {', '.join(scarce)}, which some systems lack"
+    known = _limiting(old.findings)
+    yield from (
+        f"has a new {code}: {each.file} {each.message}"
+        for code, each in _limiting(new.findings).items()
+        if code not in known
+    )
+    if count := sum(map(len, change.removed_exports.values())):
+        yield f"lacks {count:,} of the exports of {some(list(change.removed_exports))}"
+
+
+def _size(contents: Contents | None) -> int | None:
+    return sum(file.size for file in contents.files.values()) if contents else None
+
+
+def _platform_change(platform: Platform, old: Contents | None, new: Contents | None) -> PlatformChange:
+    old_files, new_files = (each.files if each else {} for each in (old, new))
+    files = tuple(
+        _file_change(name, old_files.get(name), new_files.get(name)) for name in sorted({*old_files, *new_files})
+    )
+    change = PlatformChange(
+        platform=str(platform), status="added", old_size=_size(old), new_size=_size(new), files=files
+    )
+    if old is None:
+        return change
+    if new is None:
+        return structs.replace(change, status="removed", regressions=("is no longer shipped",))
+    change = structs.replace(
+        change,
+        status="same" if all(file.status == "same" for file in files) else "changed",
+        floors=tuple(_floor_changes(old, new)),
+        host_requirements=_set_change(old.host_requirements, new.host_requirements, platform),
+        system_libraries=_set_change(old.system_libraries, new.system_libraries, platform),
+        licenses=_set_change(_licenses(old), _licenses(new), platform),
+        removed_exports=dict(_removed_exports(old, new)),
+    )
+    return structs.replace(change, regressions=tuple(_regressions(change, old, new)))
+
+
+def _lost_builds(old: Release, new: Release) -> tuple[str, ...]:
+    """As many builds under other paths are taken to be the same ones, moved."""
+    if len(new.other_builds) >= len(old.other_builds):
+        return ()
+    return tuple(path for key, path in sorted(old.other_builds.items()) if key not in new.other_builds)
+
+
+@cache.command()
+def compare_releases(
+    old: str | Path,
+    new: str | Path,
+    *,
+    product: str | None = None,
+    platform: str | None = None,
+    old_version: str | None = None,
+    new_version: str | None = None,
+) -> Comparison:
+    """Each is a bucket, a URL, a dist folder, a tree, a bundle or a jar. None of their code runs.
+
+    Of several versions, `new` means the newest, and `old` the last one before that.
+    """
+    only = named_platform(platform) if platform else None
+    after = read_release(str(new), Wanted(only, new_version, product))
+    before = read_release(str(old), Wanted(only, old_version, product), after.version)
+    platforms = sorted({*before.platforms, *after.platforms}, key=str)
+    if not platforms and not before.other_builds:
+        what = f"native code for {only}" if only else "native code"
+        raise MissingError(f"Neither {before.label} nor {after.label} holds {what}. Check them, and the options.")
+    changes = tuple(_platform_change(each, before.platforms.get(each), after.platforms.get(each)) for each in platforms)
+    lost_builds = _lost_builds(before, after)
+    return Comparison(
+        ok=not lost_builds and not any(change.regressions for change in changes),
+        old=before.label,
+        new=after.label,
+        old_version=before.version,
+        new_version=after.version,
+        platforms=changes,
+        lost_builds=lost_builds,
+    )
