@@ -1,6 +1,6 @@
 """Bundles and then verifies every pin, and prints the table in docs/platforms.md.
 
-It downloads about 11 GB. Arguments such as `linux-cpu` or `linux-cu102+cuda` pick rows.
+It downloads about 12 GB. Arguments such as `pytorch`, `linux-cpu` or `linux-cu102+cuda` pick rows.
 """
 
 import sys
@@ -9,19 +9,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import packager
-from packager.config.products import builtin_recipe
+from packager.config.products import builtin_recipe, product_ids
 from packager.verify.output.summary import summary
 
 
-def pins() -> Iterator[tuple[str, str, bool]]:
-    for platform, versions in packager.list_platforms().items():
-        recipe = builtin_recipe(platform)
-        has_cuda = any("cudnn" in name for name in recipe.sources)
-        yield from ((platform, version, cuda) for version in versions for cuda in (False, True)[: 1 + has_cuda])
+def pins() -> Iterator[tuple[str, str, str, bool]]:
+    """The product, the platform, the version, and whether to ship CUDA."""
+    for product in product_ids():
+        for platform, versions in packager.list_platforms(product).items():
+            pins_cuda = any("cudnn" in name for name in builtin_recipe(platform, product).sources)
+            for version in versions:
+                yield product, platform, version, False
+                if pins_cuda:
+                    yield product, platform, version, True
 
 
-def row(platform: str, version: str, with_cuda: bool, out: Path) -> str:
-    result = packager.make_bundles([platform], version=version, with_cuda=with_cuda, static=True, out=out)
+def row(product: str, platform: str, version: str, with_cuda: bool, out: Path) -> str:
+    result = packager.make_bundles(
+        [platform], product=product, version=version, with_cuda=with_cuda, static=True, out=out
+    )
     result = packager.verify_load([out]) if result.ok else result
     if not result.ok:
         sys.exit(summary(result))
@@ -29,13 +35,16 @@ def row(platform: str, version: str, with_cuda: bool, out: Path) -> str:
     shown = (floor for floor in verdict.oldest_os if not floor.name.endswith(("gcc", "ABI", "zlib")))
     floors = ", ".join(f"{floor.name.split()[-1]} {floor.version}" for floor in shown)
     size = sum(file.size for file in verdict.files)
-    cells = [f"`{platform}{' --with-cuda' * with_cuda}`", version, verdict.level, verdict.runner or "", floors]
-    return f"| {' | '.join([*cells, f'{size / 1e6:,.0f}'])} |"
+    options = f"`{platform} --with-cuda`" if with_cuda else f"`{platform}`"
+    warnings = ", ".join(sorted({f"`{finding.code}`" for finding in verdict.findings}))
+    cells = [product, options, version, verdict.level, verdict.runner or "", floors, f"{size / 1e6:,.0f}", warnings]
+    return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":
-    print("| Platform | Paddle | Level | Runner | Oldest OS | MB |\n|---|---|---|---|---|--:|")
-    for name, pinned, cuda in pins():
-        if not sys.argv[1:] or name + "+cuda" * cuda in sys.argv:
+    print("| Product | Platform | Version | Level | Runner | Oldest OS | MB | Warnings |")
+    print("|---|---|---|---|---|---|--:|---|")
+    for product_id, name, pinned, cuda in pins():
+        if not sys.argv[1:] or product_id in sys.argv or (f"{name}+cuda" if cuda else name) in sys.argv:
             with tempfile.TemporaryDirectory() as folder:
-                print(row(name, pinned, cuda, Path(folder)), flush=True)
+                print(row(product_id, name, pinned, cuda, Path(folder)), flush=True)

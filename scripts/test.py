@@ -1,4 +1,4 @@
-"""Sets up, then runs the tests. Arguments go to pytest.
+"""Sets up, then runs the tests. --quick picks those that take about a minute in all; other arguments go to pytest.
 
 As root on Debian or Ubuntu it installs the programs below. Elsewhere, tests that need a missing
 program are skipped, unless the variable CI is set, in which case they fail.
@@ -8,29 +8,35 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from environment import ROOT, hand_over, prepare
 
-PACKAGES = {
+QUICK = "--quick"
+QUICK_TESTS = ("-m", "not slow and not real and not huge")
+# Debian's packages for each program.
+FOR_QUICK_TESTS = {
     "clang": "clang",
     "ld.lld": "lld",
     "llvm-objdump": "llvm",
-    "wine": "wine wine64",
-    "qemu-aarch64": "qemu-user",
     "javac": "default-jdk-headless",
-    "mvn": "maven",
     "cmake": "cmake",
     "make": "make",
     "c++": "g++",
     "patchelf": "patchelf",
+}
+FOR_ALL_TESTS = FOR_QUICK_TESTS | {
+    "wine": "wine wine64",
+    "qemu-aarch64": "qemu-user",
+    "mvn": "maven",
     "git": "git",
     "aarch64-linux-gnu-g++": "g++-aarch64-linux-gnu",
     "x86_64-w64-mingw32-g++": "g++-mingw-w64-x86-64-win32",
 }
 
 
-def install_programs() -> None:
-    missing = [name for program, names in PACKAGES.items() if not shutil.which(program) for name in names.split()]
+def install_programs(packages: dict[str, str]) -> None:
+    missing = [name for program, names in packages.items() if not shutil.which(program) for name in names.split()]
     if not missing or not shutil.which("apt-get"):
         return
     install = ["apt-get", "install", "--yes", "--quiet=2", "--no-install-recommends", *missing]
@@ -38,14 +44,26 @@ def install_programs() -> None:
         for command in (["apt-get", "update", "--quiet=2"], install):
             subprocess.run(command, check=True, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
     else:
-        print(f"For all the tests, run: sudo {' '.join(install)}", file=sys.stderr)
+        print(f"So that no test is skipped, run: sudo {' '.join(install)}", file=sys.stderr)
 
 
-if __name__ == "__main__":
-    install_programs()
-    os.chdir(ROOT)
-    python = prepare("dev")
+def put_strict_wine_on_path(python: Path) -> None:
     strict_wine = subprocess.run([python, "scripts/strict_wine.py"], stdout=subprocess.PIPE, text=True, check=False)
     if strict_wine.returncode == 0:
         os.environ["PATH"] = f"{strict_wine.stdout.strip()}{os.pathsep}{os.environ['PATH']}"
-    hand_over(python, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])
+
+
+def main(arguments: list[str]) -> None:
+    is_quick = QUICK in arguments
+    install_programs(FOR_QUICK_TESTS if is_quick else FOR_ALL_TESTS)
+    os.chdir(ROOT)
+    python = prepare("dev")
+    if is_quick:
+        arguments = [*QUICK_TESTS, *(argument for argument in arguments if argument != QUICK)]
+    else:
+        put_strict_wine_on_path(python)
+    hand_over(python, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *arguments)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

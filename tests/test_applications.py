@@ -112,6 +112,7 @@ def test_nested_jars_have_the_outer_classes(folder):
     assert (verdict.origin, verdict.level) == (f"app.war!/{folder}/inner.jar", "loaded")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "targets", [["lib"], ["lib/*"], [f"lib/a.jar{os.pathsep}lib/b.jar"], ["lib/a.jar", "lib/b.jar"], ["main.jar"]]
 )
@@ -175,6 +176,7 @@ def test_a_crash_with_every_class_at_hand_is_an_error():
     assert codes(*judged(jar(files=classes() | {LINUX: crashes}), static=False)) == ["load-failed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("expected", "level", "errors"), [(1, "ran", []), (2, "loaded", ["run-failed"])])
 def test_the_users_smoke_class_runs_the_jars_own_loader(expected, level, errors):
     body = f"""
@@ -248,6 +250,7 @@ def numbered(template, number):
     return template.replace(b"nTHIS", b"n%04d" % number).replace(b"nNEXT", b"n%04d" % (number + 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["folder", "jar"])
 def test_time_grows_linearly(shape):
     if shape == "folder":

@@ -36,6 +36,7 @@ def chain(os_name, length):
     return name("n0000")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("os_name", libs.NAMES)
 def test_a_chain_1500_deep(run, os_name):
     main = chain(os_name, 1500)
@@ -120,6 +121,7 @@ def test_a_pe_with_an_impossible_alignment(run, field, value):
     assert codes(verdict_of(path)) == ["malformed-binary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("os_name", libs.NAMES)
 @settings(max_examples=300, deadline=5000, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())

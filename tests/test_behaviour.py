@@ -68,6 +68,7 @@ def bundled(platform, main, more=""):
     return libs.fetched(platform) / main
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.huge) for seed in range(3, 40))])
 @pytest.mark.parametrize(
     ("arch", "page", "linker"),
@@ -110,6 +111,7 @@ def seen_by_the_process(path, function):
     return done.returncode, re.findall(rb"(?m)^[a-z_ -]+: [01]$", done.stdout)
 
 
+@pytest.mark.slow
 def test_system_libraries_behave_as_before(tmp_path):
     """Those that load as they are, and that find nothing through a search path of their own."""
     paths = sorted(path for path in SYSTEM.glob("lib*.so.*") if not path.is_symlink() and path.stat().st_size < 20e6)
@@ -138,6 +140,7 @@ def test_exceptions_pass_through_an_edited_cpp_runtime(tmp_path):
     assert printed.splitlines() == ALL_WORKS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.huge) for seed in range(2, 12))])
 def test_pe_behaves_as_before(seed):
     """With MinGW's C++ runtime, whose DLLs are bundled and edited too."""
@@ -181,6 +184,7 @@ def pe_contents(path):
     return imports, sections, tables
 
 
+@pytest.mark.slow
 def test_wines_dlls_keep_their_sections_and_imports(tmp_path):
     folder = next(Path("/usr/lib").glob("*/wine/x86_64-windows"), None) or need("wine's DLLs")
     paths = [path for path in sorted(folder.glob("*.dll")) if path.stat().st_size < 400_000][:250]

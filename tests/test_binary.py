@@ -116,6 +116,7 @@ def sample(os):
 WORDS = st.sampled_from([b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\0\0\0\x80", b"\1\0\0\0"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("os", libs.NAMES)
 @settings(max_examples=400, deadline=5000, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())

@@ -110,6 +110,7 @@ def test_each_job_runs_on_its_own_os():
         packager.generate_workflow(dest="${{ secrets.X }}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--oidc"], ["--with-cuda", "--version=2.6.2", "--dest=s3://b/p"]])
 def test_workflows_pass_actionlint(run, options):
     assert run("workflow", "--out=release.yml", *options).status == 0

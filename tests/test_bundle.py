@@ -66,6 +66,7 @@ def test_the_tree_and_its_manifest(tmp_path):
     assert str(libs.WORK) not in json.dumps(manifest)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_either_deflater")
 def test_the_same_inputs_give_the_same_bytes_on_any_number_of_cores(tmp_path, monkeypatch):
     recipe = libs.demo_package(tmp_path, padding=20 << 20)
@@ -101,6 +102,7 @@ def test_a_rerun_is_skipped_only_while_nothing_has_changed(tmp_path, run):
     assert contents("dist") != good
 
 
+@pytest.mark.slow
 def test_kept_files_stay_byte_identical(tmp_path):
     for platform, kept in (("linux-cpu", "libplugin.so"), ("win-cpu", "plugin.dll")):
         recipe = libs.demo_package(tmp_path / platform, platform)
@@ -155,6 +157,7 @@ def spoil(how, recipe):
         libs.build("linux", "package/third_party/c/libleaf.so", ["leaf", "different"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "message"),
     [
@@ -193,6 +196,7 @@ def leftovers(cache):
     return [*(cache / "scratch").glob("*"), *Path("dist").glob(".incoming")]
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_a_whole_bundle(tmp_path, spawn, own_cache):
     command = ("bundle", "--static", "--recipe", libs.demo_package(tmp_path, salt=1))
     old, new = contents(libs.demo_dist("old")), contents(libs.demo_dist("new", salt=1))
@@ -221,6 +225,7 @@ def test_a_full_disk(tmp_path, spawn, own_cache):
     assert finish(spawn(*command))[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption(tmp_path, spawn, own_cache, number):
     before = contents(libs.demo_dist("dist"))
@@ -232,6 +237,7 @@ def test_an_interruption(tmp_path, spawn, own_cache, number):
     assert (contents("dist"), leftovers(own_cache)) == (before, [])
 
 
+@pytest.mark.slow
 def test_several_at_once_on_one_output_and_one_cache(tmp_path, spawn, own_cache):
     recipes = [libs.demo_package(tmp_path / platform, platform) for platform in PLATFORMS]
     processes = [spawn("bundle", "--static", "--recipe", recipe) for recipe in recipes * 2]

@@ -108,6 +108,7 @@ def test_from_a_spring_boot_jar(built):
     assert folder_in(java(start=["-jar", "boot.jar"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("os_name", ["linux", "win"])
 def test_each_class_loader_gets_a_library_of_its_own(os_name):
     compile_java(SOURCES / "Redeploy.java")

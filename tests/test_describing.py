@@ -39,6 +39,7 @@ def without_folder_pages(handler):
     return handler.path.endswith("/")
 
 
+@pytest.mark.slow
 def test_a_folder_a_url_and_a_bucket_list_the_same(site, minio, monkeypatch):
     libs.demo_dist("dist", "linux-cpu", "win-cpu")
     nested_release("1.9")

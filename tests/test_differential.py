@@ -18,6 +18,8 @@ from packager.verify.inputs.target import Target
 from packager.verify.load import Options
 from packager.verify.runners.choice import runner_for
 
+pytestmark = pytest.mark.slow
+
 PATHS = ["$ORIGIN", "$ORIGIN", "${ORIGIN}", "$ORIGIN/sub", "$ORIGIN/..", "$ORIGIN/../sub", "/nowhere", "$ORIGIN/sub/.."]
 FATAL = {"missing-dependency", "unreachable-dependency", "missing-symbol", "wrong-architecture", "malformed-binary"}
 

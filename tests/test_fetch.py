@@ -95,6 +95,7 @@ def test_files_as_windows_saves_them(tree, site, run):
     assert (codes(verdict_of(tree)), codes(verdict_of(tree), "warning")) == ([], ["index-format"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["../../evil.so", "..\\evil.so", "C:evil.so", "..", "NUL"])
 @pytest.mark.parametrize("where", ["index", "file", "cache_folder", "cache_name"])
 def test_names_cannot_escape(tree, site, run, tmp_path, name, where):
@@ -158,6 +159,7 @@ def test_a_tree_that_disagrees_with_itself(tree):
     ]
 
 
+@pytest.mark.slow
 def test_a_fetch_killed_at_each_step(tree, site, spawn, run):
     for step in itertools.count(1):
         shutil.rmtree("djl", ignore_errors=True)
@@ -203,6 +205,7 @@ def test_the_gz_serves_when_the_zst_does_not(tree, site, run, status):
     assert (run("fetch", site.url, *COMMAND).status, contents(FOLDER)) == (0, expected(tree))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sends_headers", [False, True])
 @pytest.mark.parametrize("command", ["fetch", "verify-load"])
 def test_ctrl_c_does_not_wait_for_a_stalled_server(tree, site, spawn, command, sends_headers):

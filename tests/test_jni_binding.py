@@ -94,6 +94,7 @@ def test_names_are_those_that_javac_writes_into_a_header():
     assert class_of("Java_a_1b_Odd_1Name_00024In_twice___3I") == "a_b/Odd_Name$In"
 
 
+@pytest.mark.slow
 def test_bundle_checks_its_class_path(run):
     recipe = hello.write_product("linux-cpu")
     for name, data in classes("com.example.Hello", "static native int total();").items():
@@ -102,6 +103,7 @@ def test_bundle_checks_its_class_path(run):
     assert (status, CODE in out, Path("dist/hello-1.0.0").exists()) == (1, True, False)
 
 
+@pytest.mark.slow
 @settings(max_examples=100, deadline=5000, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_corrupt_class_files_give_a_verdict(data):

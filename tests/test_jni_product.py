@@ -32,6 +32,7 @@ def bundled(**options):
     return packager.make_bundles(recipe="packager.toml", all_platforms=True, **options)
 
 
+@pytest.mark.slow
 def test_the_smoke_class_runs_natively_under_wine_and_on_arm():
     need("wine")
     need("qemu-aarch64")

@@ -17,6 +17,8 @@ from jvms import SOURCES, compile_java, jvm
 from packager.support import disk
 from servers import Site
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path("djl/demo/1.0.0-cpu-linux-x86_64")
 
 

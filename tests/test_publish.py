@@ -72,7 +72,7 @@ def bucket(minio, monkeypatch):
         yield Bucket(minio.client(), proxy)
 
 
-@pytest.fixture(params=["bucket", "folder"])
+@pytest.fixture(params=[pytest.param("bucket", marks=pytest.mark.slow), "folder"])
 def store(request):
     return request.getfixturevalue("bucket") if request.param == "bucket" else Folder()
 
@@ -85,6 +85,7 @@ def assert_nothing_half_visible(published, dist):
         assert {key: data for key, data in dist.items() if key.startswith(folder)}.items() <= published.items()
 
 
+@pytest.mark.slow
 def test_order_headers_and_multipart(bucket, run):
     libs.demo_dist("dist", padding=20 << 20)
     assert run("publish", bucket.dest).status == 0
@@ -166,6 +167,7 @@ def test_of_rivals_for_one_platform_one_bundle_wins_whole(store, spawn):
     assert store.contents() == contents(dists[statuses.index(0)])
 
 
+@pytest.mark.slow
 def test_a_publisher_killed_at_each_write_to_a_bucket(bucket, spawn):
     dist = contents(libs.demo_dist("dist"))
     for step in itertools.count(1):
@@ -187,6 +189,7 @@ def test_a_publisher_killed_at_each_write_to_a_bucket(bucket, spawn):
     assert step > len(dist)
 
 
+@pytest.mark.slow
 def test_a_publisher_killed_at_each_write_to_a_folder(spawn):
     dist = contents(libs.demo_dist("dist"))
     for step in itertools.count(1):
@@ -199,6 +202,7 @@ def test_a_publisher_killed_at_each_write_to_a_folder(spawn):
     assert step > len(dist)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["503", "dropped", "reply lost", "body cut"])
 def test_passing_faults_are_ridden_out(bucket, fault):
     seen = set()
@@ -220,6 +224,7 @@ def test_passing_faults_are_ridden_out(bucket, fault):
     assert bucket.contents() == contents("dist")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["500", "corrupt"])
 def test_lasting_faults_leave_nothing_visible(bucket, run, monkeypatch, fault):
     def spoil(request):
@@ -234,6 +239,7 @@ def test_lasting_faults_leave_nothing_visible(bucket, run, monkeypatch, fault):
     assert not [key for key in bucket.contents() if key.endswith(("manifest.json", "files.txt"))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("header", ["If-None-Match", "If-Match"])
 def test_a_store_without_conditional_writes_is_refused(bucket, run, header):
     def ignore_the_condition(request):
@@ -256,6 +262,7 @@ def test_a_full_folder(spawn):
     assert verdict_of("out").ok
 
 
+@pytest.mark.slow
 def test_credentials_never_appear(bucket, minio, run, monkeypatch):
     libs.demo_dist("dist")
     outcomes = [run("publish", f"s3://{minio.user}:{minio.password}@bucket/x"), run("publish", "s3://no-such-bucket")]
@@ -267,6 +274,7 @@ def test_credentials_never_appear(bucket, minio, run, monkeypatch):
     assert minio.user not in str(outcomes)
 
 
+@pytest.mark.slow
 def test_over_tls_each_body_is_plain_and_has_its_checksum_in_a_header(tmp_path, monkeypatch):
     authority = trustme.CA()
     certificate = authority.issue_cert("127.0.0.1")
@@ -290,6 +298,7 @@ def test_over_tls_each_body_is_plain_and_has_its_checksum_in_a_header(tmp_path, 
         assert ("x-amz-checksum-sha256" in headers, headers & {"content-encoding", "x-amz-trailer"}) == (True, set())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repairing", [False, True])
 def test_bytes_that_change_after_the_check_are_not_published(store, run, monkeypatch, repairing):
     libs.demo_dist("dist", padding=20 << 20)

@@ -13,6 +13,8 @@ from packager.config.platforms import Platform
 from packager.verify.runners.choice import runner_for
 from packager.verify.runners.jdk import native_jdk
 
+pytestmark = pytest.mark.slow
+
 START = "\n__attribute__((constructor)) static void begin(void) {{ {} }}"
 DLOPEN = "\nvoid *dlopen(const char *, int);"
 

@@ -96,6 +96,7 @@ def test_a_recipe_can_extend_a_built_in_one(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_the_schemas_are_current_and_accept_real_files(tmp_path):
     import tomllib
 

@@ -72,6 +72,7 @@ def elsewhere(request, tmp_path):
         yield Path(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("linked", ["dist", "dist/t-1.0.0", "dist/t-1.0.0/cpu", "dist/maven"])
 def test_a_symlinked_folder_in_the_output(elsewhere, linked):
     Path(linked).parent.mkdir(parents=True, exist_ok=True)
@@ -84,6 +85,7 @@ def test_a_symlinked_folder_in_the_output(elsewhere, linked):
     assert contents("out/t-1.0.0") == contents("plain/t-1.0.0")
 
 
+@pytest.mark.slow
 def test_a_kill_while_writing_through_a_link_loses_nothing(elsewhere, spawn):
     Path("dist").mkdir()
     TREE.symlink_to(elsewhere)
@@ -125,6 +127,7 @@ def test_a_revision_replaces_a_published_bundle(run):
     assert run("bundle", "--recipe=t-linux-cpu.toml", "--revision=0").status == 2
 
 
+@pytest.mark.slow
 def test_a_revision_is_fetched_into_the_folder_that_djl_reads():
     build("linux", "in/libpaddle_inference.so", ["p"])
     assert packager.make_bundles("linux-cpu", source="in", version="2.3.2", revision=2, static=True).ok
@@ -256,6 +259,7 @@ def test_a_developer_id_signature_is_kept_or_its_loss_is_reported(reference, rep
     assert ("vendor's signature" in json.dumps(json.loads((folder / "manifest.json").read_text()))) == replaced
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     ["files.txt", "cpu/linux/manifest.json", "cpu/linux/native/lib/liba.so.gz", "cpu/linux/extra", "../.packager.lock"],

@@ -75,6 +75,7 @@ def test_pages_of_64_kb():
     assert (verdict.level, verdict.runner, "64 KB pages" in verdict.loaded_on) == ("loaded", "qemu", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "cpu", "errors"),
     [

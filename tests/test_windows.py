@@ -94,6 +94,7 @@ def like_paddle_with_mkl(name):
     return folder / f"{name}.dll"
 
 
+@pytest.mark.slow
 def test_one_load_is_enough_whatever_the_application_does_later():
     first, second = like_paddle_with_mkl("one"), like_paddle_with_mkl("two")
     assert results([first], first) == [1]
@@ -120,6 +121,7 @@ def test_a_jni_library_cannot_import_what_only_a_manifest_loaded():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["signed main", "signed import", "imported and opened", "plug-in that imports main"])
 def test_the_manifest_records_the_loads_where_one_cannot_be_enough(case, site, run):
     dll("in/leaf.dll", ["leaf"])
@@ -177,6 +179,7 @@ def test_the_advice_for_a_signed_dll_is_not_to_edit_it():
     )
 
 
+@pytest.mark.slow
 def test_delay_loads_are_preloaded_and_follow_a_rename():
     calls = "void check(float *out) {{ int {0}(void); *out = {0}(); }}"
     late = DELAY_HELPER + "\nint engine(void); int late(void) { return engine() + 6; }"
@@ -190,6 +193,7 @@ def test_delay_loads_are_preloaded_and_follow_a_rename():
     assert results([folder / "new.dll"], folder / "new.dll") == [7]
 
 
+@pytest.mark.slow
 def test_forwarders_follow_a_rename():
     code = "void check(float *out) { int moved(void), kept(void); *out = moved() + 2 * kept(); }"
     dll("in/leaf.dll", ["leaf"])
@@ -199,6 +203,7 @@ def test_forwarders_follow_a_rename():
     assert results([folder / "new.dll"], folder / "new.dll") == [3]
 
 
+@pytest.mark.slow
 def test_a_dll_that_the_helper_cannot_load_fails_the_real_load():
     need_strict_wine()
     dll("in/other.dll", ["other"], code="int refuse(void) { return 0; }", flags=["/entry:refuse"])

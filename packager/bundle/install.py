@@ -75,7 +75,7 @@ def _stage_bundles(placements: Sequence[Placement], out: Path, changes: Transact
 def _stage_catalog(placements: Sequence[Placement], out: Path, changes: Transaction) -> None:
     """With it, the output folder can be served, or copied to a server, as it is."""
     names = {Path(tree.location).relative_to(out).as_posix() for tree in trees_in(out)} - {"."}
-    (changes.staging / CATALOG).write_bytes(index_bytes([*names, *(placement.tree for placement in placements)]))
+    disk.write_file(changes.staging / CATALOG, index_bytes([*names, *(placement.tree for placement in placements)]))
     changes.to_move_in.append(CATALOG)
 
 

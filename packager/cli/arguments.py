@@ -170,7 +170,7 @@ def _diff(add: Add) -> None:
 
 def _list(add: Add) -> None:
     add("location", nargs="?", metavar="LOCATION", help="a bucket, folder or URL: list what is published there")
-    _product(add, "default: paddle; with a LOCATION, all")
+    _product(add, "a built-in product (default: paddle); with a LOCATION, the only one to list")
     add("--recipe", metavar="FILE", help="your own recipe")
     add("--json", action="store_true", help="print the list as JSON")
 

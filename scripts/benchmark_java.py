@@ -1,0 +1,94 @@
+"""The benchmark's rows for the generated loaders and for applications."""
+
+import os
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring import Row, curl_and_gunzip, in_turn, measure, run, serving
+
+SHORT_ROUNDS = 15
+JAVACPP = ("javacpp", "javacpp-linux", "openblas", "openblas-linux")
+APPLICATION = (
+    "sqlite",
+    "zstd",
+    "lz4",
+    "snappy",
+    "rocksdb",
+    "onnxruntime",
+    "tokenizers",
+    "epoll",
+    "epoll-classes",
+    "netty-unix",
+    "netty-transport",
+    "netty-buffer",
+    "netty-common",
+    "djl-api-0-36",
+    "gson",
+    "slf4j",
+)
+OPENBLAS_PRODUCT = """name = "openblas"
+version = "0.3.28"
+license = "BSD-3-Clause"
+main = ["libjniopenblas.so"]
+maven = {{ group = "org.example" }}
+platforms.linux-cpu.path = "{jar}"
+"""
+
+
+def _compile(class_path: str = ".", **statements: str) -> None:
+    """A class for each statement, and the loaders under ./src, into ./classes."""
+    for name, statement in statements.items():
+        Path(f"src/{name}.java").write_text(
+            f"class {name} {{ public static void main(String[] args) {{ {statement}; }} }}"
+        )
+    run(f"javac -cp {class_path} -d classes $(find src -name '*.java') && rm -r src")
+
+
+def downloading_loader() -> Iterator[Row]:
+    run("packager bundle --static --platform linux-cpu --version 3.3.1 --out paddle")
+    with serving("paddle") as url:
+        run(f"packager loader --package paddle --url {url} --dist paddle --out src")
+        _compile(Paddle="paddle.NativeLoader.load()", Bare="System.load(args[0])")
+        ours = "java -cp classes -Dpaddle.cache=cache Paddle"
+        cold = in_turn(ours, curl_and_gunzip(f"{url}/paddlepaddle-3.3.1"), "rm -rf cache got")
+        run(ours)
+    yield Row("Downloading loader, cold, linux-cpu 3.3.1", cold[0], "`curl \\| gunzip`", cold[1], 0.6)
+    main = next(Path("cache").rglob("libpaddle_inference.so")).absolute()
+    warm = in_turn(ours, f"java -cp classes Bare {main}", rounds=SHORT_ROUNDS)
+    yield Row("The same, warm", warm[0], "a bare `System.load`", warm[1], 1.2)
+    run("rm -rf paddle cache got")
+
+
+def class_path_loader() -> Iterator[Row]:
+    from pinned import pinned_file
+
+    jars = [str(pinned_file(name)) for name in JAVACPP]
+    Path("openblas.toml").write_text(OPENBLAS_PRODUCT.format(jar=jars[-1]))
+    run("packager bundle --recipe openblas.toml --all --static --jar --out openblas")
+    run("packager loader --package blas --product openblas --out src")
+    load_with_javacpp = "org.bytedeco.javacpp.Loader.load(org.bytedeco.openblas.global.openblas.class)"
+    _compile(os.pathsep.join(jars), Blas="blas.NativeLoader.load()", JavaCpp=load_with_javacpp)
+    # The library's JNI_OnLoad needs JavaCPP's classes either way.
+    our_path = os.pathsep.join(["classes", jars[0], jars[2], str(next(Path("openblas").rglob("*-linux-x86_64.jar")))])
+    ours = f"java -cp {our_path} -Dblas.cache=cache -Dorg.bytedeco.javacpp.loadLibraries=false Blas"
+    theirs = f"java -cp {os.pathsep.join(['classes', *jars])} -Dorg.bytedeco.javacpp.cachedir=javacpp JavaCpp"
+    cold = in_turn(ours, theirs, "rm -rf cache javacpp", SHORT_ROUNDS)
+    yield Row("Class-path loader, cold, OpenBLAS", cold[0], "JavaCPP's loader", cold[1], 1)
+    run(ours)
+    warm = in_turn(ours, theirs, rounds=SHORT_ROUNDS)
+    yield Row("The same, warm", warm[0], "JavaCPP's loader", warm[1], 1)
+
+
+def application() -> Iterator[Row]:
+    from pinned import pinned_file
+
+    with zipfile.ZipFile("app.jar", "w") as boot_jar:
+        for path in map(pinned_file, APPLICATION):
+            boot_jar.write(path, f"BOOT-INF/lib/{path.name}")
+    check = "packager verify-load --static app.jar"
+    unzip = "unzip -q app.jar -d app; for jar in app/BOOT-INF/lib/*.jar; do unzip -qo $jar -d ${jar%.jar}; done"
+    ours, theirs = in_turn(check, unzip, "rm -rf app")
+    size = f"{Path('app.jar').stat().st_size / 1e6:,.0f} MB"
+    yield Row(f"Static `verify-load`, a Spring Boot jar of {size}", ours, "`unzip`, with its jars", theirs, 0.5)
+    yield Row("Its memory", measure(check, rounds=1).megabytes, "limit", 400, 1, "MB")
