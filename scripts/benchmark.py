@@ -60,7 +60,7 @@ def bundling() -> Iterator[Row]:
 def small() -> Iterator[Row]:
     gzip = measure(compressing_with("gzip"), rounds=3)
     ours = measure(f"{BUNDLE} --compression small --out small", "rm -rf small", rounds=1)
-    yield Row("With `--compression small`", ours.seconds, "`gzip`", gzip.seconds, 5.5)
+    yield Row("With `--compression small`", ours.seconds, "`gzip`", gzip.seconds, 4.5)
     yield Row("Its memory", ours.megabytes, "limit", 1000, 1, "MB")
     for suffix, most in ((".gz", None), (".zst", 0.665)):
         yield Row(f"Its `{suffix}`", megabytes(f"small/**/*{suffix}"), "`gzip`", megabytes("gzip/*"), most, "MB")

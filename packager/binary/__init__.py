@@ -1,6 +1,7 @@
 """Reads and edits ELF, PE and Mach-O libraries on any host."""
 
 import re
+import shutil
 import struct
 from dataclasses import replace
 from pathlib import Path
@@ -54,13 +55,24 @@ def data_exports(dll: Library) -> frozenset[str]:
         return pe.data_exports(Reader(file))
 
 
-def write_edited(library: Library, edit: Edit, target: Path) -> None:
-    """Writes an edited copy. The library's own file is only read."""
-    try:
-        with library.path.open("rb") as source, target.open("x+b") as copy:
-            content = macho.slice_for(Reader(source), library.arch)
+def _copy_slice(library: Library, target: Path) -> None:
+    """Only a fat file has more than the library's own slice."""
+    with library.path.open("rb") as source:
+        content = macho.slice_for(Reader(source), library.arch)
+        if content.size == library.path.stat().st_size:
+            shutil.copyfile(library.path, target)  # the OS does this several times faster
+            return
+        with target.open("wb") as copy:
             for offset in range(0, content.size, _COPY_SIZE):
                 copy.write(content.read(offset, min(_COPY_SIZE, content.size - offset)))
+
+
+def write_edited(library: Library, edit: Edit, target: Path) -> None:
+    """Writes an edited copy. The library's own file is only read."""
+    target.touch(exist_ok=False)
+    try:
+        _copy_slice(library, target)
+        with target.open("r+b") as copy:
             _EDITORS[library.os](Reader(copy), edit, target.name)
     except _DAMAGE as error:
         raise PackagerError(

@@ -23,21 +23,35 @@ from packager.sources.package_urls import generic_url, package_url
 from packager.sources.registries import file_name
 from packager.support.parallel import CORES, progress, run_all
 
-FILES_AT_ONCE = 2  # each uses several cores, and a second fills the gaps at the end of the first
+BYTES_AT_ONCE = 200_000_000  # which keeps memory under 1 GB. A larger file goes alone, and uses every core itself
+
+
+def _batches(sizes: dict[str, int]) -> list[list[str]]:
+    """The files to compress side by side, largest first."""
+    batches: list[list[str]] = []
+    room = -1
+    for name in sorted(sizes, key=lambda name: sizes[name], reverse=True):
+        if sizes[name] > room:
+            batches.append([])
+            room = BYTES_AT_ONCE
+        batches[-1].append(name)
+        room -= sizes[name]
+    return batches
 
 
 def _compress_all(paths: dict[str, Path], folder: Path, effort: str) -> dict[str, str]:
     """Returns each file's SHA-256."""
     sizes = {name: path.stat().st_size for name, path in paths.items()}
-    largest_first = sorted(paths, key=lambda name: sizes[name], reverse=True)
+    hashes: dict[str, str] = {}
     folder.mkdir(parents=True)
     with ThreadPoolExecutor(CORES) as pool, progress("Compressing", sum(sizes.values())) as advance:
-        hashes = run_all(
-            lambda name: compress(paths[name], folder / name, EFFORTS[effort], pool, advance),
-            largest_first,
-            workers=FILES_AT_ONCE,
-        )
-    return dict(zip(largest_first, hashes, strict=True))
+
+        def compress_one(name: str) -> tuple[str, str]:
+            return name, compress(paths[name], folder / name, EFFORTS[effort], pool, advance)
+
+        for batch in _batches(sizes):
+            hashes.update(run_all(compress_one, batch, EFFORTS[effort].files_at_once))
+    return hashes
 
 
 def _notes(collection: Collection, relocation: Relocation, version: str) -> tuple[str, ...]:

@@ -43,6 +43,7 @@ class Effort(NamedTuple):
     # In place of the level's own. The size of a job is fixed, so that the bytes do not depend on the number of cores.
     zstd_settings: dict[str, int]
     most_threads: int  # for each file. It keeps memory under 1 GB
+    files_at_once: int  # more fill the gaps at the ends of files, but crowd the CPU's cache
 
 
 EFFORTS = {
@@ -52,6 +53,7 @@ EFFORTS = {
         zstd_level=6,
         zstd_settings={"window_log": 23, "job_size": 16 << 20},
         most_threads=16,
+        files_at_once=2,
     ),
     "small": Effort(
         libdeflate_level=7,
@@ -69,7 +71,8 @@ EFFORTS = {
             "target_length": 48,
             "hash_log": 23,
         },
-        most_threads=2,
+        most_threads=3,
+        files_at_once=4,
     ),
 }
 
