@@ -37,7 +37,8 @@ def loaded_files(graph: Graph) -> Iterator[LoadedFile]:
 
 def _without_follow_on_errors(findings: Iterable[Finding], causes: Iterable[Finding]) -> Iterator[Finding]:
     """Drops what follows from a file that is already reported as missing or altered."""
-    damaged = {cause.file.removesuffix(".gz").lower() for cause in causes if cause.severity == "error"}
+    files = (cause.file.lower() for cause in causes if cause.severity == "error")
+    damaged = {file.removesuffix(".gz").removesuffix(".zst") for file in files}
     for finding in findings:
         culprit = finding.chain[-1] if finding.chain else finding.file
         if culprit.lower() not in damaged:

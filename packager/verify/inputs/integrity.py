@@ -44,11 +44,13 @@ def check_index(packed: Packed, index: bytes | None) -> Iterator[Finding]:
 
 
 def unpack(packed: Packed, folder: Path) -> list[Finding]:
-    """Unpacks what DJL would download into `folder`, and checks what `fetch` would download too."""
+    """Checks both what DJL would download and what `fetch` would, and unpacks the files into `folder`."""
+    suffixes = SUFFIXES if packed.manifest else (".gz",)
+    written = ".zst" if packed.manifest else ".gz"  # it is the quicker, so the two end at about the same time
 
     def one(job: tuple[Item, str]) -> Finding | None:
         item, suffix = job
-        target = folder / item.name if suffix == ".gz" else None
+        target = folder / item.name if suffix == written else None
         try:
             net.retrying(lambda: packed.unpack(item, suffix, target))
         except MissingError:
@@ -60,6 +62,5 @@ def unpack(packed: Packed, folder: Path) -> list[Finding]:
             return error("checksum-mismatch", item.name + suffix, message, REBUILD)
         return None
 
-    suffixes = SUFFIXES if packed.manifest else (".gz",)
     jobs = [(item, suffix) for item in packed.items() for suffix in suffixes]
     return [finding for finding in run_all(one, jobs) if finding]
