@@ -23,7 +23,7 @@ from pinned import PINS, pinned_file
 
 WITH_EXAMPLES = [page for page in manual.PAGES if manual.examples(page)]
 # Output that shows one of these comes with the exit code 1.
-FAILURE = re.compile(r"FAILED|^ +error |^Less portable", re.MULTILINE)
+FAILURE = re.compile(r"FAILED|^ +error |^Regressions:", re.MULTILINE)
 
 
 def page_name(page):

@@ -11,9 +11,13 @@ case "$PLATFORM" in
     *) echo "PLATFORM must be linux-cpu or win-cpu." >&2; exit 2 ;;
 esac
 
-if [ -z "${ZSTD:-}" ]; then
-    ZSTD="build/zstd-$PLATFORM"
-    CONDA_SUBDIR=$subdir "${CONDA:+$CONDA/condabin/}conda" create --yes --no-deps --prefix "$ZSTD" -c conda-forge zstd=1.5.7
+ZSTD="${ZSTD:-$PWD/build/zstd-$PLATFORM}"
+if [ ! -d "$ZSTD" ]; then
+    conda=$(command -v "${CONDA:+$CONDA/condabin/}conda" || command -v mamba || command -v micromamba) || {
+        echo "Install conda, mamba or micromamba, or set ZSTD to a folder that holds zstd." >&2
+        exit 1
+    }
+    CONDA_SUBDIR=$subdir "$conda" create --yes --no-deps --prefix "$ZSTD" -c conda-forge zstd=1.5.7
 fi
 
 packager loader --package com.acme --product squash --out src/main/java
