@@ -1,4 +1,4 @@
-"""Random library graphs: the static verdict must be that of glibc's loader, of musl's, and of Wine's.
+"""Random library graphs: the static verdict must be that of glibc's dynamic linker, of musl's, and of Wine's.
 
 Wine's leniencies are taken away: it is the one of scripts/strict_wine.py, each DLL calls its imports as it
 starts, and none has the name of a DLL that Wine has built in.
@@ -101,7 +101,7 @@ def pe_graph_with_shared_dlls(rng, folder):
 
 
 def elf_graph_for_one_load(rng, folder):
-    """musl's loader is run as a program, which takes one library."""
+    """musl's dynamic linker is run as a program, which takes one library."""
     elf_graph(rng, folder)
     return []
 

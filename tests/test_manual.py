@@ -73,7 +73,9 @@ def run_in_shell(command, stand_ins):
         "MAVEN_OPTS": f"-Dmaven.repo.local={cache.root() / 'maven'}",
         "XDG_CACHE_HOME": str(Path("user-cache").absolute()),
     }
-    done = subprocess.run(["bash", "-c", command], env=os.environ | settings, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["bash", "-c", command], env=os.environ | settings, capture_output=True, text=True, check=False
+    )
     for name, stand_in in stand_ins.items():
         done.stdout = done.stdout.replace(stand_in, name)
     return done

@@ -57,7 +57,7 @@ def test_an_unknown_system_is_a_usage_error(run):
 
 @pytest.mark.real
 @pytest.mark.parametrize(
-    ("system", "ran_on"), [("centos-7", "glibc 2.17"), ("alpine", "the loader of musl, with no JVM")]
+    ("system", "ran_on"), [("centos-7", "glibc 2.17"), ("alpine", "the dynamic linker of musl, with no JVM")]
 )
 def test_the_verdict_names_what_really_ran(run, system, ran_on):
     status, out, _ = run("verify-load", jar(files={LINUX: with_gcc(USES_PUTS)}), "--system", system)
@@ -182,7 +182,7 @@ def test_a_root_with_musl():
     files = {LINUX: library(), "linux-musl/libdemo.so": library(needs={"libextra.so.1": ["extra"]})}
     (verdict,) = judged(jar(files=files), system="root", static=False)
     assert (verdict.entry, verdict.level) == ("linux-musl/libdemo.so", "loaded")
-    assert verdict.loaded_on == "its own loader of musl, with no JVM"
+    assert verdict.loaded_on == "its own dynamic linker of musl, with no JVM"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Reads ELF through its program headers, as the loader does."""
+"""Reads ELF through its program headers, as the dynamic linker does."""
 
 from collections.abc import Iterator
 from dataclasses import replace

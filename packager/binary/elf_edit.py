@@ -99,7 +99,7 @@ def _moved(segment: Segment, span: _Span) -> Segment:
 
 
 def _move_section_headers(image: Image, dynamic: _Span, strings: _Span) -> None:
-    """The loader ignores sections, but linkers and debuggers read them."""
+    """The dynamic linker ignores sections, but linkers and debuggers read them."""
     for index, section in enumerate(image.sections):
         if section.sh_type == elf.SHT_DYNAMIC:
             span = dynamic

@@ -46,7 +46,7 @@ class Defect(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """What a loader reads from a file. Two descriptions are equal only if they are one object.
+    """What a dynamic linker reads from a file. Two descriptions are equal only if they are one object.
 
     Weak imports are left out, since they cannot fail a load. In `exports`, a PE ordinal is `#7`;
     a versioned ELF symbol is `name@version`, and also `name@` if it serves unversioned requests.

@@ -190,7 +190,7 @@ def _needs_and_imports(image: Image) -> tuple[tuple[Need, ...], tuple[Import, ..
     for kind, name, table_address in _import_tables(image):
         need = needs.get(name.lower(), Need(name, kind))  # a DLL that is named twice keeps its first spelling
         symbols = list(_imported_symbols(image, table_address, need.name))
-        if symbols:  # the loader skips a DLL from which nothing is imported
+        if symbols:  # the dynamic linker skips a DLL from which nothing is imported
             needs[name.lower()] = need
             imports += symbols
     return tuple(needs.values()), tuple(imports)

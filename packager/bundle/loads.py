@@ -36,7 +36,7 @@ def loads_needed(
     *,
     may_use_jdk: bool,
 ) -> tuple[str, ...]:
-    """A file that no edit can lead the loader to is loaded by path. `libraries` has dependencies first.
+    """A file that no edit can lead the dynamic linker to is loaded by path. `libraries` has dependencies first.
 
     With `may_use_jdk`, the Visual C++ runtime that most JDKs ship is not worth a second load.
     """

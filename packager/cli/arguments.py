@@ -29,7 +29,7 @@ def _seconds(text: str) -> float:
 
 def _checking(add: Add) -> None:
     add("--client", metavar="C", help="the client that will load it, such as djl-0.27")
-    add("--static", action="store_true", help="simulate the loader only; none of the library's code runs")
+    add("--static", action="store_true", help="simulate the dynamic linker only; none of the library's code runs")
     add("--timeout", type=_seconds, metavar="SECONDS", help="time limit of a real load (default: 180)")
     add("--json", action="store_true", help="print the result as JSON")
     add("--verbose", action="store_true", help="also give the warnings that you can seldom act on")

@@ -1,4 +1,4 @@
-"""Each OS's loader as a pure function: libraries in, resolved graph out."""
+"""Each OS's dynamic linker as a pure function: libraries in, resolved graph out."""
 
 from collections.abc import Callable, Iterable, Sequence
 

@@ -14,7 +14,7 @@ Status = Literal[
     "host",  # the bundle declares that the host supplies it
     "absent",  # missing, but optional
     "missing",
-    "unreachable",  # among the files, where the loader would not look; followed all the same
+    "unreachable",  # among the files, where the dynamic linker would not look; followed all the same
     "unusable",  # damaged, or for another machine
 ]
 

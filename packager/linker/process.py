@@ -1,4 +1,4 @@
-"""What the loaders share: the state of one process, and what to do when a search fails."""
+"""What the dynamic linkers share: the state of one process, and what to do when a search fails."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,7 +16,7 @@ class Files(Protocol):
     """The libraries on offer. Asking twice gives the same object."""
 
     def at(self, path: Path, /) -> Library | None:
-        """The file at this place, which is all that a real loader can ask."""
+        """The file at this place, which is all that a real dynamic linker can ask."""
 
     def named(self, name: str) -> Library | None:
         """A file of this name, wherever it lies."""

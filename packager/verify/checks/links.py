@@ -23,7 +23,7 @@ _VERBS = {
     "weak": "can use {}",
 }
 _WHY_UNREACHABLE = {
-    "linux": "no RPATH or RUNPATH leads the loader to it",
+    "linux": "no RPATH or RUNPATH leads the dynamic linker to it",
     "win": "the JVM does not search a DLL's own folder",
     "osx": "neither that path nor an rpath leads dyld to it",
 }

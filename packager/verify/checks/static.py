@@ -1,4 +1,4 @@
-"""The static level: simulates the OS's loader on one target. No library code runs."""
+"""The static level: simulates the OS's dynamic linker on one target. No library code runs."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

@@ -65,7 +65,7 @@ class _Config(Struct):
 
 
 class Layers:
-    """The file system that layers add up to. Of files, it keeps libraries and the loader's settings."""
+    """The file system that layers add up to. Of files, it keeps libraries and the dynamic linker's settings."""
 
     def __init__(self, scratch: Path, label: str) -> None:
         self._top: _Folder = {}

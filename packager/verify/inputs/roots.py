@@ -17,7 +17,7 @@ from packager.errors import UsageError
 from packager.sources.archive import MAX_LINK_DEPTH
 from packager.support.resources import MAX_TEXT
 
-GLIBC_LOADERS = {"x86_64": "lib64/ld-linux-x86-64.so.2", "aarch64": "lib/ld-linux-aarch64.so.1"}
+GLIBC_LINKERS = {"x86_64": "lib64/ld-linux-x86-64.so.2", "aarch64": "lib/ld-linux-aarch64.so.1"}
 GLIBC_FOLDERS = ("lib/{arch}-linux-gnu", "usr/lib/{arch}-linux-gnu", "lib64", "usr/lib64", "lib", "usr/lib")
 MUSL_FOLDERS = ("lib", "usr/local/lib", "usr/lib")
 # The library that defines each family of symbol versions.
@@ -94,14 +94,14 @@ def _configured_folders(files: FileSystem, path: str = "etc/ld.so.conf", depth: 
 class Root(Distribution):
     """It has what its files say. The JDK is taken to be there, wherever it lies."""
 
-    loader: Path
-    libraries: dict[str, list[Path]]  # by name, in the order that its loader searches
+    dynamic_linker: Path
+    libraries: dict[str, list[Path]]  # by name, in the order that its dynamic linker searches
     _read: dict[str, Library | None] = field(default_factory=dict)
     _symbols: dict[str, Symbols] = field(default_factory=dict)
 
     def library(self, name: str) -> Library | None:
         if name not in self._read:
-            paths = [self.loader] if self.musl and is_musl(name) else self.libraries.get(name, ())
+            paths = [self.dynamic_linker] if self.musl and is_musl(name) else self.libraries.get(name, ())
             found = (read_library(path) for path in paths)
             self._read[name] = next((library for library in found if library.arch == self.arch and library.os), None)
         return self._read[name]
@@ -124,7 +124,7 @@ class Root(Distribution):
             for symbol, _, version in (export.partition("@") for export in (library.exports if library else ())):
                 symbols.setdefault(symbol, []).append(version)
             self._symbols[name] = symbols
-            if self.musl and is_musl(name):  # its loader also binds names that it no longer exports
+            if self.musl and is_musl(name):  # its dynamic linker also binds names that it no longer exports
                 self._symbols[name] = {**super().symbols_of(name, arch), **symbols}
         return self._symbols[name]
 
@@ -145,8 +145,8 @@ def _same_as_named(files: FileSystem) -> Distribution | None:
     return find_distribution(next(names, ""))
 
 
-def _loader_of(files: FileSystem, arch: str, *, musl: bool) -> Path | None:
-    return files.file(behind_links(files, f"lib/ld-musl-{arch}.so.1" if musl else GLIBC_LOADERS[arch]))
+def _linker_of(files: FileSystem, arch: str, *, musl: bool) -> Path | None:
+    return files.file(behind_links(files, f"lib/ld-musl-{arch}.so.1" if musl else GLIBC_LINKERS[arch]))
 
 
 def read_root(files: FileSystem, label: str, arch: str | None, library_path: str = "") -> Root:
@@ -154,11 +154,11 @@ def read_root(files: FileSystem, label: str, arch: str | None, library_path: str
     is_alpine = bool(_text(files, "etc/alpine-release"))
     kinds = [(each, musl) for each in ([arch] if arch else ARCHES) for musl in (is_alpine, not is_alpine)]
     for each, musl in kinds:
-        if loader := _loader_of(files, each, musl=musl):
+        if dynamic_linker := _linker_of(files, each, musl=musl):
             break
     else:
         raise UsageError(
-            f"--system {label} has no loader of glibc or musl for {arch or 'x86_64 or Arm'}. Name its top."
+            f"--system {label} has no dynamic linker of glibc or musl for {arch or 'x86_64 or Arm'}. Name its top."
         )
     if musl:
         folders = re.findall(r"[^:\s]+", _text(files, f"etc/ld-musl-{each}.path")) or list(MUSL_FOLDERS)
@@ -173,5 +173,13 @@ def read_root(files: FileSystem, label: str, arch: str | None, library_path: str
                 libraries.setdefault(name, []).append(file)
     like = _same_as_named(files)
     installer = like.installer if like else ""
-    root = Root(title=label, name=label, arch=each, musl=musl, installer=installer, loader=loader, libraries=libraries)
+    root = Root(
+        title=label,
+        name=label,
+        arch=each,
+        musl=musl,
+        installer=installer,
+        dynamic_linker=dynamic_linker,
+        libraries=libraries,
+    )
     return root if musl else replace(root, versions=_newest_versions(root))

@@ -14,7 +14,7 @@ from packager.verify.inputs.roots import Root
 from packager.verify.runners.guest import ARM_GLIBC, ArmJvm, CLibrary, pinned_glibc, x86_jvm
 from packager.verify.runners.jdk import native_jdk
 from packager.verify.runners.jvm import Jvm
-from packager.verify.runners.musl import MuslLoader
+from packager.verify.runners.musl import MuslLinker
 from packager.verify.runners.preload import Preloader
 from packager.verify.runners.runner import NoRunnerError, Runner
 from packager.verify.runners.wine import wine_session
@@ -48,9 +48,13 @@ def _linux_guest(platform: Platform, work: Path, system: Distribution, cpu: str 
         if cpu:
             raise NoRunnerError("--cpu needs the library's code to run, and no JVM for musl is pinned.")
         if not root and not debian.mirror():
-            raise NoRunnerError("musl's loader is set up on Debian only. Name a root folder or an image with --system.")
-        return MuslLoader(platform, work, root.loader if root else None, _files_of(root) if root else {})
-    c_library = CLibrary(f"its own glibc {root.versions.get('GLIBC')}", root.loader, _files_of(root)) if root else None
+            raise NoRunnerError(
+                "musl's dynamic linker is set up on Debian only. Name a root folder or an image with --system."
+            )
+        return MuslLinker(platform, work, root.dynamic_linker if root else None, _files_of(root) if root else {})
+    c_library = (
+        CLibrary(f"its own glibc {root.versions.get('GLIBC')}", root.dynamic_linker, _files_of(root)) if root else None
+    )
     if platform.arch == "aarch64":
         if not root and numbers(glibc_needed) > numbers(ARM_GLIBC):
             raise NoRunnerError(f"It needs glibc {glibc_needed}, and the JVM for Arm has {ARM_GLIBC}. Name an image.")

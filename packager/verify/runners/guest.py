@@ -19,7 +19,7 @@ class CLibrary:
     """A glibc to run in place of this machine's, with the libraries that go with it."""
 
     title: str
-    loader: Path
+    dynamic_linker: Path
     libraries: Mapping[str, Path]
 
 
@@ -63,8 +63,10 @@ class GuestJvm(Jvm):
             self._options.append("-Xint")
         if c_library:
             folder = linked_folder(c_library.libraries, work / "system")
-            self._start += [str(c_library.loader), "--inhibit-cache", "--library-path", folder.name]
-            self.system_files = frozenset(path.resolve() for path in (c_library.loader, *c_library.libraries.values()))
+            self._start += [str(c_library.dynamic_linker), "--inhibit-cache", "--library-path", folder.name]
+            self.system_files = frozenset(
+                path.resolve() for path in (c_library.dynamic_linker, *c_library.libraries.values())
+            )
 
     def java(self) -> list[str]:
         return [*self._start, *super().java(), *self._options]
@@ -74,7 +76,7 @@ def x86_jvm(work: Path, jdk: Path | None, c_library: CLibrary | None, cpu_model:
     """Without a `jdk`, it is the pinned one, which runs on glibc 2.17 and later."""
     if c_library:
         own = {path.name: path for path in pinned_tool("jdk-libraries").glob("lib/*")}
-        c_library = CLibrary(c_library.title, c_library.loader, own | dict(c_library.libraries))
+        c_library = CLibrary(c_library.title, c_library.dynamic_linker, own | dict(c_library.libraries))
     emulator = [find_qemu("x86_64"), "-cpu", cpu_model] if cpu_model else []
     parts = [f"an emulated {cpu_model.partition(',')[0]} CPU"] if cpu_model else []
     return GuestJvm(jdk or pinned_tool("jdk-linux") / "lib/jvm", work, emulator, c_library, parts)

@@ -1,4 +1,4 @@
-"""musl's own loader, which maps a library and binds every symbol. No JVM for musl is pinned, so no code runs."""
+"""musl's own dynamic linker. It maps a library and binds every symbol, but with no JVM none of its code runs."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,18 +10,20 @@ from packager.verify.runners.guest import debian_root, find_qemu, linked_folder
 from packager.verify.runners.runner import Command, Transcript, clean_environment
 
 
-class MuslLoader:
+class MuslLinker:
     has_jvm = False
     system_files: frozenset[Path] = frozenset()
 
-    def __init__(self, platform: Platform, work: Path, loader: Path | None, libraries: Mapping[str, Path]) -> None:
-        """Without a `loader`, it is Debian's."""
+    def __init__(
+        self, platform: Platform, work: Path, dynamic_linker: Path | None, libraries: Mapping[str, Path]
+    ) -> None:
+        """Without a `dynamic_linker`, it is Debian's."""
         self.work, self.libraries = work, libraries
         emulator = [] if platform.arch == host_platform().arch else [find_qemu(platform.arch)]
         self.name = "qemu" if emulator else "native"
-        self.loaded_on: str | None = f"{'its own' if loader else 'the'} loader of musl, with no JVM"
-        loader = loader or next(debian_root(f"musl-{platform.arch}").rglob("libc.so"))
-        self._start = [*emulator, str(loader), "--library-path", linked_folder(libraries, work / "system").name]
+        self.loaded_on: str | None = f"{'its own' if dynamic_linker else 'the'} dynamic linker of musl, with no JVM"
+        dynamic_linker = dynamic_linker or next(debian_root(f"musl-{platform.arch}").rglob("libc.so"))
+        self._start = [*emulator, str(dynamic_linker), "--library-path", linked_folder(libraries, work / "system").name]
 
     def guest_path(self, path: Path) -> str:
         return str(path)

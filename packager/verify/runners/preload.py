@@ -1,4 +1,4 @@
-"""glibc's loader for Linux on Arm under qemu-user, for machines that cannot get a JVM for Arm."""
+"""glibc's dynamic linker for Linux on Arm under qemu-user, for machines that cannot get a JVM for Arm."""
 
 import re
 from collections import defaultdict
@@ -14,10 +14,10 @@ _DEBUG_LINE = re.compile(r"\s*\d+:")  # LD_DEBUG starts each line with the proce
 
 
 class Preloader:
-    """The loader preloads the libraries into a small program."""
+    """The dynamic linker preloads the libraries into a small program."""
 
     name = "qemu"
-    loaded_on: str | None = "glibc 2.34's loader, with no JVM"
+    loaded_on: str | None = "glibc 2.34's dynamic linker, with no JVM"
     has_jvm = False
     system_files: frozenset[Path] = frozenset()
 
@@ -37,11 +37,11 @@ class Preloader:
 
     def run(self, commands: Sequence[Command], timeout: float, classpath: Sequence[Path] = ()) -> Transcript:
         paths = [arguments[0] for name, *arguments in commands if name == "load"]
-        loader = next(self.work.glob("root/*/sysroot/lib64/ld-*"))
+        dynamic_linker = next(self.work.glob("root/*/sysroot/lib64/ld-*"))
         program = next(self.work.glob("root/*/sysroot/usr/bin/getconf"))
-        search = f"{loader.parent.relative_to(self.work)}:root/lib"
+        search = f"{dynamic_linker.parent.relative_to(self.work)}:root/lib"
         options = ["--inhibit-cache", "--library-path", search, "--preload", ":".join(paths)]
-        command = [self.qemu, "-E", "LD_DEBUG=files", str(loader), *options, str(program), "PAGESIZE"]
+        command = [self.qemu, "-E", "LD_DEBUG=files", str(dynamic_linker), *options, str(program), "PAGESIZE"]
         status, output = run_child(command, clean_environment(self.work), self.work, timeout)
         messages = [line for line in output.splitlines() if not _DEBUG_LINE.match(line)]
         events = defaultdict[str, list[str]](list)

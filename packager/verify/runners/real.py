@@ -1,4 +1,4 @@
-"""The `loaded` and `ran` levels: a real loader runs the library's code in a child process."""
+"""The `loaded` and `ran` levels: a real dynamic linker runs the library's code in a child process."""
 
 import platform as host
 import re
@@ -24,7 +24,7 @@ from packager.verify.results import Finding, Verdict, error
 from packager.verify.runners.choice import runner_for
 from packager.verify.runners.classpath import resolve_classpath
 from packager.verify.runners.jvm import EVENT_PREFIX
-from packager.verify.runners.musl import MuslLoader
+from packager.verify.runners.musl import MuslLinker
 from packager.verify.runners.runner import Command, NoRunnerError, Runner, Transcript
 
 # Lines of a child's output that may explain a failure: Wine's, a C++ exception's, and a JVM crash report's.
@@ -37,7 +37,7 @@ MOST_QUOTED = 900  # characters
 
 def _is_on_a_clean_system(path: str, platform: Platform, host_requirements: tuple[str, ...]) -> bool:
     system, name = load_system(platform.os), base_name(path)
-    # The kernel shows libz.so.1.2.13 or libm-2.28.so where the loader was asked for libz.so.1.
+    # The kernel shows libz.so.1.2.13 or libm-2.28.so where the dynamic linker was asked for libz.so.1.
     stem = re.sub(r"(-[\d.]+)?\.so(\.[\d.]+)?$", "", name) + ".so"
     if any(known.startswith(stem) for known in (*system.libraries, *host_requirements)):
         return True
@@ -209,8 +209,8 @@ def _require_linked_host_libraries(load: Load, verdict: Verdict) -> None:
 
 
 def _require_libraries_of_a_jvm(load: Load, runner: Runner) -> None:
-    """musl's loader runs with no JDK, and with no other library unless a root folder has it."""
-    if not isinstance(runner, MuslLoader):
+    """musl's dynamic linker runs with no JDK, and with no other library unless a root folder has it."""
+    if not isinstance(runner, MuslLinker):
         return
     for edge in load.graph.edges:
         if edge.status in ("system", "host") and not is_musl(edge.need.name) and edge.need.name not in runner.libraries:

@@ -1,4 +1,4 @@
-"""What every real loader has in common."""
+"""What every real dynamic linker has in common."""
 
 import os
 from collections import defaultdict
@@ -44,7 +44,7 @@ class Runner(Protocol):
 
 
 def clean_environment(work: Path) -> dict[str, str]:
-    """One that tells a loader nothing, and makes it bind every symbol at once."""
+    """One that tells a dynamic linker nothing, and makes it bind every symbol at once."""
     environment = dict.fromkeys(("HOME", "TMPDIR", "TEMP", "TMP"), str(work))
     environment["OPT_OUT_TRACKING"] = "true"  # a smoke test may use DJL, which would call a cloud metadata address
     if root := os.environ.get("SYSTEMROOT"):
