@@ -58,6 +58,8 @@ def main(arguments: list[str]) -> None:
     install_programs(FOR_QUICK_TESTS if is_quick else FOR_ALL_TESTS)
     os.chdir(ROOT)
     python = prepare("dev")
+    # Tests start the tool hundreds of times. Where PYTHONDONTWRITEBYTECODE is set, each start would compile it.
+    subprocess.run([python, "-m", "compileall", "-q", "packager"], check=True)
     if is_quick:
         arguments = [*QUICK_TESTS, *(argument for argument in arguments if argument != QUICK)]
     else:

@@ -8,6 +8,7 @@ import pytest
 
 from minio_server import Minio
 from packager import cli
+from packager.formats import compress
 from packager.support import net
 from servers import Site
 
@@ -66,6 +67,15 @@ def own_cache(monkeypatch, tmp_path):
     """An empty cache. Other tests share one."""
     monkeypatch.setenv("PACKAGER_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(scope="module")
+def quick_compression():
+    """For tests of large libraries, which would spend most of their time compressing. The manual's tests do that."""
+    with pytest.MonkeyPatch.context() as patch:
+        lowest = compress.EFFORTS["fast"]._replace(libdeflate_level=1, zlib_level=1, zstd_level=1)
+        patch.setitem(compress.EFFORTS, "fast", lowest)
+        yield
 
 
 @pytest.fixture

@@ -15,11 +15,14 @@ from packager.verify.runners.choice import runner_for
 from pinned import PINS
 
 SOURCES = Path(__file__).with_name("java")
+# These JVMs end before the optimising compiler can repay its cost.
+QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 
 
 def compile_java(*sources, class_path=()):
     """Compiles for Java 8 into ./classes."""
     options = ["--release", "8", "-Xlint:all,-options,-deprecation,-classfile,-path", "-Werror", "-encoding", "ascii"]
+    options += [f"-J{option}" for option in QUICK_START]
     output_of(need("javac"), *options, "-cp", os.pathsep.join([".", *map(str, class_path)]), "-d", "classes", *sources)
 
 
@@ -38,7 +41,7 @@ def maven(*arguments, folder="."):
     with disk.locked(cache.lock_for(repository)):
         shutil.rmtree(repository / "com/acme", ignore_errors=True)
         command = [need("mvn"), "--batch-mode", "--strict-checksums", f"-Dmaven.repo.local={repository}"]
-        return output_of(*command, *arguments, cwd=folder)
+        return output_of(*command, *arguments, cwd=folder, env=os.environ | {"MAVEN_OPTS": " ".join(QUICK_START)})
 
 
 def jdk(release):
@@ -60,7 +63,7 @@ def jvm(os_name, *, without_cpp_runtime=False):
         def run(main, *arguments, class_path=(), options=()):
             environment = runner.environment | {"OPT_OUT_TRACKING": "true", "ENGINE_CACHE_DIR": "djl"}
             path = runner.separator.join(["classes", *map(str, class_path)])
-            command = [*java, "-Djava.library.path=none", *options, "-cp", path, main, *arguments]
+            command = [*java, *QUICK_START, "-Djava.library.path=none", *options, "-cp", path, main, *arguments]
             return run_child(command, environment, Path.cwd(), 180)
 
         yield run

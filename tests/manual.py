@@ -23,7 +23,8 @@ class Example(NamedTuple):
                 pattern += r"(?:.*\n)*?"
             else:
                 pattern += ".*".join(map(re.escape, line.split(ANY_TEXT))) + r"\n"
-        return re.fullmatch(pattern, output) is not None
+        lines = "".join(f"{line}\n" for line in output.splitlines())  # the last may lack its line break
+        return re.fullmatch(pattern, lines) is not None
 
 
 def blocks(page):

@@ -153,6 +153,7 @@ def test_onnx_runtime_lost_macos():
 
 
 @pytest.mark.real
+@pytest.mark.usefixtures("quick_compression")
 def test_paddle_raised_its_glibc(run):
     for version in ("2.6.2", "3.3.1"):
         assert packager.make_bundles(["linux-cpu"], version=version, static=True).ok

@@ -16,7 +16,7 @@ from packager.sources import download, tools
 from packager.support.resources import PLATFORMS
 from pinned import pinned_file
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.usefixtures("quick_compression")]
 ARTIFACT = "maven/ai/djl/paddlepaddle/paddlepaddle-native-cpu/2.3.2/paddlepaddle-native-cpu-2.3.2"
 
 

@@ -16,7 +16,7 @@ from packager.sources import tools
 from packager.support import cache
 from pinned import pinned_program
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.usefixtures("quick_compression")]
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 

@@ -15,6 +15,7 @@ import pytest
 
 import manual
 from helpers import need
+from jvms import QUICK_START
 from packager.cli.arguments import parser
 from packager.config.products import load_recipe
 from packager.sources import tools
@@ -70,7 +71,7 @@ def run_in_shell(command, stand_ins):
         command = command.replace(name, stand_in)
     settings = {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "MAVEN_OPTS": f"-Dmaven.repo.local={cache.root() / 'maven'}",
+        "MAVEN_OPTS": " ".join([f"-Dmaven.repo.local={cache.root() / 'maven'}", *QUICK_START]),
         "XDG_CACHE_HOME": str(Path("user-cache").absolute()),
     }
     done = subprocess.run(

@@ -28,7 +28,7 @@ from pinned import pinned_file
 from test_binary import assert_signature_covers
 from test_windows import dll_that_sets_the_dll_directory
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.usefixtures("quick_compression")]
 huge = pytest.mark.huge
 ROOT = Path(__file__).parents[1]
 

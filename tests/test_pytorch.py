@@ -15,7 +15,7 @@ from packager.config.products import builtin_products, builtin_recipe
 from packager.sources import download, tools
 from pinned import pinned_file
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.usefixtures("quick_compression")]
 ARTIFACT = "maven/ai/djl/pytorch/pytorch-native-cpu/2.7.1/pytorch-native-cpu-2.7.1"
 CODE = """class Model(Module):
   __parameters__ = []

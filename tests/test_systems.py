@@ -188,12 +188,12 @@ def test_a_root_with_musl():
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (tar_of(files={"etc/motd": b"x"}), "has no loader"),
+        (tar_of(files={"etc/motd": b"x"}), "has no dynamic linker"),
         (tar_of(files={"manifest.json": b"[1"}), "damaged index"),
         (docker_save([b"not a tar"]), "is not a complete"),
         (docker_save([bytes(10240)])[:1500], "is not a complete"),
     ],
-    ids=["no loader", "index", "layer", "cut short"],
+    ids=["no dynamic linker", "index", "layer", "cut short"],
 )
 def test_a_bad_image(run, content, words):
     Path("image.tar").write_bytes(content)
