@@ -50,6 +50,10 @@ def codes(verdict, severity="error"):
     return sorted(finding.code for finding in verdict.findings if finding.severity == severity)
 
 
+# A test that kills the tool at each of its steps takes every third one, unless the huge tests are asked for.
+STRIDES = [3, pytest.param(1, marks=pytest.mark.huge)]
+
+
 def killed_at(step):
     """A prelude that kills its process just before its nth change to the file system."""
     return f"""

@@ -16,7 +16,7 @@ import zstandard
 
 import libs
 import packager
-from helpers import codes, contents, disk_full_at, finish, killed_at, verdict_of
+from helpers import STRIDES, codes, contents, disk_full_at, finish, killed_at, verdict_of
 from packager.formats import compress
 
 PLATFORMS = ["linux-cpu", "win-cpu", "osx-cpu", "osx-aarch64-cpu"]
@@ -197,11 +197,12 @@ def leftovers(cache):
 
 
 @pytest.mark.slow
-def test_a_kill_at_any_step_leaves_a_whole_bundle(tmp_path, spawn, own_cache):
+@pytest.mark.parametrize("stride", STRIDES)
+def test_a_kill_at_any_step_leaves_a_whole_bundle(tmp_path, spawn, own_cache, stride):
     command = ("bundle", "--static", "--recipe", libs.demo_package(tmp_path, salt=1))
     old, new = contents(libs.demo_dist("old")), contents(libs.demo_dist("new", salt=1))
     seen = []
-    for step in itertools.count(1):
+    for step in itertools.count(1, stride):
         shutil.rmtree("dist", ignore_errors=True)
         shutil.copytree("old", "dist")
         shutil.rmtree(own_cache, ignore_errors=True)

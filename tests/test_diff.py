@@ -152,7 +152,7 @@ def test_onnx_runtime_lost_macos():
     assert "osx-cpu is no longer shipped" in found
 
 
-@pytest.mark.real
+@pytest.mark.huge
 @pytest.mark.usefixtures("quick_compression")
 def test_paddle_raised_its_glibc(run):
     for version in ("2.6.2", "3.3.1"):

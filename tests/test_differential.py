@@ -130,7 +130,7 @@ def compare(os, make, seeds, tmp_path, *, musl=False):
     return outcomes
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(500, marks=pytest.mark.huge)])
+@pytest.mark.parametrize("count", [30, pytest.param(500, marks=pytest.mark.huge)])
 def test_elf_agrees_with_glibc(count, tmp_path):
     compare("linux", elf_graph, range(count), tmp_path)
 

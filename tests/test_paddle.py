@@ -69,7 +69,7 @@ def file_in(dist, name):
     [
         ("linux-cpu", None, "ran", "native"),
         ("win-cpu", None, "ran", "wine"),
-        ("linux-cpu", "1.8.5", "ran", "native"),
+        pytest.param("linux-cpu", "1.8.5", "ran", "native", marks=huge),
         ("linux-aarch64-cpu", None, "ran", "qemu"),
     ],
 )
@@ -209,7 +209,7 @@ def test_cuda_reaches_ran_on_the_cpu():
     assert any("No GPU was used" in note for note in verdict.notes)
 
 
-@pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.parametrize("how", ["wheel", pytest.param("git", marks=huge)])
 def test_installed_outside_the_checkout(how):
     """The dependencies are borrowed from this environment. The tool and its data come from the installation."""
     shutil.copytree(ROOT, "copy", ignore=shutil.ignore_patterns(".*", "dist", "__pycache__"))

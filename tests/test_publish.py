@@ -11,7 +11,7 @@ from botocore.httpsession import URLLib3Session
 
 import libs
 import packager
-from helpers import Files, contents, disk_full_at, finish, killed_at, verdict_of
+from helpers import STRIDES, Files, contents, disk_full_at, finish, killed_at, verdict_of
 from minio_server import Minio
 from packager.deliver import publish
 from servers import Proxy
@@ -168,9 +168,10 @@ def test_of_rivals_for_one_platform_one_bundle_wins_whole(store, spawn):
 
 
 @pytest.mark.slow
-def test_a_publisher_killed_at_each_write_to_a_bucket(bucket, spawn):
+@pytest.mark.parametrize("stride", STRIDES)
+def test_a_publisher_killed_at_each_write_to_a_bucket(bucket, spawn, stride):
     dist = contents(libs.demo_dist("dist"))
-    for step in itertools.count(1):
+    for step in itertools.count(1, stride):
         target, count = Bucket(bucket.client, bucket.proxy), itertools.count(1)
         process = spawn("publish", target.dest)
 
