@@ -5,12 +5,13 @@ starts, and none has the name of a DLL that Wine has built in.
 """
 
 import random
+import re
 from collections import Counter
 
 import pytest
 
 import libs
-from helpers import codes, need, need_strict_wine
+from helpers import codes, need, need_strict_wine, output_of
 from packager.config.clients import Client
 from packager.config.platforms import Platform
 from packager.verify.checks.static import check_static
@@ -106,6 +107,12 @@ def elf_graph_for_one_load(rng, folder):
     return []
 
 
+def mapped_arm_code(output):
+    """musl does not check a library's CPU. It maps such a file, and the first call into it crashes."""
+    mapped = re.findall(r"=> (.+) \(0x", output)
+    return any("AArch64" in output_of(need("llvm-readelf"), "--file-header", path) for path in mapped)
+
+
 def compare(os, make, seeds, tmp_path, *, musl=False):
     need("wine" if os == "win" else "javac")
     platform, outcomes, disagreements = Platform(os, musl=musl), Counter(), []
@@ -119,6 +126,9 @@ def compare(os, make, seeds, tmp_path, *, musl=False):
             expected = not FATAL & set(codes(verdict))
             transcript = runner.run([("load", runner.guest_path(library.path)) for library in load.libraries], 60)
             loaded = len(transcript.events["loaded"]) == len(load.libraries)
+            if loaded and musl and mapped_arm_code(transcript.exit.output):
+                loaded = False
+                outcomes["mapped for another CPU"] += 1
             outcomes.update(FATAL & set(codes(verdict)) or ["loads"])
             if any("does not answer to its bare name" in finding.message for finding in verdict.findings):
                 outcomes["hidden by a manifest"] += 1
@@ -135,9 +145,9 @@ def test_elf_agrees_with_glibc(count, tmp_path):
     compare("linux", elf_graph, range(count), tmp_path)
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(500, marks=pytest.mark.huge)])
-def test_elf_agrees_with_musl(count, tmp_path):
-    compare("linux", elf_graph_for_one_load, range(count), tmp_path, musl=True)
+@pytest.mark.parametrize("seeds", [range(90, 150), pytest.param(range(500), marks=pytest.mark.huge)], ids=len)
+def test_elf_agrees_with_musl(seeds, tmp_path):
+    assert compare("linux", elf_graph_for_one_load, seeds, tmp_path, musl=True)["mapped for another CPU"]
 
 
 @pytest.mark.parametrize("count", [15, pytest.param(100, marks=pytest.mark.huge)])
