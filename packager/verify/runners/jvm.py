@@ -26,6 +26,8 @@ LOG_OPTIONS = (
     f"-Xlog:exceptions=info:file={EXCEPTION_LOG}::filecount=2,filesize=1M",
 )
 _CLASS_NOT_FOUND = re.compile(r"'java/lang/NoClassDefFoundError'[^:]*: ([\w/$]+)>")
+# Otherwise, under Wine 10, listing the network adapters can fail, and with it every temporary file.
+WINE_OPTIONS = ("-Djava.net.preferIPv4Stack=true",)
 FOLDER_PROPERTIES = ("jna.tmpdir", "java.io.tmpdir", "user.home")
 
 
@@ -55,7 +57,7 @@ class Jvm:
 
     def java(self) -> list[str]:
         """The start of a command line."""
-        return [str(self.jdk / "bin" / "java")]
+        return [str(self.jdk / "bin" / "java"), *(WINE_OPTIONS if _is_under_wine() else ())]
 
     def _install_launcher(self) -> None:
         jna = download.cached(tools.pinned_tools()["jna"][0])

@@ -12,7 +12,7 @@ from packager.config.platforms import Platform, is_host
 from packager.config.systems import load_system
 from packager.support import cache, disk
 from packager.verify.runners.child import run_child
-from packager.verify.runners.jvm import Jvm
+from packager.verify.runners.jvm import WINE_OPTIONS, Jvm
 from packager.verify.runners.runner import SETUP_TIMEOUT, NoRunnerError, pinned_tool, set_up
 
 LINKS = "packager"  # a folder on drive C
@@ -56,8 +56,7 @@ class Wine(Jvm):
         return (self.prefix / "dosdevices" / drive.lower() / rest).resolve()
 
     def java(self) -> list[str]:
-        # Otherwise, under Wine 10, listing the network adapters can fail, and with it every temporary file.
-        return [str(self.wine), self.guest_path(self.jdk / "bin" / "java.exe"), "-Djava.net.preferIPv4Stack=true"]
+        return [str(self.wine), self.guest_path(self.jdk / "bin" / "java.exe"), *WINE_OPTIONS]
 
     def tell_server(self, option: str) -> None:
         beside_wine = os.pathsep.join(map(str, (self.wine.parent, self.wine.resolve().parent)))
