@@ -71,7 +71,7 @@ def own_cache(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="module")
 def quick_compression():
-    """For tests of large libraries, which would spend most of their time compressing. The manual's tests do that."""
+    """The lowest levels, for tests of large libraries. The manual's tests cover the usual levels on such files."""
     with pytest.MonkeyPatch.context() as patch:
         lowest = compress.EFFORTS["fast"]._replace(libdeflate_level=1, zlib_level=1, zstd_level=1)
         patch.setitem(compress.EFFORTS, "fast", lowest)

@@ -145,6 +145,7 @@ def test_elf_agrees_with_glibc(count, tmp_path):
     compare("linux", elf_graph, range(count), tmp_path)
 
 
+# The short range includes seed 135, the first for which musl maps a library for another CPU.
 @pytest.mark.parametrize("seeds", [range(90, 150), pytest.param(range(500), marks=pytest.mark.huge)], ids=len)
 def test_elf_agrees_with_musl(seeds, tmp_path):
     assert compare("linux", elf_graph_for_one_load, seeds, tmp_path, musl=True)["mapped for another CPU"]

@@ -1,23 +1,17 @@
 """The projects in examples/, built and run as their manual pages say."""
 
-import os
 import shutil
-import sys
 from pathlib import Path
 
-import msgspec
 import pytest
 
 import packager
+from example_projects import EXAMPLES, shell_environment, zstd_for_squash
 from helpers import need, output_of
 from jvms import jvm
-from packager.config.products import load_recipe
-from packager.sources import tools
-from packager.support import cache
 from pinned import pinned_program
 
 pytestmark = [pytest.mark.real, pytest.mark.usefixtures("quick_compression")]
-EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def test_onnx_runtimes_own_api_runs_a_model():
@@ -31,14 +25,8 @@ def test_squash_is_built_for_linux_and_windows_and_runs_from_the_one_jar(run):
     need("x86_64-w64-mingw32-gcc")
     shutil.copytree(EXAMPLES / "squash", ".", dirs_exist_ok=True)
     for platform in ("linux-cpu", "win-cpu"):
-        source = load_recipe(Path("packager.toml"), platform).sources["zstd"]
-        settings = {
-            "PLATFORM": platform,
-            "ZSTD": str(tools.install("zstd", [msgspec.structs.replace(source, provides=("*",))])),
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "MAVEN_OPTS": f"-Dmaven.repo.local={cache.root() / 'maven'}",
-        }
-        output_of("./build.sh", env=os.environ | settings)
+        settings = {"PLATFORM": platform, "ZSTD": str(zstd_for_squash(platform))}
+        output_of("./build.sh", env=shell_environment() | settings)
     status, out, _ = run("bundle", "--recipe=packager.toml", "--all", "--jar")
     assert (status, out.count("level: ran"), "warning" in out) == (0, 2, False), out
     class_path = ["target/classes", "dist/maven/com/acme/squash-native-cpu/1.0.0/squash-native-cpu-1.0.0.jar"]

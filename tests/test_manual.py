@@ -1,25 +1,19 @@
 """The manual says what the tool does: its commands run and print what it shows, and its links lead somewhere."""
 
 import json
-import os
 import re
 import shlex
 import shutil
 import subprocess
-import sys
 import uuid
 from pathlib import Path
 
-import msgspec
 import pytest
 
 import manual
+from example_projects import EXAMPLES, shell_environment, zstd_for_squash
 from helpers import need
-from jvms import QUICK_START
 from packager.cli.arguments import parser
-from packager.config.products import load_recipe
-from packager.sources import tools
-from packager.support import cache
 from pinned import PINS, pinned_file
 
 WITH_EXAMPLES = [page for page in manual.PAGES if manual.examples(page)]
@@ -59,24 +53,16 @@ def copy_jars_named_in(text):
 def copy_examples():
     """With zstd where squash's script has conda put it, so that no conda is needed."""
     need("x86_64-w64-mingw32-gcc")
-    shutil.copytree(manual.ROOT / "examples", "examples", ignore=shutil.ignore_patterns("build", "dist", "target"))
+    shutil.copytree(EXAMPLES, "examples", ignore=shutil.ignore_patterns("build", "dist", "target"))
     for platform in ("linux-cpu", "win-cpu"):
-        source = load_recipe(Path("examples/squash/packager.toml"), platform).sources["zstd"]
-        zstd = tools.install("zstd", [msgspec.structs.replace(source, provides=("*",))])
-        shutil.copytree(zstd, f"examples/squash/build/zstd-{platform}")
+        shutil.copytree(zstd_for_squash(platform), f"examples/squash/build/zstd-{platform}")
 
 
 def run_in_shell(command, stand_ins):
     for name, stand_in in stand_ins.items():
         command = command.replace(name, stand_in)
-    settings = {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "MAVEN_OPTS": " ".join([f"-Dmaven.repo.local={cache.root() / 'maven'}", *QUICK_START]),
-        "XDG_CACHE_HOME": str(Path("user-cache").absolute()),
-    }
-    done = subprocess.run(
-        ["bash", "-c", command], env=os.environ | settings, capture_output=True, text=True, check=False
-    )
+    environment = shell_environment() | {"XDG_CACHE_HOME": str(Path("user-cache").absolute())}
+    done = subprocess.run(["bash", "-c", command], env=environment, capture_output=True, text=True, check=False)
     for name, stand_in in stand_ins.items():
         done.stdout = done.stdout.replace(stand_in, name)
     return done

@@ -46,7 +46,8 @@ def check_index(packed: Packed, index: bytes | None) -> Iterator[Finding]:
 def unpack(packed: Packed, folder: Path) -> list[Finding]:
     """Checks both what DJL would download and what `fetch` would, and unpacks the files into `folder`."""
     suffixes = SUFFIXES if packed.manifest else (".gz",)
-    written = ".zst" if packed.manifest else ".gz"  # it is the quicker, so the two end at about the same time
+    # Only one format is written to disk. The .zst decompresses faster, so its thread has the time for that.
+    written = ".zst" if packed.manifest else ".gz"
 
     def one(job: tuple[Item, str]) -> Finding | None:
         item, suffix = job

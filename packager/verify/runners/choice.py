@@ -52,9 +52,9 @@ def _linux_guest(platform: Platform, work: Path, system: Distribution, cpu: str 
                 "musl's dynamic linker is set up on Debian only. Name a root folder or an image with --system."
             )
         return MuslLinker(platform, work, root.dynamic_linker if root else None, _files_of(root) if root else {})
-    c_library = (
-        CLibrary(f"its own glibc {root.versions.get('GLIBC')}", root.dynamic_linker, _files_of(root)) if root else None
-    )
+    c_library = None
+    if root:
+        c_library = CLibrary(f"its own glibc {root.versions.get('GLIBC')}", root.dynamic_linker, _files_of(root))
     if platform.arch == "aarch64":
         if not root and numbers(glibc_needed) > numbers(ARM_GLIBC):
             raise NoRunnerError(f"It needs glibc {glibc_needed}, and the JVM for Arm has {ARM_GLIBC}. Name an image.")

@@ -1,0 +1,28 @@
+"""What it takes to build the projects in examples/ as a user would."""
+
+import os
+import sys
+from pathlib import Path
+
+import msgspec
+
+from jvms import QUICK_START
+from packager.config.products import load_recipe
+from packager.sources import tools
+from packager.support import cache
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def zstd_for_squash(platform):
+    """The folder of the whole package that squash pins, with its header, so that no conda is needed."""
+    source = load_recipe(EXAMPLES / "squash/packager.toml", platform).sources["zstd"]
+    return tools.install("zstd", [msgspec.structs.replace(source, provides=("*",))])
+
+
+def shell_environment():
+    """It has `packager` on its path, and keeps Maven's downloads in the tests' cache."""
+    return os.environ | {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "MAVEN_OPTS": " ".join([f"-Dmaven.repo.local={cache.root() / 'maven'}", *QUICK_START]),
+    }
