@@ -1,5 +1,7 @@
 """Errors that are shown to the user as they are: each names a file, a cause and a fix."""
 
+from packager.credentials import without_credentials
+
 
 class PackagerError(Exception):
     """An operation failed. Where there is a `file`, the `cause` completes "<file> ..."."""
@@ -7,8 +9,8 @@ class PackagerError(Exception):
     exit_code = 1
 
     def __init__(self, cause: str = "", fix: str = "", *, file: object = "") -> None:
-        self.file, self.cause, self.fix = str(file), cause, fix
-        super().__init__(f"{self.statement}. {fix}" if fix else self.statement)
+        self.file, self.cause, self.fix = map(without_credentials, (str(file), cause, fix))
+        super().__init__(f"{self.statement}. {self.fix}" if fix else self.statement)
 
     @property
     def statement(self) -> str:

@@ -218,6 +218,12 @@ class Code(StrEnum):
         "An exception is not needed",
         "An accepted finding or an `--ignore` pattern matches nothing.",
     )
+    EXPIRED_ACCEPTANCE = (
+        "expired-acceptance",
+        "warning",
+        "An accept entry has expired",
+        "The date in its `expires` has passed, so the finding that it matches counts again.",
+    )
     SHADOWED_LIBRARY = (
         "shadowed-library",
         "warning",

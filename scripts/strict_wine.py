@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 from packager.sources import debian
 
-HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "packager-strict-wine"
-ROOT = HOME / "root"
+HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "packager-strict-wine-10"
+ROOT = HOME / "libexec"  # a sandbox shows such a folder beside that of the program `wine`
 LIBRARIES = ROOT / "usr/lib/x86_64-linux-gnu"
 PROGRAMS = ROOT / "usr/lib/wine"
 DLLS = LIBRARIES / "wine/x86_64-windows"

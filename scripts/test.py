@@ -30,6 +30,7 @@ FOR_ALL_TESTS = FOR_QUICK_TESTS | {
     "qemu-aarch64": "qemu-user",
     "qemu-aarch64-static": "qemu-user-static",
     "bwrap": "bubblewrap",
+    "/lib/ld-musl-x86_64.so.1": "musl",  # it misleads some loaders, unless the sandbox hides it
     "skopeo": "skopeo",
     "umoci": "umoci",
     "docker-registry": "docker-registry",

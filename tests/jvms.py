@@ -10,8 +10,10 @@ from helpers import contents, need, output_of, unavailable, with_mounts
 from packager.config.platforms import Platform
 from packager.sources import tools
 from packager.support import cache, disk
+from packager.verify.runners import host_files
 from packager.verify.runners.child import run_child
 from packager.verify.runners.choice import runner_for
+from packager.verify.runners.sandbox import Sandbox
 from pinned import PINS
 
 SOURCES = Path(__file__).with_name("java")
@@ -48,6 +50,13 @@ def jdk(release):
     """The folder of a pinned JDK for Linux."""
     sources = tools.pinned_tools()["jdk-linux"] if release == 17 else [PINS[f"jdk-{release}"]]
     return tools.install("jdk-linux", sources) / "lib/jvm"
+
+
+def confine(runner, installed=()):
+    """Puts a runner into the sandbox, so that this machine's other files do not change what it does."""
+    need("bwrap")
+    runner.sandbox = Sandbox(runner.work)
+    runner.sandbox.show([*runner.own_files(with_desktop=False), *host_files.of_a_clean_system(installed)])
 
 
 def as_in_an_image(os_name):

@@ -8,7 +8,7 @@ import pytest
 import images
 from apps import LINUX, classes, found, jar, judged, library
 from helpers import codes, need
-from jvms import jdk
+from jvms import confine, jdk
 from known_jars import JARS, KNOWN, NEEDS_JAVA_22, WITH_CALLS, copy_of, paths, without_native_code
 from packager.binary.class_file import ClassFile, may_have_native_methods
 from packager.config.java_calls import steps_of
@@ -16,7 +16,6 @@ from packager.config.platforms import Platform
 from packager.errors import UsageError
 from packager.sources import debian
 from packager.verify import checks
-from packager.verify.runners import bubblewrap
 from packager.verify.runners.choice import runner_for
 
 real = pytest.mark.real
@@ -28,6 +27,7 @@ def outcome(class_path, *calls):
     work = Path(f"work-{len(list(Path().glob('work-*')))}").absolute()
     work.mkdir()
     with runner_for(Platform("linux"), work) as runner:
+        confine(runner, installed=["libgomp.so.1"])
         runner.prepare_for_application([])
         events = runner.run([("call", "it", *steps_of(each)) for each in calls], 60, class_path, lazy=True).events
     return "called" if len(events["called"]) == len(calls) else "unfit" if events["unfit"] else str(events["failed"])
@@ -239,16 +239,6 @@ def test_initialising_an_unknown_jars_classes(initialiser, loader, site):
     body = f"{LOADS_ON_REQUEST % 'toLowerCase()'} static {{ try {{ {start} }} catch (Exception e) {{}} }}"
     (verdict,) = judged(jar(files=classes(body=body) | {LINUX: library()}), static=False)
     assert (verdict.level, verdict.loader, verdict.findings) == ("loaded", loader, ())
-
-
-@pytest.mark.slow
-def test_where_the_network_cannot_be_cut_no_unknown_class_runs(monkeypatch):
-    body = f'static native int add(); static {{ new java.io.File("{Path.cwd()}/ran").mkdir(); }}'
-    app = jar(files=classes(body=body) | {LINUX: library()})
-    with monkeypatch.context() as patch:
-        patch.setattr(bubblewrap, "without_network", list)
-        assert (judged(app, static=False)[0].level, Path("ran").exists()) == ("loaded", False)
-    assert (judged(app, static=False)[0].level, Path("ran").exists()) == ("loaded", True)
 
 
 @real

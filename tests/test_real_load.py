@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import libs
 from helpers import codes, need, verdict_of
 from libs import build
 from packager.config.platforms import Platform
+from packager.verify.runners import bubblewrap
 from packager.verify.runners.choice import runner_for
 from packager.verify.runners.jdk import native_jdk
 
@@ -49,9 +51,13 @@ def test_a_crash_or_hang_is_a_finding(tmp_path, arch, code, cause):
     assert cause in verdict.findings[0].message
 
 
-def test_a_library_from_the_host_is_a_leak(tmp_path):
+def test_a_library_from_the_host_is_out_of_sight_or_else_a_leak(tmp_path, monkeypatch):
+    need("bwrap")
     outside = build("linux", tmp_path / "host/libhidden.so", ["h"])
-    build("linux", tmp_path / "b/liba.so", ["a"], code=DLOPEN + START.format(f'dlopen("{outside}", 1);'))
+    code = START.format(f'if (!dlopen("{outside}", 1)) *(volatile int *)8 = 1;')
+    build("linux", tmp_path / "b/liba.so", ["a"], code=DLOPEN + code)
+    assert codes(real(tmp_path / "b")) == ["load-failed"]
+    monkeypatch.setattr(bubblewrap, "why_unavailable", lambda: "There is none.")
     verdict = real(tmp_path / "b")
     assert [(finding.code, finding.file) for finding in verdict.findings] == [("host-leak", "libhidden.so")]
     assert verdict.level == "static"
@@ -105,16 +111,24 @@ def test_without_java_a_pinned_jdk_is_fetched(tmp_path, monkeypatch):
     assert real(tmp_path).level == "loaded"
 
 
+@pytest.mark.parametrize("is_confined", [True, False])
 @pytest.mark.parametrize("signal", [2, 9])
-def test_the_jvm_does_not_outlive_the_tool(tmp_path, spawn, signal):
-    declarations = "\nint getpid(void), creat(const char *, int), dprintf(int, const char *, ...), pause(void);"
-    code = START.format(f'dprintf(creat("{tmp_path}/pid", 0600), "%d", getpid()); for (;;) pause();')
-    build("linux", tmp_path / "b/liba.so", ["a"], code=declarations + code)
-    process, record = spawn("verify-load", tmp_path / "b"), tmp_path / "pid"
+def test_the_jvm_does_not_outlive_the_tool(tmp_path, spawn, signal, is_confined):
+    name = f"libwaits{os.urandom(4).hex()}.so"
+    build("linux", tmp_path / "b" / name, ["a"], code="\nint pause(void);" + START.format("for (;;) pause();"))
+    prelude = "from packager.verify.runners import bubblewrap; bubblewrap.why_unavailable = lambda: 'None.'"
+    process = spawn("verify-load", tmp_path / "b", prelude="" if is_confined else prelude)
+
+    def is_loaded_somewhere():
+        for maps in Path("/proc").glob("[0-9]*/maps"):
+            with suppress(OSError):
+                if any("r-xp" in line and name in line for line in maps.read_text().splitlines()):
+                    return True
+        return False
 
     def eventually(condition):
         return any(condition() or time.sleep(0.1) for _ in range(300))
 
-    assert eventually(lambda: record.exists() and record.read_text())
+    assert eventually(is_loaded_somewhere)
     os.kill(process.pid, signal)
-    assert eventually(lambda: not Path("/proc", record.read_text(), "exe").exists())
+    assert eventually(lambda: not is_loaded_somewhere())

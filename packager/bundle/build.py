@@ -21,7 +21,7 @@ from packager.config.products import choose_recipes
 from packager.config.recipe import Recipe
 from packager.errors import PackagerError, UsageError
 from packager.kinds import Os
-from packager.support import disk
+from packager.support import disk, output
 from packager.support.resources import render
 from packager.verify.results import Result
 
@@ -160,6 +160,6 @@ def build_paddle(
         return script
     _require_a_place_to_build(chosen, docker, prefix, build)
     preflight(chosen, options, prefix, python.command, python.abi)
-    disk.write_file(path, script.replace("\n", line_end).encode())
+    output.write(path, script.replace("\n", line_end).encode())
     _run(command, f"The build failed. Its output is above, and its script is {path}.")
     return make_bundles([platform], source=build, product=product, recipe=recipe, version=version, **bundling)

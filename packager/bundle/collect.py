@@ -1,13 +1,12 @@
 """Chooses the files of a bundle: all that its root libraries link or open, and nothing else."""
 
 import logging
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.binary import Library, Need, is_library_name, read_library
-from packager.bundle.origins import EarlierBundle, Origin, earlier_bundle, origin_of
+from packager.bundle.origins import HASHED_NAME, EarlierBundle, Origin, earlier_bundle, origin_of
 from packager.bundle.pool import Pool
 from packager.config.keys import Source
 from packager.config.names import PLACEHOLDER, filled_in, matches
@@ -23,8 +22,6 @@ from packager.linker.runtime import runtime_names
 from packager.sources.package import Package, useful_to
 
 LARGE_LIBRARY = 1_000_000
-# auditwheel and PyTorch put a hash in the names of the libraries that they ship.
-_HASHED_NAME = re.compile(r"-[0-9a-f]{8}\.so")
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +109,7 @@ def _added_links(recipe: Recipe, main: Library, package: Package, facts: Mapping
 
 
 def _check_cuda_libraries(pool: Pool, main: Library, graph: Graph, *, with_cuda: bool) -> None:
-    for name in filter(_HASHED_NAME.search, graph.host_requirements):
+    for name in filter(HASHED_NAME.search, graph.host_requirements):
         raise PackagerError(
             f"needs {name}, a name that only its own package has", "Bundle it --with-cuda.", file=main.name
         )
@@ -204,7 +201,7 @@ def collect(
         graph=graph,
         added=added,
         runtime=runtime,
-        origins={each: origin_of(each, pool.members[each].package, recipe, earlier) for each in graph.libraries},
+        origins={each: origin_of(each, main, pool, earlier) for each in graph.libraries},
         facts=facts,
         earlier=earlier,
         package=package,

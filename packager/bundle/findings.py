@@ -28,7 +28,13 @@ def of_edits(relocation: Relocation) -> Iterator[Problem]:
             yield Problem(Code.SIGNATURE_REPLACED, file.library.name, message, fix)
         if file.origin.license in ("", NO_LICENSE):
             fix = "Set `license` in the recipe: for the product, for the file's source, or in a component."
+            if file.origin.package_url:
+                fix = f"It is from {file.origin.source}. Give the recipe a component for it, with its `license`."
             yield Problem(Code.NO_LICENSE, file.library.name, "has no known licence", fix)
+        elif file.origin.package_url and not file.origin.texts:
+            message = f"is under {file.origin.license}, and no text of that was found in {file.origin.source}"
+            fix = "Install the package again, and keep its manager's cache; or give a component with its `texts`."
+            yield Problem(Code.NO_LICENSE, file.library.name, message, fix)
 
 
 def left_out(collection: Collection) -> Iterator[str]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from packager.config.recipe import Product
+from packager.errors import DamagedError
 from packager.formats import maven
 from packager.formats.manifest import Manifest
-from packager.formats.tree import CATALOG, INDEX, Packed, Tree, index_bytes, lines_of, trees_in
+from packager.formats.tree import CATALOG, INDEX, SUFFIXES, Packed, Tree, index_bytes, lines_of, trees_in
 from packager.support import disk, journal
 from packager.support.journal import Transaction
 
@@ -55,15 +56,35 @@ def _stage_folder(root: Path, name: str, changes: Transaction) -> None:
     for inner in disk.walk(root / name):
         (changes.staging / name / inner).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(root / name / inner, changes.staging / name / inner)
-    changes.to_move_in.append(name)
+
+
+def _files_of_earlier_bundle(tree: Path, folder: str) -> list[str]:
+    """What an earlier run wrote into a bundle's folder, by paths in the tree. Anything else there is the user's."""
+    try:
+        packed = Tree(str(tree)).bundle(folder, ())
+    except DamagedError:
+        return []
+    return [item.stem + suffix for item in packed.items() for suffix in SUFFIXES]
+
+
+def _stage_bundle(placement: Placement, built_in: Path, changes: Transaction) -> None:
+    place = f"{placement.tree}/{placement.folder}"
+    _stage_folder(built_in, place, changes)
+    earlier = (
+        f"{placement.tree}/{key}" for key in _files_of_earlier_bundle(changes.out / placement.tree, placement.folder)
+    )
+    changes.to_remove += [name for name in earlier if not (changes.staging / name).exists()]
+    changes.to_move_in.append(place)
+    for name in placement.extras:
+        _stage_folder(built_in, name, changes)
+        changes.update_folder(name)
 
 
 def _stage_bundles(placements: Sequence[Placement], out: Path, changes: Transaction) -> list[Manifest]:
     manifests = []
     for placement in placements:
         if placement.built_in:
-            for name in (f"{placement.tree}/{placement.folder}", *placement.extras):
-                _stage_folder(placement.built_in, name, changes)
+            _stage_bundle(placement, placement.built_in, changes)
     for tree in sorted({placement.tree for placement in placements if placement.built_in}):
         added = _bundles(changes.staging / tree)
         (changes.staging / tree / INDEX).write_bytes(_merged_index(out / tree, added))
@@ -125,9 +146,9 @@ def _stage_repository(rebuilt: Sequence[Manifest], out: Path, changes: Transacti
     changes.to_remove += [f"{maven.FOLDER}/{name}" for name in removed]
 
 
-def install(placements: Sequence[Placement], out: Path) -> list[Path]:
+def install(placements: Sequence[Placement], out: Path, inputs: Sequence[Path] = ()) -> list[Path]:
     """Brings the trees, their indexes and the Maven repository up to date together. Returns the jars written."""
-    with journal.transaction(out) as changes:
+    with journal.transaction(out, inputs) as changes:
         rebuilt = _stage_bundles(placements, out, changes)
         _stage_catalog(placements, out, changes)
         _stage_jars(placements, out, changes)

@@ -58,16 +58,22 @@ class Job:
         recipe = structs.replace(self.recipe, min_os=pin.min_os or self.recipe.min_os)
         return replace(self, recipe=recipe, source=pin, version=version)
 
+    def _given_sources(self) -> list[Source | None]:
+        """None stands for a URL with no hash."""
+        return [source_at(each) if isinstance(each, str) else each for each in (self.source, *self.cuda_from)]
+
+    def local_sources(self) -> list[Path]:
+        """The files and folders on this machine that it takes libraries from."""
+        sources = (*self._given_sources(), *self.recipe.sources.values())
+        return [Path(source.path) for source in sources if source and source.path]
+
     def fingerprint(self) -> object | None:
         """The job with the state of its local files. None if an input is an unpinned URL, or headers are wanted."""
-        given = [source_at(each) if isinstance(each, str) else each for each in (self.source, *self.cuda_from)]
-        if None in given or self.sdk:
+        if None in self._given_sources() or self.sdk:
             return None
         paths = [Path(text) for component in self.recipe.components.values() for text in component.texts]
-        for source in (*given, *self.recipe.sources.values()):
-            if source and source.path:
-                place = Path(source.path)
-                paths += [place / name for name in files_in(place, useful_to(self.recipe))] or [place]
+        for place in self.local_sources():
+            paths += [place / name for name in files_in(place, useful_to(self.recipe))] or [place]
         return self, [disk.stamp(path) for path in paths if path.exists()]
 
 

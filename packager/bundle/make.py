@@ -130,7 +130,7 @@ def _run(jobs: Sequence[tuple[Job, str | None]], out: Path, options: Options) ->
             return [structs.replace(built.verdict, target=NOTHING_WRITTEN) for built in bundles]
         _refuse_shared_folders(bundles)
         if any(placement.built_in or placement.jar_group for placement in placements):
-            for path in install(placements, out):
+            for path in install(placements, out, [path for job, _ in jobs for path in job.local_sources()]):
                 log.info("Wrote %s", path)
     return [structs.replace(built.verdict, target=str(out / built.place)) for built in bundles]
 

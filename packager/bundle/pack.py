@@ -95,13 +95,14 @@ def _oldest_os(collection: Collection, main_name: str) -> tuple[Floor, ...]:
     )
 
 
-def _sbom(bundle: Manifest, recipe: Recipe) -> bytes:
-    """A file from a package that the recipe does not name is taken to be the product's own."""
+def _sbom(bundle: Manifest, recipe: Recipe, relocation: Relocation) -> bytes:
+    """A file from a package that neither the recipe nor a package manager names is taken to be the product's own."""
     own_url = generic_url(bundle.name, bundle.version)
     urls = dict.fromkeys((file.source for file in bundle.files if file.source), own_url)
     urls[helper_dll.ORIGIN.source] = generic_url(helper_dll.ORIGIN.source)
     urls |= {file_name(source): package_url(source) or generic_url(name) for name, source in recipe.sources.items()}
     urls |= {file_name(pin): package_url(pin) or own_url for pin in recipe.versions.values()}
+    urls |= {file.origin.source: file.origin.package_url for file in relocation.files if file.origin.package_url}
     return sbom.encode(bundle, recipe.product.license, own_url, urls)
 
 
@@ -144,6 +145,6 @@ def pack(
         files=tuple(sorted(files, key=lambda file: file.name)),
     )
     (tree / folder / manifest.NAME).write_bytes(bundle.encode())
-    (tree / folder / sbom.NAME).write_bytes(_sbom(bundle, recipe))
+    (tree / folder / sbom.NAME).write_bytes(_sbom(bundle, recipe, relocation))
     (tree / INDEX).write_bytes(index_bytes(lines_of(folder, bundle)))
     return Tree(str(tree)).bundle(folder, lines_of(folder, bundle))

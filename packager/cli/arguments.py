@@ -2,9 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
+from packager.credentials import without_credentials
 from packager.version import __version__
 
 MAX_TIMEOUT = 1e6
@@ -97,6 +98,7 @@ def _verify(add: Add) -> None:
     add("--consumer", action="append", metavar="LIB", help="a JNI library whose imports the bundle must satisfy")
     add("--min-os", metavar="X", help="the oldest glibc, macOS or Windows that it must run on")
     add("--require", choices=("static", "loaded", "ran"), help="fail unless this level is reached")
+    add("--load-test", action="store_true", help="run the application's code even where there is no sandbox")
     add("--config", metavar="FILE", help="take the table [verify] from this file (default: ./packager.toml)")
     add("--accept-all", action="store_true", help="write today's errors into that file, as accepted")
     add("--suggest", action="store_true", help="look for a later version of each failing jar that passes")
@@ -232,8 +234,20 @@ _COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_credentials(message))
+
+
+def reports_named_in(arguments: Sequence[str] | None) -> list[str]:
+    """The files of --report, in a command line that is wrong in some other way."""
+    lenient = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    lenient.add_argument("--report", action="append", nargs="?", default=[])
+    return list(filter(None, lenient.parse_known_args(arguments)[0].report))
+
+
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(prog="packager", description="Native library bundles that a JVM can load.")
+    top = _Parser(prog="packager", description="Native library bundles that a JVM can load.")
     top.add_argument("--version", action="version", version=f"packager {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (declare, help_text) in _COMMANDS.items():

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import packager
-from packager.cli.arguments import parser
+from packager.cli.arguments import parser, reports_named_in
 from packager.errors import PackagerError, UsageError
 
 if TYPE_CHECKING:
@@ -38,11 +38,11 @@ def _show(result: "Result", as_json: bool, *, verbose: bool = False) -> int:
     return 0 if result.ok else 1
 
 
-def _emit(text: str, path: Path | None) -> int:
-    from packager.support.disk import write_file
+def _emit(text: str, path: Path | None, command: str) -> int:
+    from packager.support.output import write_generated
 
     if path:
-        write_file(path, text.encode())
+        write_generated(path, text, command)
     print(f"{path}\n" if path else text, end="")
     return 0
 
@@ -98,13 +98,8 @@ def _pin(options: Options) -> int:
 
 
 def _verify(options: Options) -> int:
-    as_json, reports = options.pop("json", False), options.pop("report", ())
-    result = packager.verify_load(**options)
-    for report in reports:
-        from packager.verify.reports import write_report
-
-        write_report(result, Path(report))
-    return _show(result, as_json, verbose=options.get("verbose", False))
+    as_json = options.pop("json", False)
+    return _show(packager.verify_load(**options), as_json, verbose=options.get("verbose", False))
 
 
 def _slim(options: Options) -> int:
@@ -147,18 +142,20 @@ def _loader(options: Options) -> int:
     root = options.pop("out", None)
     source = packager.generate_loader(**options)
     name = f"{options.get('class_name', CLASS_NAME)}.java"
-    return _emit(source, Path(user_path(root), *options["package"].split("."), name) if root else None)
+    return _emit(source, Path(user_path(root), *options["package"].split("."), name) if root else None, "loader")
 
 
 def _build(options: Options) -> int:
     as_json = options.pop("json", False)
     result = packager.build_paddle(**options)
-    return _emit(result, None) if isinstance(result, str) else _show(result, as_json)
+    return _emit(result, None, "build") if isinstance(result, str) else _show(result, as_json)
 
 
 def _workflow(options: Options) -> int:
+    from packager.support.disk import user_path
+
     path = options.pop("out", None)
-    return _emit(packager.generate_workflow(**options), Path(path) if path else None)
+    return _emit(packager.generate_workflow(**options), user_path(path) if path else None, "workflow")
 
 
 def _cache(options: Options) -> int:
@@ -213,6 +210,18 @@ def _fail(error: PackagerError, *, as_json: bool) -> int:
     return error.exit_code
 
 
+def _parse(arguments: Sequence[str] | None) -> Options:
+    try:
+        return vars(parser().parse_args(arguments))
+    except SystemExit as stop:
+        if stop.code and (reports := reports_named_in(arguments)):
+            from packager.support.disk import user_path
+            from packager.verify.reports.files import clear_earlier_reports
+
+            clear_earlier_reports(map(user_path, reports))
+        raise
+
+
 def run() -> NoReturn:
     """The program. Its objects live until it exits, so searching them for cycles would be wasted time."""
     gc.set_threshold(100_000)
@@ -222,7 +231,7 @@ def run() -> NoReturn:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(parser().parse_args(arguments))
+    options = _parse(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
@@ -231,7 +240,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up as Ctrl-C does
     as_json = options.get("json", False)
     try:
-        return _HANDLERS[options.pop("command")](options)
+        status = _HANDLERS[options.pop("command")](options)
+        sys.stdout.flush()  # now, so that a full disk is explained too
+        return status
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         return BROKEN_PIPE
     except (PackagerError, OSError, UnicodeEncodeError) as error:

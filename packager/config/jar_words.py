@@ -35,6 +35,7 @@ class JarWords(Table, frozen=True, kw_only=True):
 
     not_for_loading: tuple[str, ...]
     debug_files: tuple[str, ...]
+    web_folders: tuple[str, ...]
     optional_classes: tuple[str, ...]
     other_binders: tuple[str, ...]
     paths_on_disk: str

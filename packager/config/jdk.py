@@ -22,9 +22,11 @@ class JdkFacts(Table, frozen=True, kw_only=True):
     usual_homes: tuple[str, ...]
     library_folders: tuple[str, ...]
     virtual_machines: tuple[str, ...]
+    core_libraries: tuple[str, ...]
     class_stores: tuple[str, ...]
     jni_folders: tuple[str, ...]
     fontconfig: str
+    fontconfig_folder: str
     own_font_lists: tuple[str, ...]
     font_list_property: str
     font_files: tuple[str, ...]

@@ -94,8 +94,16 @@ def _files(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[tuple[Path, T
         included = _find(path, "include", name, PLATFORMS / _released_paths().get(name, name))
         if included in (*parents, path.resolve()):
             raise mistake(path, "include", "The recipe includes itself")
+        if not _parse(included):
+            fix = "To share a table [verify], put `include` into that table"
+            raise mistake(path, "include", f"{name} has no keys of a product, so it brings in nothing. {fix}")
         yield from _files(included, (*parents, path.resolve()))
     yield path, raw
+
+
+def included_files(path: Path) -> list[Path]:
+    """The files that a recipe includes, directly or through others."""
+    return [file for file, _ in _files(path) if file != path]
 
 
 def platforms_in(path: Path) -> list[Platform]:

@@ -170,21 +170,30 @@ def _toml(path: Path) -> Toml:
         raise mistake(path, "", f"Not valid TOML: {error}") from None
 
 
-def read_verify_table(path: Path) -> VerifyTable:
-    """A product's keys may stand beside it. Their values are not checked here."""
-    raw = _toml(path)
+def _refuse_keys_outside_their_table(path: Path, raw: Toml) -> None:
     known = PRODUCT_KEYS.union(FILE_KEYS, Settings.__struct_encode_fields__)
-    for key in (key for key in raw if key not in known or (key == "systems" and isinstance(raw[key], list))):
-        raise mistake(path, "verify", f"This table should hold `{key}`, or that key is mistyped")
-    _check_type(path, "verify", raw.get("verify", {}), VerifyTable)
-    if _holds_nul(raw):
-        raise mistake(path, "verify", "A value holds a NUL character")
-    return msgspec.convert(raw.get("verify", {}), VerifyTable)
+    is_a_product = bool({"name", "main", "include"} & raw.keys())
+    for key, value in raw.items():
+        is_also_a_products_key = key in known and is_a_product and not (key == "systems" and isinstance(value, list))
+        if key in VerifyTable.__struct_fields__ and not is_also_a_products_key:
+            raise mistake(path, "verify", f"This table should hold `{key}`, which stands outside it")
+        if key not in known:
+            raise mistake(path, "verify", f"This table should hold `{key}`, or that key is mistyped")
 
 
-def parse(path: Path) -> Toml:
-    raw = _toml(path)
+def _checked(path: Path, raw: Toml) -> Toml:
     if isinstance(raw.get("clients"), list):
         raw["clients"] = _with_inherited_keys(path, raw["clients"])
     _check(path, raw)
-    return without(raw, frozenset({"verify"}))  # that is for verify-load
+    return raw
+
+
+def read_verify_keys(path: Path) -> Toml:
+    """The keys of the table [verify]. The whole file is checked, since such a key may have landed in another table."""
+    raw = _toml(path)
+    _refuse_keys_outside_their_table(path, raw)
+    return dict(_checked(path, raw).get("verify", {}))
+
+
+def parse(path: Path) -> Toml:
+    return without(_checked(path, _toml(path)), frozenset({"verify"}))  # that is for verify-load

@@ -38,6 +38,9 @@ class System(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     named_versions: dict[str, str] = {}
     ceilings: dict[str, dict[str, str]] = {}
     cpu_models: dict[str, str] = {}
+    c_library_data: tuple[str, ...] = ()
+    driver_helpers: tuple[str, ...] = ()
+    driver_devices: tuple[str, ...] = ()
     musl_names: tuple[str, ...] = ()
     musl_others: tuple[str, ...] = ()
     gcompat_names: tuple[str, ...] = ()

@@ -1,5 +1,7 @@
 """The table `[verify]` of packager.toml. `docs/gate.md` explains the keys."""
 
+import re
+from datetime import date
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -8,6 +10,7 @@ from packager.config.keys import Table
 from packager.rules import Code
 
 CONFIG_FILE = "packager.toml"
+_MATCHES_ANYTHING = re.compile(r"[*?:@.\s]*(\*\.[jw]ar)?", re.IGNORECASE)
 
 
 class SystemEntry(Table, frozen=True, kw_only=True):
@@ -17,16 +20,28 @@ class SystemEntry(Table, frozen=True, kw_only=True):
 
 
 class Acceptance(Table, frozen=True, kw_only=True):
-    """Each key narrows it."""
+    """Each of `code`, `jar`, `library` and `system` narrows it."""
 
     reason: Annotated[str, Meta(pattern=r"\S")]
     code: Code | None = None
     jar: str = ""
     library: str = ""
     system: str = ""
+    expires: date | None = None  # the last day on which it counts
+
+    def __post_init__(self) -> None:
+        if not self.code and all(map(_MATCHES_ANYTHING.fullmatch, (self.jar, self.library, self.system))):
+            raise ValueError(
+                "This entry would accept every finding. Narrow it with `code`, `jar`, `library` or `system`"
+            )
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires < date.today()
 
 
 class VerifyTable(Table, frozen=True, kw_only=True):
+    include: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     systems: tuple[str | SystemEntry, ...] = ()
     installed: tuple[str, ...] = ()

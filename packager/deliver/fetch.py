@@ -132,7 +132,7 @@ def _install(staging: Path, folder: Path, main: str | None) -> None:
     for path in sorted(staging.iterdir(), key=lambda path: path.name == main):
         if (folder / path.name).is_dir():
             disk.remove(folder / path.name)
-        path.replace(folder / path.name)
+        disk.move_into_place(path, folder / path.name)
 
 
 def _stale(packed: Packed, folder: Path) -> list[Item]:

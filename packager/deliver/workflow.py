@@ -8,6 +8,7 @@ from pathlib import Path
 from packager.config.products import choose_recipes, pinning, smoke_of
 from packager.config.recipe import Recipe
 from packager.config.systems import load_system
+from packager.credentials import has_credentials
 from packager.errors import UsageError
 from packager.support import disk
 from packager.support.options import one_or_many
@@ -70,6 +71,10 @@ def generate_workflow(
         raise UsageError(f"No CPU platform pins {version or 'a version'}", "Name the platforms with --platform.")
     if install.strip().lower() == "packager":
         raise UsageError("The package `packager` on PyPI is not this tool", "Give --install a path or a git URL.")
+    for option, url in (("--install", install), ("--dest", dest or "")):
+        if has_credentials(url.replace("ssh://git@", "ssh://")):
+            fix = "Leave them out, and keep them in the repository's secrets."
+            raise UsageError(f"{option} holds a user name or a password, which would go into the workflow", fix)
     choice = _choice(product, recipe)
     _yaml(choice)
     return render(

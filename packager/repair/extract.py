@@ -1,7 +1,6 @@
 """`extract`: a folder and its variables, with which an unchanged application loads nothing from /tmp."""
 
 import json
-import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
@@ -17,10 +16,10 @@ from packager.config.products import runtime_for
 from packager.errors import UsageError
 from packager.kinds import Libc, Os
 from packager.repair.placing import Placement, placement_for
-from packager.repair.request import Request, Several, refuse_to_touch_input, request_for
+from packager.repair.request import Request, Several, request_for
 from packager.sources import download, registries
 from packager.sources.archive import Archive
-from packager.support import cache, disk
+from packager.support import cache, disk, journal
 from packager.support.text import counted, printable, size_text
 from packager.verify import java_command
 from packager.verify.checks.hardening import LIBRARY_PATH
@@ -30,6 +29,8 @@ from packager.verify.policy import result_of
 from packager.verify.reports.text import failures_text
 from packager.verify.results import Verdict
 from packager.verify.systems.deployments import Deployment
+from packager.verify.systems.files import has_file
+from packager.verify.systems.own_needs import java_home
 from packager.verify.systems.roots import GLIBC_FOLDERS
 
 USUAL_PLACE = "/opt/natives"
@@ -98,8 +99,19 @@ def _usual_library_path(plan: LoadPlan) -> str:
     return ":".join(filter(None, folders))
 
 
+def _variable_for_options(plan: LoadPlan) -> str:
+    """One that the image does not set. Its own options must stay, and must not be shown, as they may be secret."""
+    root = plan.root
+    is_java_9_or_later = root and has_file(root.files, f"{java_home(root)}/lib/modules")
+    names = (OPTIONS_VARIABLE, *(["JDK_JAVA_OPTIONS"] if is_java_9_or_later else []), "_JAVA_OPTIONS")
+    if free := next((name for name in names if not plan.settings.get(f"${name}")), None):
+        return free
+    cause = f"The image sets {', '.join(names)}, so no variable is free for the options that lead to the libraries"
+    raise UsageError(cause, "Name its base image with --system, and join the options to your own.")
+
+
 def _environment(placement: Placement, at: str, plan: LoadPlan, *, has_runtimes: bool) -> dict[str, str]:
-    """What the image has in a variable stays there."""
+    """The folders that the image has on a search path stay there."""
     settings = {
         name: f"{at}/{path}" for name, path in sorted(placement.settings.items()) if _PLAIN_SETTING.fullmatch(name)
     }
@@ -110,19 +122,24 @@ def _environment(placement: Placement, at: str, plan: LoadPlan, *, has_runtimes:
     options = [f"-D{name}={value}" for name, value in settings.items() if not name.startswith("$")]
     environment = {name[1:]: value for name, value in settings.items() if name.startswith("$")}
     if options:
-        environment[OPTIONS_VARIABLE] = " ".join(filter(None, (present.get(f"${OPTIONS_VARIABLE}"), *options)))
+        environment[_variable_for_options(plan)] = " ".join(options)
     if has_runtimes:
         environment[SEARCH_VARIABLE] = ":".join(filter(None, (search_path, f"{at}/{RUNTIMES}")))
     return {name: " ".join(value.splitlines()) for name, value in environment.items()}
 
 
-def _dockerfile(out: str, at: str, environment: Mapping[str, str]) -> Iterator[str]:
-    source = Path(os.path.relpath(out)).as_posix()
-    yield (
-        f"COPY {source} {at}"
-        if re.fullmatch(r"\w[\w./-]*", source)
-        else f"COPY {json.dumps([source, at], ensure_ascii=False)}"
-    )
+def _dockerfile(out: Path, at: str, environment: Mapping[str, str]) -> Iterator[str]:
+    """The working folder is taken to be the build context, which COPY cannot leave."""
+    inside = [
+        path for path in (out.absolute(), out.resolve()) if path.is_relative_to(Path.cwd()) and ".." not in path.parts
+    ]
+    source = inside[0].relative_to(Path.cwd()).as_posix() if inside else out.resolve().name
+    if not inside:
+        yield f"# Put the folder {source} into the build context first."
+    if re.fullmatch(r"\w[\w./-]*", source):
+        yield f"COPY {source} {at}"
+    else:
+        yield f"COPY {json.dumps([source, at], ensure_ascii=False)}"
     for name, value in environment.items():
         escaped = re.sub(r'["$\\]', r"\\\g<0>", value)
         yield f'ENV {name}="{escaped}"'
@@ -152,19 +169,20 @@ def _check_place(out: Path, at: str) -> None:
     if not _PLAIN_PATH.fullmatch(at):
         raise UsageError(f"--at {at} is not a plain absolute path", f"Give one such as {USUAL_PLACE}.")
     is_ours = (out / NOTICES).is_file() and (out / NOTICES).read_bytes().startswith(NOTICES_START.encode())
-    if out.exists() and not is_ours and (not out.is_dir() or any(out.iterdir())):
+    if out.exists() and not is_ours and (not out.is_dir() or journal.names_in(out)):
         raise UsageError("is in the way, and is no earlier result", "Remove it, or give --out another name.", file=out)
 
 
-def _install(staged: Path, out: Path) -> None:
-    """At any moment `out` is the earlier result, the new one, or absent."""
-    earlier = out.with_name(f".{out.name}.earlier.tmp")
-    with disk.replacing(out, "extract") as temporary:
-        shutil.copytree(staged, temporary)
-        disk.remove(earlier)
-        if out.exists():
-            out.replace(earlier)
-    disk.remove(earlier)
+def _install(written: Path, out: Path) -> None:
+    folders = (out / folder for name in disk.walk(written) for folder in Path(name).parents)
+    new_folders = {folder for folder in folders if not folder.exists()}
+    with journal.transaction(out) as changes:
+        for name in disk.walk(written):
+            (changes.staging / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(written / name, changes.staging / name)
+        changes.update_folder(".")
+    for folder in new_folders:
+        folder.chmod(0o755)  # any user may run the image
 
 
 @cache.command()
@@ -180,11 +198,12 @@ def extract(
 ) -> Extracted:
     """Writes an application's libraries for one system into `out`, which is to lie at `at` in the image."""
     place, at = disk.user_path(out).resolve(), at.rstrip("/")
+    journal.recover(place)
     _check_place(place, at)
     with cache.scratch() as scratch:
         request = request_for(targets, system, config, installed, ignore, scratch)
         deployment, application = _one_deployment(request), request.application(request.targets)
-        refuse_to_touch_input(place, (entry.path for entry in application.entries))
+        request.refuse_as_output(place, application)
         plan = plan_for(application, deployment, request.options)
         placement = placement_for(plan)
         notices = _add_runtimes(placement, plan, scratch)
@@ -192,7 +211,9 @@ def extract(
         _write(scratch / "added" / at[1:], placement, environment, notices)
 
         # As a JVM there will see it. What its command sets wins over the variable.
-        from_variable = java_command.parse(java_command.words_of(environment.get(OPTIONS_VARIABLE, ""))).properties
+        from_variable = java_command.parse(
+            java_command.words_of(" ".join(value for name, value in environment.items() if name.endswith("_OPTIONS")))
+        ).properties
         variables = {f"${name}": value for name, value in environment.items()}
         own = plan.root.start.command.properties if plan.root else application.settings
         mended = replace(
@@ -203,5 +224,5 @@ def extract(
         _install(scratch / "added" / at[1:], place)
     failures = tuple(verdict for verdict in verdicts if not verdict.ok)
     size = sum((place / name).stat().st_size for name in placement.files)
-    lines = tuple(_dockerfile(str(place), at, environment))
+    lines = tuple(_dockerfile(disk.user_path(out), at, environment))
     return Extracted(not failures, str(out), tuple(sorted(placement.files)), size, environment, lines, failures)

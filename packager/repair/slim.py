@@ -1,22 +1,26 @@
 """`slim`: the same jar, war or folder, without the native files that none of the named systems can use."""
 
+import filecmp
 import os
 import shutil
+import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import Struct
 
-from packager.errors import PackagerError, UsageError
-from packager.repair.request import Request, Several, refuse_to_touch_input, request_for
-from packager.repair.unusable import choose, is_signed
+from packager.errors import MissingError, PackagerError, UsageError
+from packager.repair.request import Request, Several, request_for
+from packager.repair.unusable import choose, is_in_a_web_folder, is_served_to_clients, is_signed
 from packager.repair.zip_copy import copy_zip
 from packager.rules import Code
 from packager.sources.archive import explaining_damage
-from packager.support import cache, disk
+from packager.support import cache, disk, journal, output
 from packager.support.text import counted, in_columns, printable, size_text, some
-from packager.verify.model.jar import JAR_SUFFIXES, Jar
+from packager.verify.model.application import Application
+from packager.verify.model.jar import JAR_SUFFIXES, Disk, Jar
 from packager.verify.results import Verdict
 
 
@@ -35,10 +39,11 @@ class Slimmed(Struct, frozen=True):
     def __str__(self) -> str:
         ordered = sorted(self.savings, key=lambda each: -each.bytes_saved)
         rows = [[each.jar, counted(len(each.left_out), "file"), size_text(each.bytes_saved)] for each in ordered]
-        total = f"{size_text(self.size_before)} becomes {size_text(self.size_after)}."
-        return "\n".join(
-            [*(in_columns(rows) if rows else ()), *(f"note: {printable(note)}" for note in self.notes), total]
-        )
+        lines = []
+        for row, saving in zip(in_columns(rows), ordered, strict=True):
+            lines += [row, *(f"  dropped {printable(member)}" for member in saving.left_out)]
+        lines += [f"note: {printable(note)}" for note in self.notes]
+        return "\n".join([*lines, f"{size_text(self.size_before)} becomes {size_text(self.size_after)}."])
 
 
 class _Slimmer:
@@ -70,7 +75,11 @@ class _Slimmer:
             return None
         left_out, notes = choose(jar, self._platforms)
         self.notes += (f"{jar.name}: {note}" for note in notes)
-        inner = {member: each for member, each in jar.inner_jars.items() if member.lower().endswith(JAR_SUFFIXES)}
+        inner = {
+            member: each
+            for member, each in jar.inner_jars.items()
+            if member.lower().endswith(JAR_SUFFIXES) and not is_served_to_clients(jar, member)
+        }
         replaced = {member: copy for member, each in inner.items() if (copy := self.copy_of(each))}
         if not left_out and not replaced:
             return None
@@ -86,55 +95,108 @@ class _Slimmer:
         return copy
 
 
-def _errors(verdicts: Sequence[Verdict], label: str) -> dict[tuple[str, ...], str]:
-    """Each with its text, by what stays the same when the target has another name."""
+@dataclass(frozen=True)
+class _AfterSlimming(Disk):
+    """Finds a jar's neighbours as if each slimmed copy lay in the place of its original."""
+
+    copies: Mapping[Path, Path]  # by the original's real path
+
+    def _original(self, jar: Path) -> Path:
+        return next((original for original, copy in self.copies.items() if copy == jar), jar)
+
+    def copy_of(self, path: Path) -> Path:
+        return self.copies.get(path.resolve(), path)
+
+    def at(self, jar: Path, path: str) -> tuple[Path, tuple[str, ...] | None] | None:
+        found = super().at(self._original(jar), path)
+        return (self.copy_of(found[0]), found[1]) if found else None
+
+    def matching(self, jar: Path, pattern: str) -> list[str]:
+        return super().matching(self._original(jar), pattern)
+
+
+def _errors(verdicts: Sequence[Verdict]) -> dict[tuple[str | None, ...], str]:
     return {
-        (
-            (verdict.origin or "").removeprefix(label),
-            verdict.place,
-            finding.code,
-            finding.file.replace(Path(label).name, ""),
-        ): f"{finding.file} {finding.message}"
+        (verdict.origin, verdict.place, finding.code, finding.file): f"{finding.file} {finding.message}"
         for verdict in verdicts
         for finding in verdict.findings
         if finding.severity != "warning"
     }
 
 
-def _jars_in(source: Path, jars: Sequence[Jar]) -> Iterator[Jar]:
-    """Those that are files of the target. It may lead to others, and a link in a folder stays a link."""
-    for jar in jars:
-        path = jar.entry.path
-        is_in_the_folder = path.is_file() and path.is_relative_to(source) and not path.is_symlink()
-        if path.is_file() and zipfile.is_zipfile(path) and (path == source or is_in_the_folder):
-            yield jar
+def _refuse_if_worse(
+    request: Request, original: Application, before: Sequence[Verdict], copies: Mapping[Path, Path]
+) -> None:
+    after = _AfterSlimming(copies)
+    entries = tuple(entry._replace(path=after.copy_of(entry.path), disk=after) for entry in original.entries)
+    slimmed = replace(original, entries=entries, scratch=Path(tempfile.mkdtemp(dir=request.scratch)))
+    for error in slimmed.class_path.unreadable.values():
+        raise error
+    known = _errors(before)
+    if new := [text for key, text in _errors(request.verdicts(slimmed)).items() if key not in known]:
+        cause = f"would be worse if it were slimmed: {some(new)}"
+        raise PackagerError(cause, "Nothing was written. Keep it as it is.", file=request.targets[0])
 
 
-def _write(source: Path, copies: dict[Path, Path], target: Path) -> None:
-    def copy(file: str, place: str) -> None:
-        shutil.copyfile(copies.get(Path(file), file), place)
-        shutil.copystat(file, place)
-
-    if source.is_dir():
-        shutil.copytree(source, target, symlinks=True, copy_function=copy)
-    else:
-        copy(str(source), str(target))
+def _files_of(source: Path) -> list[Path]:
+    return [source / name for name in disk.walk(source)] if source.is_dir() else [source]
 
 
-def _size_of(path: Path) -> int:
-    files = [path / name for name in disk.walk(path)] if path.is_dir() else [path]
-    return sum(file.stat().st_size for file in files if file == path or not file.is_symlink())
+def _jars_in(source: Path, jars: Sequence[Jar]) -> list[Jar]:
+    """Those that are files of the target, or that its links lead to. A `Class-Path` may have led to others."""
+    files = (file for file in _files_of(source) if not is_in_a_web_folder(file.relative_to(source).as_posix()))
+    own = {file.resolve() for file in files}
+    return [jar for jar in jars if jar.entry.path.resolve() in own and zipfile.is_zipfile(jar.entry.path)]
+
+
+def _copy(file: Path, copies: Mapping[Path, Path], target: Path) -> None:
+    shutil.copyfile(copies.get(file.resolve(), file), target)
+    shutil.copystat(file, target)
+
+
+def _is_inner_link(path: Path, source: Path) -> bool:
+    """Whether it is a link that works in a copy of the folder too. Any other is replaced with what it leads to."""
+    if not path.is_symlink() or path.readlink().is_absolute():
+        return False
+    named = Path(os.path.normpath(path.parent.relative_to(source) / path.readlink()))
+    return named.parts[:1] != ("..",) and path.resolve().is_relative_to(source.resolve())
+
+
+def _copy_folder(source: Path, copies: Mapping[Path, Path], target: Path) -> None:
+    for parent, folders, names in os.walk(source, followlinks=True):
+        for path in (Path(parent, name) for name in (*folders, *names)):
+            place = target / path.relative_to(source)
+            leads_upwards = path.is_dir() and Path(parent).resolve().is_relative_to(path.resolve())
+            if _is_inner_link(path, source) or not path.exists() or leads_upwards:
+                place.symlink_to(path.readlink())
+            elif path.is_dir():
+                place.mkdir()
+            elif path.is_file():
+                _copy(path, copies, place)
+        folders[:] = [name for name in folders if not (target / Path(parent, name).relative_to(source)).is_symlink()]
+
+
+def _write_folder(source: Path, copies: Mapping[Path, Path], out: Path) -> None:
+    """Into an empty folder only, since a jar of an earlier version would stay on the class path."""
+    with journal.transaction(out) as changes:
+        _copy_folder(source, copies, changes.staging)
+        if not (present := journal.names_in(out)):
+            changes.to_move_in += journal.names_in(changes.staging)
+            return
+        _, different, absent = filecmp.cmpfiles(out, changes.staging, disk.walk(changes.staging), shallow=False)
+        if different or absent or present != journal.names_in(changes.staging):  # otherwise another run has written it
+            raise UsageError("is a folder that is in the way", "Remove it, or give --out another name.", file=out)
 
 
 def _check_places(source: Path, out: Path | None) -> None:
+    if not source.exists():
+        raise MissingError("does not exist", "Check the path.", file=source)
     if not (source.is_dir() or zipfile.is_zipfile(source)):
         raise UsageError(
             "is no jar, war or folder", "Name one of those; unpack an archive or an image first.", file=source
         )
-    if out:
-        refuse_to_touch_input(out, [source])
-        if out.is_dir() and (source.is_file() or any(out.iterdir())):
-            raise UsageError("is a folder that is in the way", "Remove it, or give --out another name.", file=out)
+    if out and source.is_file() and output.existing_start(out) and not zipfile.is_zipfile(out):
+        raise UsageError("exists, and is not a jar", "Remove it, or give --out another name.", file=out)
 
 
 @cache.command()
@@ -156,17 +218,19 @@ def slim(
         source, place = disk.user_path(request.targets[0]).absolute(), disk.user_path(out).absolute() if out else None
         _check_places(source, place)
         application = request.application([str(source)])
+        if place:
+            request.refuse_as_output(place, application)
         before = request.verdicts(application)
         slimmer = _Slimmer(request, before)
         jars = _jars_in(source, application.class_path.jars)
-        copies = {jar.entry.path: copy for jar in jars if (copy := slimmer.copy_of(jar))}
+        copies = {jar.entry.path.resolve(): copy for jar in jars if (copy := slimmer.copy_of(jar))}
+        size = sum(file.stat().st_size for file in {file.resolve() for file in _files_of(source)})
         saved = sum(path.stat().st_size - copy.stat().st_size for path, copy in copies.items())
         if place and not dry_run:
-            with disk.replacing(place, "slim") as staged:
-                _write(source, copies, staged)
-                known = _errors(before, str(source))
-                after = _errors(request.verdicts(request.application([str(staged)])), str(staged))
-                if new := [text for key, text in after.items() if key not in known]:
-                    cause = f"would be worse if it were slimmed: {some(new)}"
-                    raise PackagerError(cause, "Nothing was written. Keep it as it is.", file=source)
-    return Slimmed(_size_of(source), _size_of(source) - saved, tuple(slimmer.savings), tuple(slimmer.notes))
+            _refuse_if_worse(request, application, before, copies)
+            if source.is_dir():
+                _write_folder(source, copies, place)
+            else:
+                with output.replacing(place) as new:
+                    _copy(source, copies, new)
+    return Slimmed(size, size - saved, tuple(slimmer.savings), tuple(slimmer.notes))

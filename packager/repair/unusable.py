@@ -4,12 +4,13 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from packager.binary import is_library_name
+from packager.binary import Library, is_library_name
 from packager.config.jar_words import BuiltFor, claim_of, family_of, jar_words
 from packager.config.names import matches
 from packager.config.platforms import Platform
 from packager.kinds import Libc, Os
-from packager.verify.model.jar import Jar, NativeFile
+from packager.linker.jni import jni_exports
+from packager.verify.model.jar import VERSIONS, Jar, NativeFile
 from packager.verify.planning.selection import arches_of, read_native_file, system_of
 
 SIGNATURES = ("META-INF/*.SF",)
@@ -51,23 +52,57 @@ def _debug_files(jar: Jar, libraries: set[str], kept: set[str]) -> Iterator[str]
             yield member
 
 
+def is_in_a_web_folder(path: str) -> bool:
+    return matches(path, jar_words().web_folders)
+
+
+def is_served_to_clients(jar: Jar, member: str) -> bool:
+    """Whether a web server hands the file out. It is then for the client's machine, and not for this application."""
+    is_a_war = jar.name.lower().endswith(".war") or "WEB-INF/web.xml" in jar.members
+    is_page_content = is_a_war and not member.startswith(("WEB-INF/", "META-INF/"))
+    return is_page_content or is_in_a_web_folder(jar.resource_of(member)[0])
+
+
+def _is_for_loading(file: NativeFile, usable: Sequence[NativeFile]) -> bool:
+    """Whether anything shows that the application loads this file on its platform, and does not just hand it on."""
+    claim = claim_of(f"{file.jar.name}/{file.resource}")
+    is_in_a_dependency = file.resource == file.path_in_jar or file.member.startswith(VERSIONS)
+    if is_in_a_dependency and (claim.system or claim.arch):
+        return True
+    if any(family_of(each.name) == family_of(file.name) for each in usable):
+        return True
+    beside = (
+        each for each in file.jar.native_files if posixpath.dirname(each.member) == posixpath.dirname(file.member)
+    )
+    return any(jni_exports(_read(each)).is_jni for each in beside if each.header)
+
+
 def choose(jar: Jar, platforms: Sequence[Platform]) -> Choice:
     """A program stays, and so does a file that is named like a library and whose path tells nothing."""
     files = [file for file in jar.native_files if file.header is None or file.header.is_library]
+    served = [file for file in files if is_served_to_clients(jar, file.member)]
+    files = [file for file in files if file not in served]
     doubtful = [file for file in files if not file.header and not claim_of(file.member).system]
     usable = [file for file in files if file in doubtful or any(_could_serve(file, each) for each in platforms)]
     unusable = [file for file in files if file not in usable or _is_needless_musl_build(file, usable, platforms)]
-    libraries = {file.member for file in unusable if not _is_a_program(file)}
+    unexplained = [file for file in unusable if not _is_for_loading(file, usable)]
+    libraries = {file.member for file in unusable if file not in unexplained and not _is_a_program(file)}
     notes = [f"Kept {file.member}, since nothing tells which system it is for." for file in doubtful]
+    notes += [f"Kept {file.member}, since the application serves it to its clients." for file in served]
+    notes += [f"Kept {file.member}, since nothing shows that the application loads it." for file in unexplained]
     kept = {file.member for file in jar.native_files} - libraries
     return Choice({*libraries, *_debug_files(jar, libraries, kept)}, notes)
+
+
+def _read(file: NativeFile) -> Library:
+    return read_native_file(file, next(iter(file.header.arches if file.header else ()), ""))
 
 
 def _is_a_program(file: NativeFile) -> bool:
     """On Linux, most programs have a library's header."""
     if is_library_name(file.name) or file.header is None:
         return False
-    return read_native_file(file, next(iter(file.header.arches), "")).is_program
+    return _read(file).is_program
 
 
 def is_signed(jar: Jar) -> bool:

@@ -36,6 +36,9 @@ ZIP_MAGIC = b"PK"
 ZIP_ENTRY_MAGIC = b"PK\3\4"
 _LOCAL_HEADER = struct.Struct("<4s22x2H")
 _ENCRYPTED = 0x1
+# The ZIP64 end record, its locator and the ordinary end record, which a comment may follow. See PKWARE's APPNOTE.TXT.
+_ZIP64_END = re.compile(rb"PK\x06\x06.{28}(?P<entries>.{8}).{16}PK\x06\x07.{16}PK\x05\x06", re.DOTALL)
+_LONGEST_ZIP_END = 98 + 0xFFFF
 _TAR_MAGIC, _TAR_MAGIC_OFFSET = b"ustar", 257
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip_ng.open,
@@ -96,10 +99,20 @@ class _Watched:
         return self.last_read
 
 
+def _declared_entries(file: IO[bytes]) -> int:
+    """The count in the ZIP64 end record, which only a zip of over 65,535 entries needs. Otherwise 0."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - _LONGEST_ZIP_END, 0))
+    record = _ZIP64_END.search(file.read())
+    return int.from_bytes(record["entries"], "little") if record else 0
+
+
 def open_zip(file: IO[bytes], label: object, most_entries: int = MAX_ENTRIES) -> zipfile.ZipFile:
     watched = _Watched(file)
     watched.budget = DIRECTORY_PER_ENTRY * most_entries
     try:
+        if _declared_entries(file) > most_entries:
+            raise _OverBudgetError
         archive = zipfile.ZipFile(cast("IO[bytes]", watched))
     except _OverBudgetError:
         raise PackagerError(

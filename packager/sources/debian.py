@@ -1,6 +1,5 @@
 """Debian's packages, through this machine's apt and its mirror. apt checks them against Debian's signing keys."""
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -10,11 +9,11 @@ from pathlib import Path
 
 from packager.config.keys import Table
 from packager.errors import PackagerError
-from packager.support import cache, disk
+from packager.sources import tools
+from packager.support import cache
 from packager.support.resources import load_data
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
-COMPLETE = ".complete"
 
 
 class Packages(Table, frozen=True, kw_only=True):
@@ -78,11 +77,4 @@ def unpack(packages: Packages, root: Path) -> None:
 def install(name: str) -> Path:
     """A root folder in the cache, with one of the sets in `platforms/systems/debian.toml`."""
     packages = load_data("systems/debian.toml", dict[str, Packages])[name]
-    root = cache.root() / "tools" / f"{name}-{hashlib.sha256(repr(packages).encode()).hexdigest()[:12]}"
-    with disk.locked(cache.lock_for(root)):
-        cache.lease(root)
-        if not (root / COMPLETE).exists():
-            disk.remove(root)
-            unpack(packages, root)
-            (root / COMPLETE).touch()
-    return root
+    return tools.unpacked(name, packages, lambda root: unpack(packages, root))

@@ -43,7 +43,7 @@ def _credentials(path: Path, element: ElementTree.Element) -> tuple[str, str]:
 
 
 def _settings() -> tuple[Path, ElementTree.Element]:
-    path = Path.home() / ".m2" / "settings.xml"
+    path = Path(os.environ.get("PACKAGER_MAVEN_SETTINGS") or Path.home() / ".m2" / "settings.xml")
     try:
         return path, ElementTree.parse(path).getroot() if path.is_file() else ElementTree.Element("settings")
     except ElementTree.ParseError as error:

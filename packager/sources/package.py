@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from packager.binary import is_library_name
@@ -13,6 +13,7 @@ from packager.config.recipe import Recipe
 from packager.errors import MissingError, PackagerError, UsageError
 from packager.sources import download, registries
 from packager.sources.archive import MAX_ARCHIVE, Archive
+from packager.sources.owners import RECORD_FILES, Owner, Owners
 from packager.support import disk, net
 
 LICENCE_FILES = re.compile(
@@ -32,13 +33,22 @@ class Package:
     names: Sequence[str]
     file: Callable[[str], Path]
     size: Callable[[str], int]
-    license: str = NO_LICENSE
+    license: str = NO_LICENSE  # as its source declares it
+    unpacked_in: Path | None = None  # set for an archive
+    _owners: Owners = field(default_factory=Owners)
 
     def ending_in(self, pattern: str) -> list[str]:
         return [name for name in self.names if matches(name, (pattern, f"*/{pattern}"))]
 
     def licence_files(self) -> list[Path]:
         return [self.file(name) for name in self.names if LICENCE_FILES.fullmatch(name)]
+
+    def owner_of(self, file: Path) -> Owner | None:
+        """The package that one of its files belongs to, if conda, pip or dpkg has recorded that."""
+        for name in self.names if self.unpacked_in else ():
+            if matches(f"/{name}", (f"*/{pattern}" for pattern in RECORD_FILES)) or LICENCE_FILES.fullmatch(name):
+                self.file(name)
+        return self._owners.of(file, self.unpacked_in)
 
     def facts(self, recipe: Recipe, member: str) -> dict[str, str]:
         """What the build recorded about itself in the folders above `member`, nearest first."""
@@ -73,7 +83,9 @@ def is_header(name: str) -> bool:
 
 
 def useful_to(recipe: Recipe, *, headers: bool = False) -> Callable[[str], bool]:
-    named = [f"*/{pattern}" for pattern in (*recipe.fact_files, *recipe.main, *recipe.roots, *BUNDLE_FILES)]
+    named = [
+        f"*/{pattern}" for pattern in (*recipe.fact_files, *recipe.main, *recipe.roots, *BUNDLE_FILES, *RECORD_FILES)
+    ]
 
     def is_useful(name: str) -> bool:
         if is_library_name(name) or LICENCE_FILES.fullmatch(name) or (headers and is_header(name)):
@@ -137,4 +149,4 @@ def open_package(source: Source | str, wanted: Callable[[str], bool], scratch: P
     if is_library_name(path.name):
         return _unpacked(label, place, path.parent, [path.name], licence)
     archive = Archive(path, Path(tempfile.mkdtemp(dir=scratch)), wanted)
-    return Package(label, place, archive.names(), archive.file, archive.size, licence)
+    return Package(label, place, archive.names(), archive.file, archive.size, licence, archive.folder)

@@ -58,13 +58,14 @@ def _set_hash(table: MutableMapping[str, Any], digest: str) -> None:
 def pin_recipe(recipe: str | Path) -> dict[str, str]:
     """Downloads each source that has no hash, and writes the hash into the file. Returns them, by file name."""
     path = disk.user_path(recipe)
-    document = load(path)
     pinned = {}
-    for key, table in list(_sources(document)):
-        if _lacks_hash(table):
-            name, digest = _hash_of(path, key, table)
-            _set_hash(table, digest)
-            pinned[name] = digest
-    if pinned:
-        save(document, path)
+    with cache.locking_users_file(path):
+        document = load(path)
+        for key, table in list(_sources(document)):
+            if _lacks_hash(table):
+                name, digest = _hash_of(path, key, table)
+                _set_hash(table, digest)
+                pinned[name] = digest
+        if pinned:
+            save(document.as_string(), path, expected=document.unwrap())
     return pinned

@@ -1,7 +1,7 @@
 """Pinned programs that verification needs, unpacked into the cache."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -31,19 +31,31 @@ def _stamp(path: Path) -> tuple[int, int]:
     return status.st_size, int(status.st_mtime)
 
 
-def _unpack(source: Source, folder: Path) -> dict[str, tuple[int, int]]:
-    archive = Archive(download.cached(source), folder, lambda name: matches(name, source.provides))
-    return {name: _stamp(archive.file(name)) for name in archive.names()}
-
-
-def install(name: str, sources: Sequence[Source]) -> Path:
-    """One folder with the files that each source `provides`. A damaged one is unpacked again."""
-    folder = cache.root() / "tools" / f"{name}-{hashlib.sha256(msgspec.json.encode(sources)).hexdigest()[:12]}"
+def unpacked(name: str, contents: object, unpack: Callable[[Path], None]) -> Path:
+    """The folder in the cache that holds a tool. If it is absent or damaged, `unpack` fills it."""
+    folder = cache.root() / "tools" / f"{name}-{hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:12]}"
     with disk.locked(cache.lock_for(folder)):
         cache.lease(folder)
         if not _is_intact(folder):
             disk.remove(folder)
             with disk.writing(folder):
-                stamps = {file: stamp for source in sources for file, stamp in _unpack(source, folder).items()}
+                unpack(folder)
+                stamps = {file: _stamp(folder / file) for file in disk.walk(folder)}
                 (folder / "contents.json").write_bytes(msgspec.json.encode(stamps))  # last, as it marks completion
     return folder
+
+
+def _unpack(source: Source, folder: Path) -> None:
+    archive = Archive(download.cached(source), folder, lambda name: matches(name, source.provides))
+    for name in archive.names():
+        archive.file(name)
+
+
+def install(name: str, sources: Sequence[Source]) -> Path:
+    """One folder with the files that each source `provides`."""
+
+    def unpack_all(folder: Path) -> None:
+        for source in sources:
+            _unpack(source, folder)
+
+    return unpacked(name, sources, unpack_all)

@@ -41,21 +41,19 @@ def lock_for(entry: Path) -> Path:
     return root() / "locks" / f"{entry.parent.name}-{entry.name}"
 
 
+@contextmanager
+def locking_users_file(path: Path) -> Iterator[None]:
+    """Keeps other runs from changing a file of the user's. The lock lies in the cache, and not beside that file."""
+    name = hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()
+    with disk.temporarily_locked(root() / "locks" / f"file-{name}"):
+        yield
+
+
 def _own_entries(part: str) -> Iterator[Path]:
     for entry in sorted((root() / part).glob("*")):
         is_marked = entry.is_file() if part == "results" else lock_for(entry).is_file()
         if re.fullmatch(PARTS[part], entry.name) and is_marked:
             yield entry
-
-
-@contextmanager
-def _temporary_lock(path: Path) -> Iterator[None]:
-    try:
-        with disk.locked(path):
-            yield
-    finally:
-        with suppress(OSError):
-            path.unlink()
 
 
 class _Leases:
@@ -91,7 +89,7 @@ def lease(entry: Path) -> None:
     """Keeps `clear` away from an entry. Call it while holding the entry's lock."""
     with _leases.guard:
         if entry not in _leases.entries:
-            _leases.locks.enter_context(_temporary_lock(Path(f"{lock_for(entry)}.lease-{os.urandom(6).hex()}")))
+            _leases.locks.enter_context(disk.temporarily_locked(Path(f"{lock_for(entry)}.lease-{os.urandom(6).hex()}")))
             _leases.entries.add(entry)
 
 
@@ -120,7 +118,7 @@ def scratch() -> Iterator[Path]:
     """A temporary folder. Those that killed runs left behind are removed first."""
     _remove_unused("scratch")
     folder = root() / "scratch" / os.urandom(6).hex()
-    with _temporary_lock(lock_for(folder)):
+    with disk.temporarily_locked(lock_for(folder)):
         try:
             folder.mkdir(parents=True)
             with disk.writing(folder):

@@ -17,6 +17,7 @@ from packager.errors import PackagerError, UsageError
 from packager.support.parallel import stop_if_abandoned
 
 CHUNK = 1 << 20
+LONGEST_NAME_PART = 50  # of a temporary name, which must stay within the limit of 255 bytes
 LOCK = ".packager.lock"  # guards a folder that several runs may write to
 
 _thread_locks: dict[Path, threading.Lock] = {}
@@ -84,51 +85,141 @@ def writing(path: Path) -> Iterator[None]:
         raise PackagerError(f"Cannot write {path}: {error.strerror}", "Make room, then run this again.") from None
 
 
+def overwrite(path: Path, new: Path) -> None:
+    """Gives an existing file the content of `new`, for the cases where a rename would not keep it the same file.
+
+    The part that makes the file longer is written first. So if the disk is full, the old content is still whole.
+    """
+    with new.open("rb") as source, path.open("r+b") as file:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)  # two runs at once take turns
+        old_size = file.seek(0, os.SEEK_END)
+        try:
+            source.seek(old_size)
+            with path.open("ab") as end:
+                shutil.copyfileobj(source, end)
+        except OSError:
+            file.truncate(old_size)
+            raise
+        source.seek(0)
+        file.seek(0)
+        shutil.copyfileobj(source, file)
+        file.truncate()
+
+
+def _take_over_permissions(new: Path, old: Path) -> None:
+    """Gives `new` the mode, the access lists and, as far as this user may, the owner of `old`."""
+    status, times = old.stat(), new.stat()
+    with suppress(OSError):
+        if sys.platform != "win32":
+            os.chown(new, status.st_uid, status.st_gid)
+    with suppress(PermissionError):  # some file systems have no modes
+        shutil.copystat(old, new)
+        os.utime(new, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+
+def _move_between_disks(new: Path, path: Path) -> None:
+    if new.is_dir() and not new.is_symlink():
+        path.mkdir(exist_ok=True)
+        for entry in sorted(new.iterdir()):
+            move_into_place(entry, path / entry.name)
+    else:
+        with replacing(path, "new") as beside:
+            shutil.copy(new, beside, follow_symlinks=False)
+
+
+def move_into_place(new: Path, path: Path) -> None:
+    """Renames a finished file or folder. A file that is there passes on its permissions, and a mount point stays."""
+    if path.is_file() and not path.is_symlink():
+        _take_over_permissions(new, path)
+    try:
+        new.replace(path)
+    except OSError as error:
+        if error.errno == errno.EBUSY:  # the file is a mount point
+            overwrite(path, new)
+        elif error.errno == errno.EXDEV:
+            _move_between_disks(new, path)
+        else:
+            raise
+        remove(new)
+
+
 @contextmanager
 def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
-    """Yields a hidden name to write to, and renames it to `path` if all goes well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{suffix or os.urandom(6).hex()}.tmp")
-    remove(temporary)
-    try:
-        with writing(path):
+    """Yields a hidden name to write a file to, and moves that file into place if all goes well.
+
+    Give a `suffix` only while holding a lock. It makes the name a fixed one, so a later run removes what a kill left.
+    """
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary = path.with_name(f".{path.name[:LONGEST_NAME_PART]}.{suffix or os.urandom(6).hex()}.tmp")
+        temporary.unlink(missing_ok=True)
+        try:
             yield temporary
-            temporary.replace(path)
-    finally:
-        remove(temporary)
+            move_into_place(temporary, path)
+        finally:
+            temporary.unlink(missing_ok=True)
 
 
 def write_file(path: Path, data: bytes) -> None:
+    """For a file of the tool's own. `output.write` is for one that the user has named."""
     with replacing(path) as temporary:
         temporary.write_bytes(data)
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Holds a lock that Java's `FileChannel.lock` honours too. It dies with its process."""
+def _locked_between_processes(path: Path, *, wait: bool) -> Iterator[bool]:
     import fasteners
 
+    while True:
+        lock = fasteners.InterProcessLock(path)
+        if not lock.acquire(blocking=wait):
+            lock.lockfile.close()  # fasteners leaves it open after a failed attempt
+            yield False
+            return
+        try:
+            if os.fstat(lock.lockfile.fileno()).st_nlink:  # otherwise its last holder has removed this lock file
+                yield True
+                return
+        finally:
+            lock.release()
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Holds a lock that Java's `FileChannel.lock` honours too. It dies with its process."""
     with suppress(FileNotFoundError):  # one look only, since its last holder may remove it at any moment
         if not stat.S_ISREG(path.stat().st_mode):
             raise PackagerError("must be a lock file, and is something else", "Remove it.", file=path)
 
     # POSIX record locks belong to a process, so its own threads need a second lock.
-    inner = _thread_locks.setdefault(path.resolve(), threading.Lock())
-    if not inner.acquire(blocking=wait):
+    between_threads = _thread_locks.setdefault(path.resolve(), threading.Lock())
+    if not between_threads.acquire(blocking=wait):
         yield False
         return
     try:
-        outer = fasteners.InterProcessLock(path)
-        held = outer.acquire(blocking=wait)
-        try:
+        with _locked_between_processes(path, wait=wait) as held:
             yield held
-        finally:
-            if held:
-                outer.release()
-            elif outer.lockfile:  # fasteners leaves it open after a failed attempt
-                outer.lockfile.close()
     finally:
-        inner.release()
+        between_threads.release()
+
+
+@contextmanager
+def temporarily_locked(path: Path) -> Iterator[None]:
+    """Holds a lock, and removes its file afterwards."""
+    try:
+        with locked(path):
+            try:
+                yield
+            finally:
+                if sys.platform != "win32":
+                    path.unlink(missing_ok=True)
+    finally:
+        if sys.platform == "win32":  # there, removing it fails while anyone has it open
+            with suppress(OSError):
+                path.unlink()
 
 
 def noexec_mount(folder: Path) -> Path | None:

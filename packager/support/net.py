@@ -9,6 +9,7 @@ from http import HTTPStatus
 from typing import IO, TYPE_CHECKING, TypeVar, cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from packager.credentials import without_credentials
 from packager.errors import ForbiddenError, MissingError, PackagerError, TransientError, UsageError
 from packager.support import disk
 from packager.support.parallel import stop_if_abandoned
@@ -64,17 +65,13 @@ def local_path(location: str) -> str:
 
 def redacted(url: str) -> str:
     """The URL without its password and query, either of which can be a credential."""
-    scheme, _, rest = url.partition("://")
-    if not rest:
+    if "://" not in url:
         return url
-    without_query = rest.partition("?")[0].partition("#")[0]
-    authority, slash, path = without_query.partition("/")
-    host = authority.rpartition("@")[2]
-    return f"{scheme}://{host}{slash}{path}"
+    return without_credentials(url).partition("?")[0].partition("#")[0]
 
 
 def file_name(url: str) -> str:
-    return split(url).path.rpartition("/")[2]
+    return split(redacted(url)).path.rpartition("/")[2]
 
 
 def retrying(attempt: Callable[[], T], also: tuple[type[PackagerError], ...] = ()) -> T:

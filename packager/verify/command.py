@@ -17,18 +17,13 @@ from packager.config.products import builtin_products, find_product, load_recipe
 from packager.config.recipe import Product, Smoke
 from packager.config.systems import load_system
 from packager.config.verify_table import SystemEntry
-from packager.errors import MissingError, UsageError
+from packager.errors import MissingError, RecipeError, UsageError
 from packager.kinds import Os
 from packager.rules import Code
 from packager.support import cache, disk
 from packager.support.options import one_or_many
-from packager.verify.acceptance import (
-    acceptances_of_errors,
-    is_for_its_system,
-    unused,
-    with_acceptances,
-    write_acceptances,
-)
+from packager.verify import acceptance
+from packager.verify.acceptance import Acceptances
 from packager.verify.configuration import Configuration, read_configuration, require_known_package
 from packager.verify.judge import Judge
 from packager.verify.options import TIMEOUT, Options
@@ -96,38 +91,57 @@ def _check_arguments(require: str, cpu: str | None, *, static: bool, has_both_pl
         raise UsageError("--all-platforms takes every platform, so it goes without --platform.")
 
 
-def _judged(targets: Sequence[str], systems: Sequence[SystemEntry], options: Options, *, suggest: bool) -> Result:
+def _judged(
+    targets: Sequence[str], systems: Sequence[SystemEntry], options: Options, *, suggest: bool
+) -> tuple[Result, list[Path]]:
     with cache.scratch() as scratch:
         deployments = deployments_for(systems, options, scratch)
         judge = Judge(options, deployments, scratch)
         result = replace(result_of(judge.verdicts(targets)), nothing_to_load=tuple(judge.nothing_to_load))
         if not suggest:
-            return result
+            return result, judge.referenced
         from packager.verify.suggestions import suggestions_for
 
         statically, everywhere = dataclasses.replace(options, static=True), judge.systems_judged_on()
         found = suggestions_for(result.bundles, lambda jar: Judge(statically, everywhere, scratch).verdicts([str(jar)]))
-        return replace(result, suggestions=tuple(found))
+        return replace(result, suggestions=tuple(found)), judge.referenced
 
 
 def _with_exceptions(
     verdicts: list[Verdict], options: Options, configuration: Configuration, *, has_own_systems: bool
 ) -> list[Verdict]:
     """Applies what is accepted, and reports the exceptions that match nothing. A flag may have left a system out."""
-    accepted = configuration.table.accept
-    asked = [each for each in accepted if has_own_systems or any(is_for_its_system(each, v) for v in verdicts)]
-    problems = list(unused(asked, verdicts, configuration.path))
+    accepted, path = Acceptances(configuration.table.accept), configuration.path
+    in_use = accepted.in_use(verdicts)
+    problems = [acceptance.expired(each, path) for each in in_use if each.has_expired]
+    by_place = {verdict.place: verdict for verdict in verdicts}.values()
+    # A shared baseline has entries for other projects too, so only the file's own entries must be in use.
+    asked = (each for each in configuration.own_acceptances if each not in in_use)
+    asked = (each for each in asked if has_own_systems or any(acceptance.is_for_its_system(each, v) for v in by_place))
+    problems += (acceptance.unused(each, path) for each in asked)
     idle = (f"--ignore {pattern}" for pattern in options.ignore if pattern not in options.used_patterns)
     problems += (Problem(Code.UNUSED_ACCEPTANCE, each, "matches nothing", "Remove or correct it.") for each in idle)
     about_them = [with_problems(Verdict(platform="unknown", target="the exceptions"), problems)] if problems else []
-    return [*(with_acceptances(verdict, accepted) for verdict in verdicts), *about_them]
+    return [*map(accepted.applied_to, verdicts), *about_them]
 
 
-def _accepting_all(verdicts: list[Verdict], path: Path) -> list[Verdict]:
-    if new := acceptances_of_errors(verdicts):
-        write_acceptances(new, path)
-        log.info("Wrote %d accepted findings into %s. Give each its real reason.", len(new), path)
-    return [with_acceptances(verdict, new) for verdict in verdicts]
+def _accepting_all(verdicts: list[Verdict], configuration: Configuration) -> list[Verdict]:
+    if new := acceptance.acceptances_of_errors(verdicts, Acceptances(configuration.table.accept)):
+        acceptance.write_acceptances(new, configuration.path)
+        log.info("Wrote %d accepted findings into %s. Give each its real reason.", len(new), configuration.path)
+    return list(map(Acceptances(new).applied_to, verdicts))
+
+
+def _report_paths(report: list[str], inputs: list[str]) -> list[Path]:
+    """Earlier reports are emptied before anything else can go wrong."""
+    if not report:
+        return []
+    from packager.verify.reports.files import check_report_paths, clear_earlier_reports
+
+    paths, input_paths = list(map(disk.user_path, report)), [disk.user_path(each.removeprefix("@")) for each in inputs]
+    clear_earlier_reports(paths, input_paths)
+    check_report_paths(paths, input_paths)
+    return paths
 
 
 @cache.command()
@@ -158,18 +172,25 @@ def verify_load(
     require: str | None = None,
     timeout: float = TIMEOUT,
     verbose: bool = False,
+    load_test: bool = False,
+    report: str | Path | Iterable[str | Path] | None = None,
 ) -> Result:
     """Checks applications, images, trees, URLs, caches, archives, folders or libraries, or explains a saved error.
 
     What is not given comes from the table [verify] of `config` or ./packager.toml. The default target is `dist`.
     Unless `static` is set, this runs the libraries' code in a child process.
     """
+    reports = _report_paths(one_or_many(report), [*one_or_many(targets), *one_or_many(config), *one_or_many(recipe)])
     configuration = read_configuration(config, may_be_new=accept_all)
     table = configuration.table
-    require, smoke = require or (None if static else table.require) or "static", smoke or table.smoke
+    if static and not require and table.require not in (None, "static"):
+        cause = f'verify.require: "{table.require}" cannot be met by a static check'
+        fix = "Leave --static out, or set realLoad in a plug-in. To waive it for one run, pass --require static."
+        raise RecipeError(cause, fix, file=configuration.path)
+    require, smoke = require or table.require or "static", smoke or table.smoke
     _check_arguments(require, cpu, static=static, has_both_platform_options=all_platforms and bool(platform))
     own_product = load_recipe(disk.user_path(recipe), platform).product if recipe else None
-    own_libraries = one_or_many(libraries) or configuration.paths(table.libraries)
+    own_libraries = one_or_many(libraries) or list(table.libraries)
     options = Options(
         platform=named_platform(platform) if platform else None,
         version=version,
@@ -185,14 +206,15 @@ def verify_load(
         installed=tuple(map(require_known_package, one_or_many(installed) or table.installed)),
         hardened=hardened or table.hardened,
         static=static,
+        run_was_asked_for=load_test or bool(smoke) or require != "static",
         timeout=timeout,
-        smoke=_smoke(own_product, one_or_many(classpath) or configuration.paths(table.classpath), smoke),
+        smoke=_smoke(own_product, one_or_many(classpath) or list(table.classpath), smoke),
         cpu=cpu,
     )
-    named = one_or_many(targets) or configuration.paths(table.targets) or ["dist"]
+    named = one_or_many(targets) or list(table.targets) or ["dist"]
     systems = configuration.systems(one_or_many(system))
     judge = partial(_judged, named, systems, options, suggest=suggest)
-    result = judge() if suggest else unless_unchanged(named, systems, options, judge)
+    result = judge()[0] if suggest else unless_unchanged(named, systems, options, judge)
     verdicts = list(result.bundles)
     if min_os:
         _require_min_os_applied(min_os, verdicts)
@@ -201,5 +223,10 @@ def verify_load(
     verdicts = [_requiring(verdict, require, has_smoke_test=bool(smoke)) for verdict in verdicts]
     verdicts = _with_exceptions(verdicts, options, configuration, has_own_systems=not system)
     if accept_all:
-        verdicts = _accepting_all(verdicts, configuration.path)
-    return replace(result, ok=all(verdict.ok for verdict in verdicts), bundles=tuple(verdicts))
+        verdicts = _accepting_all(verdicts, configuration)
+    result = replace(result, ok=all(verdict.ok for verdict in verdicts), bundles=tuple(verdicts))
+    for path in reports:
+        from packager.verify.reports.files import write_report
+
+        write_report(result, path)
+    return result

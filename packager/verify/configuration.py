@@ -1,36 +1,33 @@
 """Finds the table `[verify]`, and reads its paths from where the file lies."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from msgspec import structs
 
 from packager.config.distributions import find_distribution, package_names, plain_name
-from packager.config.recipe_syntax import read_verify_table
-from packager.config.verify_table import CONFIG_FILE, SystemEntry, VerifyTable
+from packager.config.recipe_layers import MAX_INCLUDE_DEPTH, included_files
+from packager.config.recipe_syntax import Toml, mistake, read_verify_keys
+from packager.config.verify_table import CONFIG_FILE, Acceptance, SystemEntry, VerifyTable
 from packager.errors import UsageError
 from packager.support import disk
+
+# The entries of an included file are added to these lists. Any other key of the including file replaces its value.
+_ADDED_UP = ("accept", "libraries")
+_WITH_PATHS = ("targets", "libraries", "classpath")
 
 
 class Configuration(NamedTuple):
     path: Path  # it need not exist
-    table: VerifyTable
+    table: VerifyTable  # with the included files merged in, and with paths that start at the working folder
+    own_acceptances: tuple[Acceptance, ...] = ()  # those that stand in the file itself
+    included: tuple[Path, ...] = ()
 
-    def _beside(self, text: str) -> str:
-        if "://" in text or self.path.parent == Path():
-            return text
-        mark = "@" if text.startswith("@") else ""
-        parts = text.removeprefix(mark).split(os.pathsep)
-        return mark + os.pathsep.join(str(self.path.parent / disk.user_path(each)) for each in parts)
-
-    def paths(self, texts: Iterable[str]) -> list[str]:
-        return list(map(self._beside, texts))
-
-    def _with_path(self, entry: SystemEntry) -> SystemEntry:
-        is_a_name = find_distribution(entry.name.partition("@")[0]) is not None
-        return entry if is_a_name else structs.replace(entry, name=self._beside(entry.name))
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, *self.included, *map(disk.user_path, self.table.libraries)]
 
     def systems(self, named_by_flags: list[str]) -> list[SystemEntry]:
         """One that a flag names keeps what the file says is installed there."""
@@ -40,7 +37,7 @@ class Configuration(NamedTuple):
             require_known_package(package)
         chosen = [by_name.get(plain_name(name), SystemEntry(name=name)) for name in named_by_flags]
         named = (structs.replace(entry, name=name) for entry, name in zip(chosen, named_by_flags, strict=True))
-        return list(named) or list(map(self._with_path, own))
+        return list(named) or own
 
 
 def require_known_package(name: str) -> str:
@@ -50,10 +47,64 @@ def require_known_package(name: str) -> str:
     return name
 
 
+def _beside(file: Path, text: str) -> str:
+    """A path or a class path that a file names, as seen from the working folder."""
+    if "://" in text or file.parent == Path():
+        return text
+    mark = "@" if text.startswith("@") else ""
+    parts = text.removeprefix(mark).split(os.pathsep)
+    return mark + os.pathsep.join(str(file.parent / disk.user_path(each)) for each in parts)
+
+
+def _system_beside(file: Path, system: str | Toml) -> str | Toml:
+    if isinstance(system, dict):
+        return system | {"name": _system_beside(file, system["name"])}
+    return system if find_distribution(system.partition("@")[0]) else _beside(file, system)
+
+
+def _own_keys(file: Path) -> Toml:
+    keys = read_verify_keys(file)
+    for key in keys.keys() & _WITH_PATHS:
+        keys[key] = [_beside(file, text) for text in keys[key]]
+    if "systems" in keys:
+        keys["systems"] = [_system_beside(file, system) for system in keys["systems"]]
+    return keys
+
+
+def _tables(file: Path, includers: tuple[Path, ...] = ()) -> dict[Path, Toml]:
+    """The table of each file that a configuration is made of. A file comes after those that it includes."""
+    keys, tables, chain = _own_keys(file), dict[Path, Toml](), (*includers, file.resolve())
+    for name in keys.get("include", ()):
+        included = file.parent / disk.user_path(name)
+        if not included.is_file():
+            raise mistake(file, "verify.include", f"There is no file {included}")
+        if included.resolve() in chain or len(chain) > MAX_INCLUDE_DEPTH:
+            raise mistake(
+                file, "verify.include", f"It includes itself, or is nested more than {MAX_INCLUDE_DEPTH} deep"
+            )
+        its_tables = _tables(included, chain)
+        if not any(value for table in its_tables.values() for value in table.values()):
+            raise mistake(file, "verify.include", f"{name} has no keys in a table [verify], so it brings in nothing")
+        tables |= its_tables
+    return tables | {file.resolve(): keys}
+
+
+def _refuse_include_outside_the_table(path: Path, tables: dict[Path, Toml]) -> None:
+    """`include` at the top of a file brings in a product's keys only."""
+    for file in included_files(path):
+        if file not in tables and read_verify_keys(file):
+            raise mistake(
+                path, "verify.include", f"{file.name} has a table [verify], which counts only if it is named here"
+            )
+
+
 def read_configuration(named: str | Path | None, *, may_be_new: bool = False) -> Configuration:
-    """A ./packager.toml that does not speak of `verify` may be anything, and is not read."""
     path = disk.user_path(named or CONFIG_FILE)
-    is_absent = not path.is_file() and (may_be_new or not named)
-    if is_absent or (not named and b"verify" not in path.read_bytes().replace(b"\0", b"").lower()):
+    if not os.path.lexists(path) and (may_be_new or not named):
         return Configuration(path, VerifyTable())
-    return Configuration(path, read_verify_table(path))
+    tables, merged = _tables(path), Toml()
+    _refuse_include_outside_the_table(path, tables)
+    for table in tables.values():
+        merged |= table | {key: [*table.get(key, ()), *merged.get(key, ())] for key in _ADDED_UP}
+    own = msgspec.convert(tables.pop(path.resolve()), VerifyTable)
+    return Configuration(path, msgspec.convert(merged, VerifyTable), own.accept, tuple(tables))

@@ -66,6 +66,7 @@ class Judge:
         self._targets: list[_Target] = []
         self._failures: dict[str, PackagerError] = {}
         self.nothing_to_load: list[str] = []
+        self.referenced: list[Path] = []
 
     def _of_bundle(self, target: _Target, bundle: Bundle, options: Options) -> list[Verdict]:
         taking = {each: taken for each in self._named if (taken := deployment_taking(bundle, options, each))}
@@ -160,6 +161,7 @@ class Judge:
         application, verdicts = self._application(targets), []
         class_path, label = application.class_path, application.label
         self._failures |= class_path.unreadable
+        self.referenced += class_path.referenced
         for jar in class_path.judged:  # a pattern for a jar with no native code has matched too
             self._options.ignores(jar.origin)
         for deployment in deployments:

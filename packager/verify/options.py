@@ -36,6 +36,7 @@ class Options:
     hardened: bool = False
     # The real load
     static: bool = False
+    run_was_asked_for: bool = False  # then an application's code runs even where there is no sandbox
     timeout: float = TIMEOUT
     smoke: Smoke = Smoke()  # noqa: RUF009 - it is frozen
     cpu: str | None = None

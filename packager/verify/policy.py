@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
+from packager.credentials import without_credentials
 from packager.rules import Code
 from packager.verify.problems import Excuse, Problem
 from packager.verify.results import Finding, Result, Verdict
@@ -28,9 +29,9 @@ def _finding(problem: Problem) -> Finding:
     return kind(
         problem.code.value,
         severity,
-        problem.file,
-        problem.message,
-        problem.fix,
+        without_credentials(problem.file),
+        without_credentials(problem.message),
+        without_credentials(problem.fix),
         problem.chain,
         problem.install,
         problem.remedy,

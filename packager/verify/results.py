@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from packager.config.platforms import parse_platform
 from packager.config.recipe import Level
+from packager.credentials import without_credentials
 from packager.linker.floors import Floor
 from packager.rules import Severity
 
@@ -91,7 +92,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
         return structs.replace(self, findings=tuple(by_text.values()))
 
     def with_notes(self, *more: str) -> Self:
-        return structs.replace(self, notes=tuple(dict.fromkeys((*self.notes, *more))))
+        return structs.replace(self, notes=tuple(dict.fromkeys((*self.notes, *map(without_credentials, more)))))
 
 
 class Suggestion(Struct, frozen=True):

@@ -1,7 +1,10 @@
 """Remembers the static verdicts on a build's class path, since every build asks again."""
 
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from msgspec import Struct
 
 from packager.config.distributions import find_distribution
 from packager.config.verify_table import SystemEntry
@@ -13,30 +16,53 @@ from packager.verify.readers.reading import Location
 from packager.verify.results import Result
 
 
-def _stamps(target: str) -> list[object]:
-    """The size and the times of every file on the class path."""
-    entries = builds.entries_in(Location(target, Path(target), target))
-    files = (
-        file for entry in entries for file in [entry.path / name for name in disk.walk(entry.path)] or [entry.path]
-    )
-    return [Path(target).read_bytes(), *map(disk.stamp, files)]
+def _stamps(path: Path) -> list[str]:
+    """What differs once a file, or any file in a folder, has changed, come or gone."""
+    files = [path / name for name in disk.walk(path)] or [path]
+    return [ascii(disk.stamp(file)) for file in files if file.exists()]
+
+
+def _last_change(path: Path) -> int:
+    files = [path, *(path / name for name in disk.walk(path))]
+    return max((file.stat().st_ctime_ns for file in files if file.exists()), default=0)
+
+
+class _Remembered(Struct):
+    result: Result
+    used_patterns: set[str]
+    referenced: dict[str, list[str]]  # the stamps of what the jars' manifests lead to, by path
 
 
 def unless_unchanged(
-    targets: Sequence[str], systems: Sequence[SystemEntry], options: Options, judge: Callable[[], Result]
+    targets: Sequence[str],
+    systems: Sequence[SystemEntry],
+    options: Options,
+    judge: Callable[[], tuple[Result, Sequence[Path]]],
 ) -> Result:
-    """It is judged afresh wherever the answer could depend on any other file."""
+    """`judge` also returns the other paths that it has looked at. The result is reused only if none has changed."""
     are_named = all(find_distribution(each.name.partition("@")[0]) for each in systems)
     is_a_build = len(targets) == 1 and targets[0].endswith(builds.ENDING)
     if not (is_a_build and are_named and options.static) or options.smoke.classpath or options.is_for_bundles:
-        return judge()
+        return judge()[0]
     try:
-        key = ("verdicts", _stamps(targets[0]), systems, options)
+        entries = builds.entries_in(Location(targets[0], Path(targets[0]), targets[0]))
+        key = (
+            "verdicts",
+            targets[0],
+            Path(targets[0]).read_bytes(),
+            [_stamps(each.path) for each in entries],
+            systems,
+            options,
+        )
     except (OSError, PackagerError):
-        return judge()
-    if remembered := cache.recall(key, tuple[Result, set[str]]):
-        options.used_patterns.update(remembered[1])
-        return remembered[0]
-    result = judge()
-    cache.remember(key, (result, options.used_patterns))
+        return judge()[0]
+    remembered = cache.recall(key, _Remembered)
+    if remembered and all(_stamps(Path(path)) == stamps for path, stamps in remembered.referenced.items()):
+        options.used_patterns.update(remembered.used_patterns)
+        return remembered.result
+    started = time.time_ns()
+    result, referenced = judge()
+    stamps = {str(path): _stamps(path) for path in referenced}
+    if all(_last_change(path) < started for path in referenced):  # otherwise the stamps may not be of what was read
+        cache.remember(key, _Remembered(result, options.used_patterns, stamps))
     return result

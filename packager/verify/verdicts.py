@@ -64,7 +64,9 @@ def _with_smoke_test(plan: LoadPlan, verdicts: dict[Subject, Verdict]) -> dict[S
         return verdicts | {whole: structs.replace(tested, oldest_os=())}
     reached = {"level": tested.level, "runner": tested.runner, "loaded_on": tested.loaded_on}
     ran = with_entries | ({whole: verdicts[whole]} if verdicts[whole].runner else {})
-    return verdicts | {subject: structs.replace(verdict, **reached) for subject, verdict in ran.items()}
+    return verdicts | {
+        subject: structs.replace(verdict, **reached).with_notes(*tested.notes) for subject, verdict in ran.items()
+    }
 
 
 def _has_no_jvm(verdicts: dict[Subject, Verdict]) -> bool:

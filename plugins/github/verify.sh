@@ -4,13 +4,12 @@ set -euo pipefail
 
 arguments=()
 for ending in html json md sarif xml; do arguments+=("--report=$REPORTS/report.$ending"); done
-[ "$REAL_LOAD" = true ] || arguments+=(--static)
+if [ "$REAL_LOAD" = true ]; then arguments+=(--load-test); else arguments+=(--static); fi
 [ -z "$CONFIG" ] || arguments+=("--config=$CONFIG")
 while read -r system; do [ -z "$system" ] || arguments+=("--system=$system"); done <<<"${SYSTEMS//$'\r'/}"
 arguments+=(--)
 while read -r target; do [ -z "$target" ] || arguments+=("$target"); done <<<"${TARGETS//$'\r'/}"
 
-rm -f "$REPORTS/report.md"
 status=0
 "$PYTHON" -m packager verify-load "${arguments[@]}" || status=$?
 [ ! -f "$REPORTS/report.md" ] || cat "$REPORTS/report.md" >>"$GITHUB_STEP_SUMMARY"

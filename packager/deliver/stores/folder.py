@@ -33,7 +33,7 @@ class FolderStore:
             if tag != (current.tag if current else None):
                 return False
             # Under the lock one temporary name will do, and a rerun reuses what a kill left.
-            with disk.replacing(self.root / key, "new") as temporary:
+            with disk.replacing((self.root / key).resolve(), "new") as temporary:
                 temporary.write_bytes(data)
         return True
 
@@ -44,7 +44,7 @@ class FolderStore:
     def upload(self, key: str, file: HashedFile, advance: Progress) -> None:
         with (
             disk.locked(self.root / disk.LOCK),
-            disk.replacing(self.root / key, "new") as temporary,
+            disk.replacing((self.root / key).resolve(), "new") as temporary,
             temporary.open("wb") as copy,
         ):
             for part in file.parts():

@@ -1,5 +1,7 @@
 """Problems of jars that ship native code, but not for the platform that was asked about."""
 
+import glob
+import shlex
 from collections.abc import Iterable, Iterator
 
 from packager.config.jar_words import BuiltFor, claim_of, family_of, jar_words
@@ -23,7 +25,7 @@ from packager.verify.problems import Problem
 
 FIX = (
     "Take a version, or add a jar with a classifier, that has {platform}. "
-    "If the application works without this native code, pass --ignore '{name}'."
+    "If the application works without this native code, pass --ignore {name}."
 )
 
 
@@ -43,7 +45,9 @@ def _platforms_of(files: Iterable[NativeFile]) -> str:
 
 def _problem(file: str, name: str, files: list[NativeFile], platform: Platform) -> Problem:
     message = f"has native code for {_platforms_of(files)}, and none for {platform.os_and_arch}"
-    return Problem(Code.UNSUPPORTED_PLATFORM, file, message, FIX.format(platform=platform.os_and_arch, name=name))
+    return Problem(
+        Code.UNSUPPORTED_PLATFORM, file, message, FIX.format(platform=platform.os_and_arch, name=shlex.quote(name))
+    )
 
 
 def _is_for_another_os(jar: Jar, platform: Platform) -> bool:
@@ -78,7 +82,7 @@ def unserved_libraries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
             families.setdefault(family_of(file.name), []).append(file)
     if family_of(jar.name) not in selection.jar_families:
         if families and not _is_for_another_os(jar, plan.platform):
-            yield _problem(jar.name, jar.name, files, plan.platform)
+            yield _problem(jar.name, glob.escape(jar.name), files, plan.platform)
     elif selection.libraries.get(jar):  # it may be merged from several jars, of which one lacks the platform
         for family, builds in families.items():
             if (build := _telling_build(builds, plan.platform)) and _is_unserved_jni_library(build, plan):

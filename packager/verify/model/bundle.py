@@ -25,6 +25,7 @@ class Bundle:
     # Set if it lies where the clients of a built-in product look, so that no other library can be its entry.
     product: Product | None = None
     in_cache: bool = False
+    is_in_an_application: bool = False  # it came in a jar or an image, so it may be anyone's
     _read: dict[tuple[Path, str], Library] = field(default_factory=dict, init=False)
 
     @property

@@ -47,6 +47,7 @@ class ClassPath:
         self.jars: list[Jar] = []
         self.unreadable: dict[str, PackagerError] = {}  # by origin
         self.absent: dict[Jar, list[str]] = {}  # what a jar's Class-Path names in vain. Java passes over that
+        self.referenced: list[Path] = []  # where the jars' manifests and launchers have led, or might have
 
     @property
     def judged(self) -> list[Jar]:
@@ -70,7 +71,10 @@ class ClassPath:
 
     def _next_entries(self, jar: Jar) -> Iterator[ClassPathEntry]:
         entry = jar.entry
+        if jar.manifest.get("main-class", "") in jar_words().launchers:
+            self.referenced.append(entry.path.parent)
         for named in _led_to(jar) if entry.path.is_file() else ():
+            self.referenced.append(entry.path.resolve().parent / named)
             if found := entry.disk.at(entry.path, named):
                 archive, separator, inside = entry.label.rpartition("!")
                 label = archive + separator + os.path.normpath(Path(inside).parent / named)

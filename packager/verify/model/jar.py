@@ -189,7 +189,10 @@ class Jar:
 
     def _scan_classes(self, members: list[str]) -> None:
         latest: dict[str, int] = {}
-        for member, data in zip(members, self._contents.starts(members, MAX_CLASS_FILE), strict=True):
+        for member, data in zip(members, self._contents.starts(members, MAX_CLASS_FILE + 1), strict=True):
+            if len(data) > MAX_CLASS_FILE:
+                cause = f"has the class {member}, which is above the limit of {MAX_CLASS_FILE >> 20} MiB"
+                raise PackagerError(cause, "Split that class, or leave the jar out.", file=self.origin)
             self.allowance.spend(size=len(data))
             name, release = self.resource_of(member.removesuffix(".class"))
             if not name.startswith(VERSIONS):

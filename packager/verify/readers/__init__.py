@@ -48,7 +48,8 @@ def _read(location: Location, context: Context) -> Reading:
         if reading := reader(location, context):
             return reading
     problem = "is not a regular file" if location.path.exists() else "does not exist"
-    raise MissingError(problem, "Run `packager bundle` first, or name what to verify.", file=location.label)
+    fix = "Run `packager bundle` first, or name what to verify." if location.text == "dist" else "Check the path."
+    raise MissingError(problem, fix, file=location.label)
 
 
 def label_of(text: str) -> str:

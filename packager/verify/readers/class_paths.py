@@ -89,6 +89,6 @@ def entries_of(class_path: str) -> list[ClassPathEntry]:
 
 
 def read_list(location: Location, _context: Context) -> Reading | None:
-    is_list = os.pathsep in location.text or location.path.name in WILDCARDS
+    is_list = (os.pathsep in location.text and "://" not in location.text) or location.path.name in WILDCARDS
     entries = entries_of(location.text) if is_list else []
     return Reading(class_path=entries) if entries else None

@@ -138,7 +138,8 @@ def _cached_bundles(disk: _ImageDisk, context: Context) -> Iterator[Bundle]:
     if place := disk.place_of(folder):
         reading = bundle_folders.read_cache(Location(folder, place[0], folder, is_temporary=True), context)
         for bundle in reading.bundles if reading else ():
-            yield replace(bundle, label=f"{disk.root.name}!{folder}/{Path(bundle.label).relative_to(place[0])}")
+            label = f"{disk.root.name}!{folder}/{Path(bundle.label).relative_to(place[0])}"
+            yield replace(bundle, label=label, is_in_an_application=True)
 
 
 def read(location: Location, context: Context) -> Reading | None:

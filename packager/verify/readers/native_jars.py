@@ -52,7 +52,7 @@ def _unpacked(archive: Archive, listing: str, inner_folder: str, names: list[str
     absent = list(_unpack(archive, listing, inner_folder, names, folder))
     bundle = bundle_in(folder, label, temporary=True)
     others = [problem for problem in bundle.problems if problem.file not in (each.file for each in absent)]
-    return replace(bundle, problems=(*absent, *others))
+    return replace(bundle, problems=(*absent, *others), is_in_an_application=True)
 
 
 def _for_djl(archive: Archive, listing: str, label: str, folder: Path) -> Bundle:

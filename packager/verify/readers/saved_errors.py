@@ -17,6 +17,7 @@ from packager.verify.load_errors import problems_in
 from packager.verify.model.bundle import Bundle
 from packager.verify.readers.files import ARCHIVE_NAME
 from packager.verify.readers.reading import Context, Location, Reading
+from packager.verify.secrets import without_option_lines
 
 STANDARD_INPUT = "-"
 SHELL_PIPES = ("/dev/fd/", "/proc/self/fd/", "/dev/stdin")  # any other pipe may never get a writer
@@ -51,7 +52,9 @@ def read(location: Location, _context: Context) -> Reading | None:
     data, label = _content(location), location.label
     if len(data) > MAX_LOG:
         raise PackagerError(f"is above the limit of {MAX_LOG >> 20} MiB", "Give only the stack trace.", file=label)
-    problems = problems_in(data.decode(json.detect_encoding(data), errors="replace"))[:MOST_FINDINGS]
+    problems = problems_in(without_option_lines(data.decode(json.detect_encoding(data), errors="replace")))[
+        :MOST_FINDINGS
+    ]
     if not problems:
         refuse_web_page(data[:HEAD_SIZE], label)
         fix = "Give the whole stack trace, with each 'Caused by', or name a jar or a library."

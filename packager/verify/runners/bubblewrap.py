@@ -1,38 +1,42 @@
-"""bubblewrap, which takes the network away from a real load, or puts the load inside an image."""
+"""bubblewrap, the program that confines a load test on Linux."""
 
 import shutil
 import subprocess
 import sys
 from functools import cache
 
-from packager.verify.runners.runner import NoRunnerError, end_of
+from packager.verify.runners.child import Exit, end_of
 
-WITHOUT_NETWORK = ("--unshare-net", "--die-with-parent", "--dev-bind", "/", "/")
-ISOLATED = ("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL")
+# No network, no sight of other processes, no privilege, and no life after this process has ended.
+ISOLATED = ("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "localhost")
+CPU_FACTS = "/sys/devices/system/cpu"  # libraries read these to choose their code
+KERNEL_FOLDERS = ("--proc", "/proc", "--dev", "/dev", "--ro-bind-try", CPU_FACTS, CPU_FACTS)
 FIRST_SIGNAL_STATUS = 128  # it exits with this plus the signal that ended its child
 
 
 @cache
-def _refusal(command: tuple[str, ...]) -> str | None:
-    done = subprocess.run(
-        [*command, sys.executable, "-V"], capture_output=True, text=True, errors="replace", check=False
-    )
+def _refusal_of(program: str) -> str | None:
+    command = [program, *ISOLATED, "--ro-bind", "/", "/", *KERNEL_FOLDERS, program, "--version"]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     return end_of(done.stderr) if done.returncode else None
 
 
-def without_network() -> list[str]:
-    """The start of a command line. It is empty where that cannot be enforced."""
-    program = shutil.which("bwrap")
-    return [program, *WITHOUT_NETWORK] if program and _refusal((program, *WITHOUT_NETWORK)) is None else []
-
-
-def isolated() -> list[str]:
-    """The start of a command line, to which the mounts must be added."""
+def why_unavailable() -> str | None:
+    """Sentences that say why this machine has no sandbox, and how to get one. None if it has one."""
     program = shutil.which("bwrap") if sys.platform == "linux" else None
     if program is None:
-        raise NoRunnerError("A real load inside it needs Linux with bubblewrap. Try `apt install bubblewrap`.")
-    if refusal := _refusal((program, *ISOLATED, "--ro-bind", "/", "/", "--proc", "/proc")):
-        raise NoRunnerError(
-            f"bubblewrap cannot make a sandbox here ({refusal}). Allow user namespaces, or run it on another machine."
-        )
-    return [program, *ISOLATED]
+        return "A sandbox needs Linux with bubblewrap. Try `apt install bubblewrap`."
+    if refusal := _refusal_of(program):
+        return f"bubblewrap cannot make a sandbox here ({refusal}). Allow user namespaces, or use another machine."
+    return None
+
+
+def command() -> list[str]:
+    """The start of a command line, to which the mounts must be added."""
+    return [str(shutil.which("bwrap")), *ISOLATED]
+
+
+def exit_of_child(ending: Exit) -> Exit:
+    """With a negative status for a signal, as if the child had been started without bubblewrap."""
+    status = ending.status or 0
+    return ending._replace(status=FIRST_SIGNAL_STATUS - status) if status > FIRST_SIGNAL_STATUS else ending

@@ -11,11 +11,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 MAX_OUTPUT = 4 << 20
+QUOTED_OUTPUT = 300  # characters
 
 
 class Exit(NamedTuple):
     status: int | None  # None when the time ran out
     output: str
+
+
+def end_of(output: str) -> str:
+    return " ".join(output.split())[-QUOTED_OUTPUT:]
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from packager.binary import is_library_name
 from packager.config.distributions import Distribution, clean_system
+from packager.config.names import matches
 from packager.config.platforms import Platform, is_host
 from packager.config.systems import load_system
 from packager.config.versions import numbers
 from packager.kinds import Libc, Os
 from packager.sources import debian, tools
 from packager.verify.planning.plan import LoadPlan
+from packager.verify.runners import bubblewrap, host_files
 from packager.verify.runners.guest import ARM_GLIBC, ArmJvm, CLibrary, pinned_glibc, x86_jvm
 from packager.verify.runners.inside import InsideJvm
 from packager.verify.runners.jdk import native_jdk
@@ -20,6 +22,7 @@ from packager.verify.runners.jvm import Jvm
 from packager.verify.runners.musl import MuslLinker
 from packager.verify.runners.preload import Preloader
 from packager.verify.runners.runner import NoRunnerError, Runner
+from packager.verify.runners.sandbox import Sandbox, with_linked_files
 from packager.verify.runners.wine import wine_session
 from packager.verify.systems.files import file_at
 from packager.verify.systems.roots import Root
@@ -98,14 +101,47 @@ def runner_for(
         )
 
 
+def _input_files(plan: LoadPlan) -> list[Path]:
+    """The native files of a plan, and the folders that belong to them. A single library's folder does not."""
+    paths = [plan.application.scratch]
+    for bundle in plan.application.bundles:
+        paths += bundle.paths if bundle.entry else with_linked_files(bundle.folder)
+    folders = {path for path in paths if path.is_dir()}
+    return list(
+        dict.fromkeys([*paths, *(each.path for each in plan.libraries() if folders.isdisjoint(each.path.parents))])
+    )
+
+
+def _sandbox_for(plan: LoadPlan, runner: Runner) -> Sandbox:
+    required = [name for subject in plan.subjects for name in subject.graph.host_requirements]
+    installed = [*required, *plan.deployment.distribution.has] if plan.platform.os == Os.LINUX else []
+    has_smoke_test = bool(plan.subjects[-1].smoke.main_class)
+    needs_the_jdk = any(matches(name, load_system(Os.LINUX).in_jdk) for name in required)
+    sandbox = Sandbox(runner.work)
+    sandbox.show(_input_files(plan))
+    sandbox.show(runner.own_files(with_desktop=has_smoke_test or needs_the_jdk))
+    sandbox.show(host_files.of_a_clean_system(installed))
+    sandbox.devices = host_files.driver_devices(installed)
+    return sandbox
+
+
+def _require_permission_to_run(plan: LoadPlan, why_no_sandbox: str) -> None:
+    application = plan.application
+    is_an_application = application.has_class_path or any(each.is_in_an_application for each in application.bundles)
+    if is_an_application and not plan.options.run_was_asked_for:
+        raise NoRunnerError(f"{why_no_sandbox} To run the application's code without one, pass --load-test.")
+
+
 @contextmanager
 def runner_for_plan(plan: LoadPlan, work: Path, glibc_needed: str) -> Iterator[Runner]:
     """A root with a JVM is entered. One with none lends its dynamic linker and libraries to a JVM of ours."""
-    root, application, cpu = plan.root, plan.application, plan.options.cpu
+    root, cpu = plan.root, plan.options.cpu
     if root and root.start.java:
-        shared = [application.scratch, *(bundle.folder for bundle in application.bundles)]
         cpu_model = load_system(Os.LINUX).cpu_models[cpu] if cpu and root.arch == "x86_64" else None
-        yield InsideJvm(root, work, shared, cpu_model, hardened=plan.deployment.is_hardened)
-    else:
-        with runner_for(plan.platform, work, plan.deployment.distribution, cpu, glibc_needed) as runner:
-            yield runner
+        yield InsideJvm(root, work, _input_files(plan), cpu_model, hardened=plan.deployment.is_hardened)
+        return
+    if why_no_sandbox := bubblewrap.why_unavailable():
+        _require_permission_to_run(plan, why_no_sandbox)
+    with runner_for(plan.platform, work, plan.deployment.distribution, cpu, glibc_needed) as runner:
+        runner.sandbox = None if why_no_sandbox else _sandbox_for(plan, runner)
+        yield runner

@@ -70,15 +70,16 @@ class Script:
             entry: owner
             for entry, owner in (owners.items() if self.asks_own_loaders and self.runner.has_jvm else ())
             if owner and owner.jar and owner.library.load
-            if self.runner.is_inside or not is_misled_on_this_machine(owner)
+            if self.runner.is_confined or not is_misled_on_this_machine(owner)
         }
 
     @cached_property
     def classes_to_initialise(self) -> list[str]:
-        """Those with native methods that the other entries serve. This runs unknown code, so it needs no network."""
+        """Those with native methods that the other entries serve. This runs unknown code, so it needs a sandbox."""
         jar, class_path = self.subject.jar, self.plan.application.class_path
         unknown = [each for each in self.subject.entries if each not in self.known_loaders and jni_exports(each).is_jni]
-        if not (jar and unknown and self.asks_own_loaders and self.runner.is_offline):
+        can_tell_what_they_load = self.runner.has_jvm and self.plan.platform.os == Os.LINUX
+        if not (jar and unknown and self.asks_own_loaders and self.runner.is_confined and can_tell_what_they_load):
             return []
         named = {class_of(symbol) for library in unknown for symbol in jni_exports(library).names}
         holders = filter(None, (jar, *(class_path.jar_with_class(name, jar) for name in sorted(named))))

@@ -1,13 +1,14 @@
 """The launcher in a Linux JVM on another system than this one: another glibc, another CPU, or both."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packager.config.distributions import USUAL_PAGE_SIZE
 from packager.errors import PackagerError
 from packager.sources import debian
+from packager.verify.runners import host_files
 from packager.verify.runners.jvm import Jvm
 from packager.verify.runners.runner import NoRunnerError, pinned_tool
 
@@ -49,6 +50,12 @@ def linked_folder(libraries: Mapping[str, Path], folder: Path) -> Path:
     return folder
 
 
+def guest_files(emulator: Sequence[str], work: Path, system_files: Iterable[Path]) -> list[Path]:
+    """What a sandbox must show for another system to run: qemu, and the folders of that system's libraries."""
+    qemu = host_files.libraries_for([Path(emulator[0])]) if emulator else []
+    return [*qemu, *{file.parent for file in system_files}, *work.glob("system/*")]
+
+
 class GuestJvm(Jvm):
     """With no `c_library`, the JDK must suit this machine's or, under qemu's `-L`, that folder's."""
 
@@ -58,7 +65,7 @@ class GuestJvm(Jvm):
         super().__init__(jdk, work)
         self.name = "qemu" if emulator else "native"
         self.loaded_on = ", ".join([c_library.title, *parts] if c_library else parts)
-        self._before_java = list(emulator)
+        self._before_java, self._emulator = list(emulator), emulator
         # Code that a JVM compiles must be translated again, which is slower than interpreting it.
         self._interpreting = ["-Xint"] if emulator else []
         if c_library:
@@ -67,6 +74,12 @@ class GuestJvm(Jvm):
             self.system_files = frozenset(
                 path.resolve() for path in (c_library.dynamic_linker, *c_library.libraries.values())
             )
+
+    def own_files(self, *, with_desktop: bool) -> list[Path]:
+        return [
+            *super().own_files(with_desktop=with_desktop),
+            *guest_files(self._emulator, self.work, self.system_files),
+        ]
 
     def java(self) -> list[str]:
         return [*self._before_java, *super().java(), *self._interpreting]
@@ -95,6 +108,9 @@ class ArmJvm(GuestJvm):
             parts.append(f"{page_size >> 10} KB pages")
         jdk = next(self.root.glob("usr/lib/jvm/*/bin/java")).parents[1].resolve()
         super().__init__(jdk, work, emulator, c_library, parts)
+
+    def own_files(self, *, with_desktop: bool) -> list[Path]:
+        return [self.root, *guest_files(self._emulator, self.work, self.system_files)]
 
     def host_path(self, guest_path: str) -> Path:
         in_root = self.root / guest_path.lstrip("/")

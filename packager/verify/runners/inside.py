@@ -7,17 +7,18 @@ from pathlib import Path
 from packager.binary import read_library
 from packager.config.platforms import host_platform
 from packager.verify.runners import bubblewrap
-from packager.verify.runners.child import Exit, run_child
+from packager.verify.runners.child import Exit, end_of, run_child
 from packager.verify.runners.jvm import EXCEPTION_LOG, QUIET_OPTIONS, Jvm
-from packager.verify.runners.runner import JvmError, NoRunnerError, end_of
+from packager.verify.runners.runner import EVENT_PREFIX, JvmError, NoRunnerError, events_in
+from packager.verify.secrets import Secrets
 from packager.verify.systems.files import behind_links, has_folder
 from packager.verify.systems.roots import Root
 from packager.verify.systems.start import User
 
 OURS = "/.packager"  # where this tool's files appear inside
 MADE_BY_AN_ENGINE = ("proc", "dev", "sys", OURS[1:])
-CPU_FACTS = "/sys/devices/system/cpu"  # libraries read these to choose their code
 STRANGER = User(54321, 54321, "/")  # who runs it when it is hardened
+QUOTING_EVENTS = ("failed", "threw", "broke", "unfit", "skipped", "absent")
 SCRATCH_FOLDERS = ("/tmp", "/var/tmp")
 # bubblewrap cannot mount with noexec, and keeps that flag on what it binds.
 WITH_NOEXEC_FOLDER = '"$0" -t tmpfs -o noexec none noexec && exec "$@"'
@@ -32,18 +33,28 @@ def _static_qemu(arch: str) -> Path:
 
 
 class InsideJvm(Jvm):
-    is_inside = is_offline = True
+    is_inside = True
 
     def __init__(
-        self, root: Root, work: Path, shared: Sequence[Path], cpu_model: str | None, *, hardened: bool
+        self, root: Root, work: Path, inputs: Sequence[Path], cpu_model: str | None, *, hardened: bool
     ) -> None:
-        """The files below each of `shared` keep their places among each other."""
+        """`inputs` are the files and folders that it may read. They keep their places among each other."""
         assert root.start.java
         super().__init__(Path(root.start.java), work)
         self._root, self._is_hardened, self._java = root, hardened, root.start.java
-        self._sandbox = bubblewrap.isolated()
+        if reason := bubblewrap.why_unavailable():
+            raise NoRunnerError(f"A real load inside it needs a sandbox. {reason}")
+        start = root.start
+        self._secrets = Secrets(start.environment, start.command.options, lambda name: has_folder(root.files, name))
         self._user = STRANGER if hardened else root.start.user
-        self._bound = {path: f"{OURS}/{number}" for number, path in enumerate((work, *shared))}
+        outside = [path for path in (work, *inputs) if not path.is_relative_to(root.files.top)]
+        folders = list(dict.fromkeys(path if path.is_dir() else path.parent for path in outside))
+        self._bound = {
+            path: f"{OURS}/{folders.index(path)}"
+            if path.is_dir()
+            else f"{OURS}/{folders.index(path.parent)}/{path.name}"
+            for path in outside
+        }
         self._emulator = []
         if cpu_model or root.arch != host_platform().arch:
             self._emulator = [self.guest_path(_static_qemu(root.arch)), *(["-cpu", cpu_model] if cpu_model else [])]
@@ -51,6 +62,9 @@ class InsideJvm(Jvm):
         self.loaded_on = "its own JVM, hardened" if hardened else "its own JVM"
         self._folder: str | None = None  # a bundle's smoke test may write where it runs, so it gets a folder of its own
         root.files.complete()
+
+    def own_files(self, *, with_desktop: bool) -> list[Path]:
+        return []
 
     def prepare_for_application(self, library_folders: Sequence[Path]) -> None:
         start = self._root.start
@@ -61,10 +75,10 @@ class InsideJvm(Jvm):
         for folder, place in ((self._root.files.top, ""), *self._bound.items()):
             if path.is_relative_to(folder):
                 return "/".join((place, *path.relative_to(folder).parts)) or "/"
-        self._bound[path] = f"{OURS}/{len(self._bound)}/{path.name if ':' not in path.name else 'entry.jar'}"
+        self._bound[path] = f"{OURS}/file-{len(self._bound)}/{path.name if ':' not in path.name else 'entry.jar'}"
         return self._bound[path]
 
-    def _own_files(self) -> Iterator[Sequence[str | Path]]:
+    def _files_of_the_root(self) -> Iterator[Sequence[str | Path]]:
         files = self._root.files
         for name in (name for name in files.names_in("") if name not in MADE_BY_AN_ENGINE):
             if target := files.link_target(name):
@@ -90,9 +104,9 @@ class InsideJvm(Jvm):
 
     def _arguments(self) -> Iterator[Sequence[str | Path]]:
         root, user = self._root, self._user
-        yield "--uid", str(user.number), "--gid", str(user.group), "--hostname", "localhost"
-        yield from self._own_files()
-        yield "--proc", "/proc", "--dev", "/dev", "--ro-bind-try", CPU_FACTS, CPU_FACTS
+        yield "--uid", str(user.number), "--gid", str(user.group)
+        yield from self._files_of_the_root()
+        yield bubblewrap.KERNEL_FOLDERS
         yield from self._writable_folders()
         yield from (("--ro-bind", path, place) for path, place in self._bound.items())
         yield "--bind", self.work / EXCEPTION_LOG, self.guest_path(self.work / EXCEPTION_LOG)
@@ -120,13 +134,19 @@ class InsideJvm(Jvm):
         options = [*QUIET_OPTIONS, f"-Xlog:exceptions=info:file={self.guest_path(log)}::filecount=0"]
         options += ["-Dpackager.inside=true", *self._root.start.command.options, *(["-Xint"] if self._emulator else [])]
         arguments = [word for group in self._arguments() for word in group]
-        command = [*self._sandbox, *arguments, *([] if lazy else ["--setenv", "LD_BIND_NOW", "1"]), "--"]
+        command = [*bubblewrap.command(), *arguments, *([] if lazy else ["--setenv", "LD_BIND_NOW", "1"]), "--"]
         command += [*self._emulator, self._java, *options, "-cp", path, self.MAIN_CLASS]
         if any("\0" in str(word) for word in command):
             raise JvmError("its configuration holds a NUL character")
-        return run_child(
-            [*(self._with_noexec_folder() if self._is_hardened else []), *command], {}, self.work, timeout, feed
-        )
+        before = self._with_noexec_folder() if self._is_hardened else []
+        status, output = bubblewrap.exit_of_child(run_child([*before, *command], {}, self.work, timeout, feed))
+        return Exit(status, "\n".join(map(self._without_secrets, output.split("\n"))))
+
+    def _without_secrets(self, line: str) -> str:
+        """Only the events that quote the application can hold one. The others repeat what this tool has said."""
+        for event, text in events_in(line):
+            return f"{EVENT_PREFIX} {event} {self._secrets.hidden_in(text)}" if event in QUOTING_EVENTS else line
+        return self._secrets.hidden_in(line)
 
     def _failure_to_start(self, ending: Exit) -> NoRunnerError:
         reason = end_of(ending.output)

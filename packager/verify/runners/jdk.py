@@ -3,15 +3,15 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from packager.config.platforms import Platform, host_platform, parse_platform
 from packager.errors import PackagerError
 from packager.sources import tools
 from packager.support import cache, disk
-from packager.verify.runners.child import run_child
-from packager.verify.runners.runner import SETUP_TIMEOUT, NoRunnerError, clean_environment, end_of, pinned_tool
+from packager.verify.runners.child import end_of, run_child
+from packager.verify.runners.runner import SETUP_TIMEOUT, NoRunnerError, clean_environment, pinned_tool
 
 # Bytecode for Java 8, in words that JDK 8 knows too.
 JAVAC_OPTIONS = ("-source", "8", "-target", "8", "-nowarn", "-Xlint:-options", "-proc:none", "-encoding", "UTF-8")
@@ -41,16 +41,16 @@ def native_jdk(work: Path) -> Path:
     return next(pinned_tool(f"jdk-{platform.system}").glob("**/jvm"))
 
 
-def linked_classpath(entries: Sequence[Path], work: Path) -> list[str]:
+def linked_classpath(entries: Sequence[Path], work: Path, to_copy: Container[Path] = ()) -> list[str]:
     """Names in `work` for the entries, so that no user's path has to pass through a command line."""
     folder = work / f"classpath-{os.urandom(4).hex()}"
     folder.mkdir()
     names = [f"{index}.jar" if entry.is_file() else str(index) for index, entry in enumerate(entries)]
     for entry, name in zip(entries, names, strict=True):
-        if os.name != "nt":
+        if os.name != "nt" and entry not in to_copy:  # on Windows, making a symbolic link takes a privilege
             (folder / name).symlink_to(entry.absolute())
-        elif entry.is_file():  # on Windows, making a symbolic link takes a privilege
-            disk.link_or_copy(entry, folder / name)
+        elif entry.is_file():
+            shutil.copyfile(entry, folder / name)
         else:
             shutil.copytree(entry, folder / name)
     return [f"{folder.name}/{name}" for name in names]
@@ -72,8 +72,7 @@ def _run_javac(sources: Sequence[Path], classpath: Sequence[Path], work: Path) -
 
 def compile_java(sources: Sequence[Path], classpath: Sequence[Path], work: Path, into: Path) -> None:
     files = [file for entry in classpath for file in ([entry / name for name in disk.walk(entry)] or [entry])]
-    # Not `disk.stamp`: a real load makes a hard link to JNA's jar, which changes that file's ctime.
-    key = ("classes", [source.read_bytes() for source in sources], [(file, file.stat().st_mtime_ns) for file in files])
+    key = ("classes", [source.read_bytes() for source in sources], list(map(disk.stamp, files)))
     classes = cache.recall(key, dict[str, bytes])
     if classes is None:
         classes = _run_javac(sources, classpath, work)

@@ -7,23 +7,22 @@ from itertools import takewhile
 from pathlib import Path
 
 from packager.config.platforms import Platform
-from packager.verify.runners.child import Exit, run_child
-from packager.verify.runners.guest import find_qemu
-from packager.verify.runners.runner import BIND_NOW, Command, Transcript, clean_environment, pinned_tool
+from packager.verify.runners.child import Exit
+from packager.verify.runners.guest import find_qemu, guest_files
+from packager.verify.runners.runner import BIND_NOW, Command, Runner, Transcript, clean_environment, pinned_tool
 
 _DEBUG_LINE = re.compile(r"\s*\d+:")  # LD_DEBUG starts each line with the process's id
 
 
-class Preloader:
+class Preloader(Runner):
     """The dynamic linker preloads the libraries into a small program."""
 
     name = "qemu"
-    loaded_on: str | None = "glibc 2.34's dynamic linker, with no JVM"
-    has_jvm = is_inside = is_offline = False
-    system_files: frozenset[Path] = frozenset()
+    loaded_on = "glibc 2.34's dynamic linker, with no JVM"
 
     def __init__(self, platform: Platform, work: Path) -> None:
-        self.qemu, self.work = find_qemu(platform.arch), work
+        super().__init__(work)
+        self.qemu = find_qemu(platform.arch)
         (work / "root").symlink_to(pinned_tool(f"root-{platform.system}"))
 
     def guest_path(self, path: Path) -> str:
@@ -33,8 +32,8 @@ class Preloader:
             link.symlink_to(path.parent)
         return f"{link.name}/{path.name}"
 
-    def host_path(self, guest_path: str) -> Path:
-        return (self.work / guest_path).resolve()
+    def own_files(self, *, with_desktop: bool) -> list[Path]:
+        return [self.work / "root", *guest_files([self.qemu], self.work, ())]
 
     def run(
         self, commands: Sequence[Command], timeout: float, classpath: Sequence[Path] = (), *, lazy: bool = False
@@ -47,9 +46,7 @@ class Preloader:
         search = f"{dynamic_linker.parent.relative_to(self.work)}:root/lib"
         options = ["--inhibit-cache", "--library-path", search, "--preload", ":".join(paths)]
         command = [self.qemu, "-E", "LD_DEBUG=files", str(dynamic_linker), *options, str(program), "PAGESIZE"]
-        status, output = run_child(
-            command, clean_environment(self.work) | ({} if lazy else BIND_NOW), self.work, timeout
-        )
+        status, output = self._run_child(command, clean_environment(self.work) | ({} if lazy else BIND_NOW), timeout)
         messages = [line for line in output.splitlines() if not _DEBUG_LINE.match(line)]
         mapped = re.findall(r"calling init: (.*)", output)
         said = [("mapped", path) for path in mapped]

@@ -24,6 +24,7 @@ from packager.verify.planning.plan import LoadPlan, Subject
 from packager.verify.policy import should_load, with_problems
 from packager.verify.problems import Problem
 from packager.verify.results import Verdict
+from packager.verify.runners import bubblewrap
 from packager.verify.runners.attempt import Attempt
 from packager.verify.runners.choice import runner_for_plan
 from packager.verify.runners.classpath import resolve_classpath
@@ -117,12 +118,15 @@ class _Session:
 
     def _without_leaks(self, attempt: Attempt, verdict: Verdict) -> Attempt:
         """Many a library opens another only if it is there. So it is tried again, with that one hidden."""
-        can_hide = self.runner.is_offline and attempt.has_loaded
-        if isinstance(self.runner, Jvm) and can_hide and (leaked := attempt.leaked(verdict.host_requirements)):
-            with self.runner.hiding(list(leaked.values())):
-                (again,) = self._attempts([attempt.script])
-            return again if should_load(again.judge(verdict)) else attempt
-        return attempt
+        sandbox = self.runner.sandbox
+        if not (sandbox and attempt.has_loaded and (leaked := attempt.leaked(verdict.host_requirements))):
+            return attempt
+        sandbox.hidden = list(leaked.values())
+        try:
+            (again,) = self._attempts([attempt.script])
+        finally:
+            sandbox.hidden = ()
+        return again if should_load(again.judge(verdict)) else attempt
 
     def load(self, verdicts: Verdicts) -> Verdicts:
         verdicts, pending = self._with_host_missing(verdicts), []
@@ -168,7 +172,11 @@ def _in_session(plan: LoadPlan, verdicts: Verdicts, glibc_needed: str, *, with_s
             if isinstance(runner, Jvm) and plan.application.has_class_path:
                 loose = (file for file in plan.selection.files.items() if file[1].jar.entry.role != Role.CLASS_PATH)
                 runner.prepare_for_application(list(dict.fromkeys(library.path.parent for library, _ in loose)))
-            return _Session(plan, runner, work, with_smoke_test).load(verdicts)
+            reached = _Session(plan, runner, work, with_smoke_test).load(verdicts)
+    if runner.is_confined:
+        return reached
+    note = f"The code was not confined: it ran with this user's files and network. {bubblewrap.why_unavailable()}"
+    return {subject: each.with_notes(note) if each.runner else each for subject, each in reached.items()}
 
 
 def _notes_on(plan: LoadPlan, verdict: Verdict) -> Iterator[str]:

@@ -2,22 +2,22 @@
 
 import os
 import re
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Protocol
 
 from packager.errors import PackagerError
 from packager.sources import tools
-from packager.verify.runners.child import Exit, run_child
+from packager.verify.runners.child import Exit, end_of, run_child
+from packager.verify.runners.sandbox import Sandbox
 
 EVENT_PREFIX = "@packager"
 BIND_NOW = {"LD_BIND_NOW": "1", "DYLD_BIND_AT_LAUNCH": "1"}
 SETUP_TIMEOUT = 300
-QUOTED_OUTPUT = 300  # characters
 
 # A command of `templates/launcher/PackagerLauncher.java`, with its arguments.
 Command = tuple[str, ...]
@@ -52,24 +52,48 @@ class Transcript:
         ]
 
 
-class Runner(Protocol):
+class Runner(ABC):
     name: str
-    loaded_on: str | None  # what really runs, where the name does not say it
-    has_jvm: bool
-    is_inside: bool  # it runs in the root folder or the image itself
-    is_offline: bool  # the child has no network
-    system_files: frozenset[Path]  # those that stand in for the target system's
+    loaded_on: str | None = None  # what really runs, where the name does not say it
+    has_jvm = False
+    is_inside = False  # it runs in the root folder or the image itself, which is a sandbox of its own
+    system_files: frozenset[Path] = frozenset()  # those that stand in for the target system's
+    sandbox: Sandbox | None = None
 
+    def __init__(self, work: Path) -> None:
+        self.work = work
+
+    @property
+    def is_confined(self) -> bool:
+        return self.is_inside or self.sandbox is not None
+
+    @abstractmethod
+    def own_files(self, *, with_desktop: bool) -> Iterable[Path]:
+        """The programs and the libraries that it runs on, which a sandbox must show."""
+
+    @abstractmethod
     def guest_path(self, path: Path) -> str:
         """A path of this machine, as the child must be given it."""
 
     def host_path(self, guest_path: str) -> Path:
         """The file of this machine behind a path that the child reports."""
+        return (self.work / guest_path.removeprefix("\\\\?\\")).resolve()
 
+    @abstractmethod
     def run(
         self, commands: Sequence[Command], timeout: float, classpath: Sequence[Path] = (), *, lazy: bool = False
     ) -> Transcript:
         """Unless it is `lazy`, as a JVM is, every symbol is bound at once."""
+
+    def _run_child(
+        self, command: Sequence[str], environment: dict[str, str], timeout: float, feed: bytes = b""
+    ) -> Exit:
+        if self.sandbox is None:
+            return run_child(command, environment, self.work, timeout, feed)
+        ending = self.sandbox.run(command, environment, timeout, feed)
+        if ending.output.startswith("bwrap: "):
+            raise NoRunnerError(f"The sandbox could not be set up ({end_of(ending.output)}).")
+        return ending
 
 
 def events_in(output: str) -> list[tuple[str, str]]:
@@ -83,10 +107,6 @@ def clean_environment(work: Path) -> dict[str, str]:
     if root := os.environ.get("SYSTEMROOT"):
         return environment | {"SYSTEMROOT": root, "PATH": rf"{root}\System32"}
     return environment | {"PATH": "/usr/bin:/bin", "LC_ALL": "C.UTF-8"}
-
-
-def end_of(output: str) -> str:
-    return " ".join(output.split())[-QUOTED_OUTPUT:]
 
 
 def set_up(command: Sequence[str | Path], environment: dict[str, str], work: Path, task: str) -> None:

@@ -17,6 +17,10 @@ from packager.verify.runners.jvm import WINE_OPTIONS, Jvm
 from packager.verify.runners.runner import SETUP_TIMEOUT, NoRunnerError, pinned_tool, set_up
 
 LINKS = "packager"  # a folder on drive C
+WINDOWS_FOLDER = "drive_c/windows"
+# Wine is a set of scripts and Linux programs. A Windows program cannot load the Linux libraries among these.
+SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/fonts", "/etc/ld.so.cache")
+WINE_FOLDERS = ("bin/wine*", "lib*", "share/wine")  # below the folder where it is installed
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +62,11 @@ class Wine(Jvm):
     def java(self) -> list[str]:
         return [str(self.wine), self.guest_path(self.jdk / "bin" / "java.exe"), *WINE_OPTIONS]
 
+    def own_files(self, *, with_desktop: bool) -> list[Path]:
+        home = self.wine.resolve().parent.parent
+        own = (path for pattern in WINE_FOLDERS for path in home.glob(pattern))
+        return [self.jdk, self.wine, *own, *map(Path, SYSTEM_FOLDERS), self.prefix / WINDOWS_FOLDER]
+
     def tell_server(self, option: str) -> None:
         beside_wine = os.pathsep.join(map(str, (self.wine.parent, self.wine.resolve().parent)))
         if server := shutil.which("wineserver", path=beside_wine):
@@ -65,12 +74,23 @@ class Wine(Jvm):
 
     def prepare_prefix(self) -> None:
         ready = self.prefix / "ready"
-        if not all(path.exists() for path in (ready, self.prefix / "system.reg", self.prefix / "drive_c/windows")):
+        if not all(path.exists() for path in (ready, self.prefix / "system.reg", self.prefix / WINDOWS_FOLDER)):
             log.info("Setting up Wine, once")
             disk.remove(self.prefix)
-            set_up([self.wine, "wineboot", "--init"], self.environment, self.work, "set up Wine")
-            self.tell_server("--wait")
+            try:
+                set_up([self.wine, "wineboot", "--init"], self.environment, self.work, "set up Wine")
+                self.tell_server("--wait")
+            finally:
+                self.tell_server("--kill")
             ready.touch()
+
+
+def _copy_prefix(kept: Path, copy: Path) -> None:
+    """The copy shares Windows' own files, which are most of a prefix, and which a sandbox makes read-only."""
+    shutil.copytree(
+        kept, copy, symlinks=True, ignore=lambda folder, _: ["windows"] if Path(folder) == kept / "drive_c" else []
+    )
+    (copy / WINDOWS_FOLDER).symlink_to(kept / WINDOWS_FOLDER)
 
 
 def _prefix_for(wine: Path) -> Path:
@@ -81,15 +101,19 @@ def _prefix_for(wine: Path) -> Path:
 
 @contextmanager
 def wine_session(work: Path) -> Iterator[Wine]:
-    """The tool's own Wine prefix, for one user at a time. Its server is stopped afterwards."""
+    """With a prefix of its own, so that no load test leaves anything for the next. Its server is stopped afterwards."""
     found = shutil.which("wine") or shutil.which("wine64")
     if not found or not (is_host(Platform(Os.LINUX)) or is_host(Platform(Os.MACOS))):
         raise NoRunnerError("Wine is not installed, or this is not an x86_64 machine. Try `apt install wine wine64`.")
-    wine = Wine(Path(found), _prefix_for(Path(found)), work)
-    with disk.locked(cache.lock_for(wine.prefix)):
-        try:
-            wine.prepare_prefix()
-            yield wine
-        finally:
+    kept, prefix = _prefix_for(Path(found)), work / f"wine-{os.urandom(4).hex()}"
+    with disk.locked(cache.lock_for(kept)):
+        cache.lease(kept)
+        Wine(Path(found), kept, work).prepare_prefix()
+        _copy_prefix(kept, prefix)
+    wine = Wine(Path(found), prefix, work)
+    try:
+        yield wine
+    finally:
+        if wine.sandbox is None:  # a sandbox's processes end with it
             wine.tell_server("--kill")
-            disk.remove(wine.prefix / "drive_c" / LINKS)
+        disk.remove(prefix)

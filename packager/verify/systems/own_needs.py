@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from packager.binary import Library
+from packager.binary import Library, Need
 from packager.config.jdk import jdk_facts
 from packager.config.names import matches
 from packager.kinds import Libc
@@ -28,23 +28,36 @@ def _folders_of(path: str, library: Library, root: Root) -> list[str]:
     return [ORIGIN.sub(lambda _: folder, each) for each in library.search_paths]
 
 
-def first_lack(root: Root, path: str, more_folders: tuple[str, ...] = ()) -> Lack | None:
-    """Of the file at `path` and all that it loads. Every JVM has libjvm loaded."""
-    pending, seen = [(path, list(more_folders))], {JVM}
+def _dependencies(
+    root: Root, paths: Sequence[str], more_folders: tuple[str, ...]
+) -> Iterator[tuple[str, Need, str | None]]:
+    """Each file that is loaded with those at `paths`, with each of its dependencies and where that is found."""
+    pending, seen = [(path, list(more_folders)) for path in paths], {JVM}
     for source, inherited in pending:
         library = root.library_at(source)
         folders = [*_folders_of(source, library, root), *inherited] if library else []
         for need in library.needs if library else ():
             found = next(filter(root.library_at, (f"{each}/{need.name}" for each in folders)), root.path_of(need.name))
-            provider = root.library_at(found) if found else None
-            if provider is None and need.name != JVM and not root.has_added(need.name):
-                return Lack(posixpath.basename(source), need.name)
-            offered = provider.versions if provider and root.libc == Libc.GLIBC else None
-            if offered and (absent := [version for version in need.versions if version not in offered]):
-                return Lack(posixpath.basename(source), need.name, absent[0])
+            yield source, need, found
             if found and need.name not in seen:
                 seen.add(need.name)
                 pending.append((found, folders))
+
+
+def loaded_with(root: Root, paths: Sequence[str], inherited: tuple[str, ...] = ()) -> list[str]:
+    """These files, and all that they load."""
+    return list(dict.fromkeys([*paths, *(found for _, _, found in _dependencies(root, paths, inherited) if found)]))
+
+
+def first_lack(root: Root, path: str, more_folders: tuple[str, ...] = ()) -> Lack | None:
+    """Of the file at `path` and all that it loads. Every JVM has libjvm loaded."""
+    for source, need, found in _dependencies(root, [path], more_folders):
+        provider = root.library_at(found) if found else None
+        if provider is None and need.name != JVM and not root.has_added(need.name):
+            return Lack(posixpath.basename(source), need.name)
+        offered = provider.versions if provider and root.libc == Libc.GLIBC else None
+        if offered and (absent := [version for version in need.versions if version not in offered]):
+            return Lack(posixpath.basename(source), need.name, absent[0])
     return None
 
 
@@ -66,7 +79,7 @@ def jdk_library(root: Root, name: str) -> str | None:
 
 def _font_folders(root: Root) -> Iterator[str]:
     environment = root.start.environment
-    folder = environment.get("FONTCONFIG_PATH", "/etc/fonts")
+    folder = environment.get("FONTCONFIG_PATH", jdk_facts().fontconfig_folder)
     main = posixpath.join(folder, environment.get("FONTCONFIG_FILE", "fonts.conf"))
     for path in (main, f"{folder}/local.conf", *matching(root.files, "conf.d/*.conf", folder)):
         for named in re.findall(r"<dir\b[^<>]*>\s*([/~][^<]*)</dir>", text_of(root.files, path)):

@@ -1,12 +1,16 @@
 """Pulls `docker://` images with skopeo, which reads the user's Docker credentials and credential helpers."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 from packager.config.platforms import host_platform
-from packager.errors import PackagerError
+from packager.credentials import has_credentials
+from packager.errors import PackagerError, UsageError
 from packager.support import cache, disk
+from packager.support.parallel import run_all
+from packager.support.resources import read_text
 
 SCHEME = "docker://"
 ARCH_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -30,12 +34,35 @@ def _copy(reference: str, arch: str, layout: Path, blobs: Path) -> None:
         raise PackagerError(f"cannot be pulled: {reason}", "Check the name, and run `docker login`.", file=reference)
 
 
+def _blobs_named_in(document: Path, blobs: Path) -> list[Path]:
+    digests = re.findall(r'"digest": ?"sha256:([0-9a-f]{64})"', read_text(document))
+    return [blobs / "sha256" / digest for digest in dict.fromkeys(digests)]
+
+
+def _remove_damaged_blobs(layout: Path, blobs: Path) -> bool:
+    """Of the image that was just pulled, those whose content does not have the hash in their name."""
+    manifests = _blobs_named_in(layout / "index.json", blobs)
+    parts = list(dict.fromkeys(part for manifest in manifests for part in _blobs_named_in(manifest, blobs)))
+    are_intact = run_all(lambda blob: blob.is_file() and disk.sha256(blob) == blob.name, parts)
+    for blob, is_intact in zip(parts, are_intact, strict=True):
+        if not is_intact:
+            disk.remove(blob)
+    return not all(are_intact)
+
+
 def pull(reference: str, arch: str | None, layout: Path) -> Path:
     """Into a new OCI folder. A layer that an earlier pull has left in the cache is not downloaded again."""
+    if has_credentials(reference):
+        raise UsageError(
+            "is named with a user or a password", "Leave those out, and run `docker login`.", file=reference
+        )
     blobs = cache.root() / "images" / "layers"
     layout.mkdir(parents=True)
     with disk.locked(cache.lock_for(blobs)):
         _copy(reference, arch or host_platform().arch, layout, blobs)
+        if _remove_damaged_blobs(layout, blobs):  # skopeo takes any file of the right name for the layer
+            (layout / "index.json").unlink()
+            _copy(reference, arch or host_platform().arch, layout, blobs)
         for blob in blobs.glob("*/*"):
             disk.link_or_copy(blob, layout / "blobs" / blob.relative_to(blobs))
     return layout

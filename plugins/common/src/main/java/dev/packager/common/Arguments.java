@@ -1,6 +1,8 @@
 package dev.packager.common;
 
 import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -43,8 +45,12 @@ public final class Arguments {
         return with("--config", config.isFile() || mayBeNew ? config : null);
     }
 
-    public Arguments withReportsIn(Path folder) {
-        REPORT_ENDINGS.forEach(ending -> with("--report", folder.resolve("report." + ending)));
+    /** The folder is the plug-in's own. Earlier reports are removed now, in case the tool cannot even be started. */
+    public Arguments withReportsIn(Path folder) throws IOException {
+        for (String ending : REPORT_ENDINGS) {
+            Files.deleteIfExists(folder.resolve("report." + ending));
+            with("--report", folder.resolve("report." + ending));
+        }
         return this;
     }
 

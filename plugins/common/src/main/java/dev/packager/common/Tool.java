@@ -8,7 +8,9 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 
 /** Runs packager. Every rule lives there, and none in a plug-in. */
@@ -18,6 +20,7 @@ public final class Tool {
 
     private final List<String> command;
     private final String ifAbsent;
+    private final Map<String, String> variables = new HashMap<>();
 
     private Tool(List<String> command, String ifAbsent) {
         this.command = command;
@@ -36,11 +39,20 @@ public final class Tool {
                 + " or name it with the setting `executable`.");
     }
 
+    /** Its downloads then follow the mirror and the proxy in this file. */
+    public Tool withMavenSettings(File settings) {
+        if (settings != null) {
+            variables.put("PACKAGER_MAVEN_SETTINGS", settings.getAbsolutePath());
+        }
+        return this;
+    }
+
     /** Returns its exit status, having handed over each line that it printed. */
     public int run(List<String> arguments, File folder, Consumer<String> lines) throws IOException {
         List<String> words = new ArrayList<>(command);
         words.addAll(arguments);
         ProcessBuilder builder = new ProcessBuilder(words).directory(folder).redirectErrorStream(true);
+        builder.environment().putAll(variables);
         builder.environment().put("PYTHONUTF8", "1");
         builder.environment().put("JAVA_HOME", System.getProperty("java.home"));
         Process process;

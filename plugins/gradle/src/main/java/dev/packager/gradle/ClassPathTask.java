@@ -7,9 +7,13 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.gradle.api.file.ConfigurableFileCollection;
+import org.gradle.api.file.FileCollection;
 import org.gradle.api.provider.MapProperty;
 import org.gradle.api.tasks.Classpath;
 import org.gradle.api.tasks.Input;
+import org.gradle.api.tasks.InputFiles;
+import org.gradle.api.tasks.PathSensitive;
+import org.gradle.api.tasks.PathSensitivity;
 import org.gradle.work.DisableCachingByDefault;
 
 /** A task that hands the tool the project's runtime class path. */
@@ -17,6 +21,13 @@ import org.gradle.work.DisableCachingByDefault;
 public abstract class ClassPathTask extends SystemsTask {
     @Classpath
     public abstract ConfigurableFileCollection getClassPath();
+
+    /** The files that the jars name in their Class-Path. They need not exist. */
+    @InputFiles
+    @PathSensitive(PathSensitivity.ABSOLUTE)
+    public FileCollection getReferencedFiles() {
+        return getLayout().files(getClassPath().getElements().map(ManifestClassPath::filesNamedBy));
+    }
 
     /** By a jar's path: the dependencies that bring it in, and last its own coordinates. */
     @Input

@@ -22,7 +22,7 @@ import org.gradle.api.tasks.bundling.AbstractArchiveTask;
 
 /** Registers the tasks, and gives them their defaults. */
 public final class PackagerPlugin implements Plugin<Project> {
-    private static final String CONFIG_NAME = "packager.toml";
+    static final String CONFIG_NAME = "packager.toml";
     /** The first of these that the project has makes what is deployed. */
     private static final List<String> ARCHIVE_TASKS = List.of("bootJar", "bootWar", "shadowJar", "war", "jar");
 
@@ -72,6 +72,7 @@ public final class PackagerPlugin implements Plugin<Project> {
             Provider<List<String>> named = providers.gradleProperty("packager.systems").map(text -> List.of(text.split(",")));
             task.getSystems().convention(named.orElse(settings.getSystems()));
             task.getConfig().convention(settings.getConfig());
+            task.getOutputs().upToDateWhen(each -> ((SystemsTask) each).hasSelfContainedConfig());
         });
         tasks.withType(ClassPathTask.class).configureEach(task -> {
             ResolvableDependencies incoming =
@@ -91,6 +92,7 @@ public final class PackagerPlugin implements Plugin<Project> {
             task.getRealLoad().convention(settings.getRealLoad());
             task.getAcceptAll().convention(false);
             task.getSuggest().convention(false);
+            task.getOffline().convention(project.getGradle().getStartParameter().isOffline());
             task.getReports().convention(build.dir("reports/packager"));
         });
         tasks.named("check").configure(check -> check.dependsOn(verifyLoad));

@@ -26,6 +26,10 @@ public abstract class VerifyLoad extends ClassPathTask {
     @Option(option = "suggest", description = "Looks for a later version of each failing jar that passes.")
     public abstract Property<Boolean> getSuggest();
 
+    /** An offline build does not look for later versions. */
+    @Input
+    public abstract Property<Boolean> getOffline();
+
     @OutputDirectory
     public abstract DirectoryProperty getReports();
 
@@ -33,9 +37,9 @@ public abstract class VerifyLoad extends ClassPathTask {
     public void verify() throws IOException {
         Path reports = getReports().get().getAsFile().toPath();
         Arguments arguments = arguments("verify-load", writeClassPath(), getAcceptAll().get())
-                .withFlag("--static", !getRealLoad().get())
+                .withFlag(getRealLoad().get() ? "--load-test" : "--static", true)
                 .withFlag("--accept-all", getAcceptAll().get())
-                .withFlag("--suggest", getSuggest().get())
+                .withFlag("--suggest", getSuggest().get() && !getOffline().get())
                 .withReportsIn(reports);
         runTool(arguments, "Native code will not load. See " + reports.resolve("report.html"));
     }

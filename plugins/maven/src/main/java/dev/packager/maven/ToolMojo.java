@@ -66,7 +66,8 @@ abstract class ToolMojo extends AbstractMojo {
 
     void runTool(Arguments arguments, String ifItFails) throws IOException, MojoFailureException {
         List<String> lines = new ArrayList<>();
-        int status = tool().run(arguments.words(), project.getBasedir(), lines::add);
+        Tool tool = tool().withMavenSettings(session.getRequest().getUserSettingsFile());
+        int status = tool.run(arguments.words(), project.getBasedir(), lines::add);
         lines.forEach(status == 0 ? getLog()::info : getLog()::error);
         if (status != 0) {
             throw new MojoFailureException(status == Tool.FAILED ? ifItFails : "packager refused its settings.");

@@ -33,7 +33,7 @@ public final class VerifyLoadMojo extends ApplicationMojo {
             return;
         }
         Arguments arguments = arguments("verify-load", classPath.writeInto(outputFolder()), acceptAll)
-                .withFlag("--static", !realLoad)
+                .withFlag(realLoad ? "--load-test" : "--static", true)
                 .withFlag("--accept-all", acceptAll)
                 .withFlag("--suggest", suggest && !session.isOffline())
                 .withReportsIn(outputFolder());
