@@ -117,9 +117,7 @@ def test_what_the_system_has_stays():
     system = image("image", env={"LD_LIBRARY_PATH": "/theirs", "JAVA_TOOL_OPTIONS": "-Xss1m"})
     extracted = packager.extract(paths(["xgboost", "snappy"]), system=system, out="natives")
     assert [name for name in extracted.files if "gomp" in name] == []
-    assert extracted.environment == {
-        "JAVA_TOOL_OPTIONS": "-Xss1m -Dorg.xerial.snappy.lib.path=/opt/natives/snappy-java"
-    }
+    assert extracted.environment == {"JDK_JAVA_OPTIONS": "-Dorg.xerial.snappy.lib.path=/opt/natives/snappy-java"}
 
 
 def test_it_names_a_jar_that_it_cannot_mend(run):

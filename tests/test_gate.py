@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from datetime import date, timedelta
 from pathlib import Path
 from unittest.mock import Mock
 from xml.etree import ElementTree
@@ -72,12 +73,52 @@ def test_it_may_stand_beside_a_products_keys():
         (ACCEPT.replace("Never called there.", " "), "reason"),
         (ACCEPT.replace("missing-dependency", "missing"), "'missing'"),
         ("[verify", "Not valid TOML"),
+        ('[verfy]\nsystems = ["alpine"]', "`verfy`"),
+        ('systems = ["alpine"]', "`systems`, which stands outside it"),
+        ('require = "ran"\n[verify]', "`require`, which stands outside it"),
+        (f'{ACCEPT}systems = ["alpine"]', "unknown field `systems`"),
+        ('[[verify.accept]]\nreason = "All."', "would accept every finding"),
+        ('[[verify.accept]]\nreason = "All."\njar = "*.jar"\nsystem = "*"', "would accept every finding"),
+        (f'{ACCEPT}expires = "soon"', "expires"),
+        ('[verify]\ninclude = ["gone.toml"]', "There is no file"),
+        ('[verify]\ninclude = ["packager.toml"]', "includes itself"),
+        ('[verify]\ninclude = ["empty.toml"]', "brings in nothing"),
+        ('include = ["base.toml"]', "put `include` into that table"),
+        ('[verify]\nrequire = "loaded"', "cannot be met"),
     ],
 )
 def test_a_mistake_in_it(run, text, words):
     CONFIG.write_text(text)
-    status, _, err = run("verify-load", jar())
+    Path("empty.toml").write_text("# Nothing yet.")
+    Path("base.toml").write_text('[verify]\nsystems = ["alpine"]')
+    status, _, err = run("verify-load", "--static", jar())
     assert (status, "packager.toml" in err, words in err) == (2, True, True), err
+
+
+def test_a_shared_baseline():
+    Path("team").mkdir()
+    for_others = ACCEPT.replace("a-*", "other-*")
+    Path("team/base.toml").write_text(f'[verify]\nsystems = ["alpine", "debian-12"]\n{ACCEPT}{for_others}')
+    CONFIG.write_text(f'[verify]\ninclude = ["team/base.toml"]\n{ACCEPT.replace("alpine", "debian-12")}')
+    result = packager.verify_load([needing("a-1.jar", "libgomp.so.1")], static=True)
+    assert severities(result) == {"alpine": ["accepted"], "debian-12": ["accepted"]}
+
+
+@pytest.mark.parametrize(
+    ("days", "errors", "warnings"), [(0, [], []), (-1, ["missing-dependency"], ["expired-acceptance"])]
+)
+def test_an_acceptance_expires_after_its_last_day(days, errors, warnings):
+    CONFIG.write_text(f"{ACCEPT}expires = {date.today() + timedelta(days)}")
+    for accept_all in (False, True):
+        verdicts = judged(needing("a-1.jar", "libgomp.so.1"), system="alpine", accept_all=accept_all)
+        assert (found(verdicts), found(verdicts, "warning")) == (errors, warnings)
+
+
+@pytest.mark.parametrize("keys", ['code = "unreadable-target"', 'jar = "broken*"'])
+def test_a_target_that_cannot_be_read_cannot_be_accepted(keys):
+    CONFIG.write_text(f'[[verify.accept]]\n{keys}\nreason = "It is broken."')
+    Path("broken.jar").write_text("PK")
+    assert found(judged(jar(), "broken.jar", accept_all=True)) == ["unreadable-target"]
 
 
 def test_an_acceptance_takes_only_what_it_names_and_is_no_pass(run):
@@ -107,6 +148,7 @@ def test_what_matches_nothing_is_reported(run):
         "# ours\nverify = { ignore = [] }\n",
         f"# ours{ACCEPT}",
         "[verify]\naccept = []  # ours\n",
+        'verify.systems = ["alpine"]  # ours\n',
     ],
 )
 def test_adopting_a_project(run, before):
@@ -130,6 +172,16 @@ def test_a_builds_answer_is_remembered_only_while_nothing_changes():
     needing("a.jar", "libgone.so")
     (verdict,) = judged("project.classpath.json")
     assert (verdict.ok, verdict.coordinates, verdict.brought_in_by) == (False, "g:a:1", ("g:top:2",))
+
+
+def test_a_jar_behind_class_path_is_read_again_when_it_comes_or_changes():
+    Path("project.classpath.json").write_text(json.dumps({"class_path": [{"path": "a.jar", "coordinates": "g:a:1"}]}))
+    jar("a.jar", {"META-INF/MANIFEST.MF": "Class-Path: lib/b.jar\n"})
+    assert found(judged("project.classpath.json")) == []
+    needing("lib/b.jar", "libgone.so")
+    assert found(judged("project.classpath.json")) == ["missing-dependency"]
+    needing("lib/b.jar")
+    assert found(judged("project.classpath.json")) == []
 
 
 # A class file spells the second name with surrogates, which the cache's JSON cannot hold.

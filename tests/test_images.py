@@ -364,5 +364,8 @@ def test_pulling_from_a_registry(registry, monkeypatch, run):
     layer = max(Path("oci/blobs/sha256").iterdir(), key=lambda path: path.stat().st_size).name
     assert found(judged(broken(), system=f"{reference}@amd64")) == ["missing-dependency"]
     assert Path("registry.log").read_text().count(f'"GET /v2/team/app/blobs/sha256:{layer}') == 1
+    cached = next(Path("cache").rglob(layer))
+    cached.write_bytes(cached.read_bytes()[:1000])
+    assert outcomes(judged(reference)) == {"/app/a.jar": ["missing-dependency"]}, "a damaged layer is pulled again"
     cache.clear()
     assert cache.usage()["images"] == 0

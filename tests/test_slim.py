@@ -119,7 +119,37 @@ def test_a_folder_and_its_input(run):
         0o111,
         False,
     )
+    assert run("slim", "库 lib", "--system=debian-12", "--out=out").status == 0, "it has this very result already"
+    Path("out/mine.txt").write_text("mine")
     assert "is in the way" in run("slim", "库 lib", "--system=debian-12", "--out=out").err
+
+
+@pytest.mark.parametrize(
+    ("archive", "member"),
+    [
+        ("app.jar", "static/downloads/win-x86_64/driver.dll"),
+        ("app.jar", "BOOT-INF/classes/public/win-x86_64/driver.dll"),
+        ("app.jar", "META-INF/resources/win-x86_64/driver.dll"),
+        ("app.war", "downloads/win-x86_64/driver.dll"),
+    ],
+)
+def test_a_file_that_is_sent_to_clients_stays(run, archive, member):
+    inner = {"WEB-INF/lib/a.jar": everywhere("a.jar").read_bytes()} if archive.endswith(".war") else {}
+    app = jar(archive, inner | {member: library(os="win")}) if inner else everywhere(more={member: library(os="win")})
+    status, out, _ = run("slim", app, "--system=debian-12", "--out", f"slim-{archive}")
+    assert (status, member in zipfile.ZipFile(f"slim-{archive}").namelist()) == (0, True)
+    assert (f"dropped {WINDOWS}" in out, f"dropped {member}" in out, f"Kept {member}" in out) == (True, False, True)
+
+
+def test_linked_jars_and_a_folder_named_lib():
+    original = everywhere("repository/a.jar").read_bytes()
+    everywhere("lib/b-1.jar")
+    Path("lib/a.jar").symlink_to("../repository/a.jar")
+    Path("lib/b.jar").symlink_to("b-1.jar")
+    packager.slim("lib", system="debian-12", out="out/lib")
+    assert (Path("repository/a.jar").read_bytes(), Path("out/lib/b.jar").readlink()) == (original, Path("b-1.jar"))
+    for name in ("a.jar", "b.jar", "b-1.jar"):
+        assert [each for each in zipfile.ZipFile(f"out/lib/{name}").namelist() if "native" in each] == [LINUX]
 
 
 @pytest.mark.slow

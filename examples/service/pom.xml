@@ -33,7 +33,7 @@
     <dependency>
       <groupId>org.xerial</groupId>
       <artifactId>sqlite-jdbc</artifactId>
-      <version>3.50.3.0</version>
+      <version>3.50.4.0</version>
     </dependency>
     <dependency>
       <groupId>com.microsoft.onnxruntime</groupId>
@@ -128,7 +128,7 @@
           <plugin>
             <groupId>dev.packager</groupId>
             <artifactId>packager-maven-plugin</artifactId>
-            <version>0.3.0</version>
+            <version>0.4.0</version>
             <executions>
               <execution>
                 <goals>

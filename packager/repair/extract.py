@@ -19,7 +19,7 @@ from packager.repair.placing import Placement, placement_for
 from packager.repair.request import Request, Several, request_for
 from packager.sources import download, registries
 from packager.sources.archive import Archive
-from packager.support import cache, disk, journal
+from packager.support import cache, disk, journal, output
 from packager.support.text import counted, printable, size_text
 from packager.verify import java_command
 from packager.verify.checks.hardening import LIBRARY_PATH
@@ -221,7 +221,8 @@ def extract(
         )
         system_then = replace(deployment.distribution, has=(*deployment.distribution.has, *notices))
         verdicts = request.verdicts(mended, [deployment._replace(distribution=system_then)])
-        _install(scratch / "added" / at[1:], place)
+        with output.folder(place) as folder:
+            _install(scratch / "added" / at[1:], folder)
     failures = tuple(verdict for verdict in verdicts if not verdict.ok)
     size = sum((place / name).stat().st_size for name in placement.files)
     lines = tuple(_dockerfile(disk.user_path(out), at, environment))

@@ -13,14 +13,14 @@ from msgspec import Struct
 
 from packager.errors import MissingError, PackagerError, UsageError
 from packager.repair.request import Request, Several, request_for
-from packager.repair.unusable import choose, is_in_a_web_folder, is_served_to_clients, is_signed
+from packager.repair.unusable import choose, is_signed
 from packager.repair.zip_copy import copy_zip
 from packager.rules import Code
 from packager.sources.archive import explaining_damage
 from packager.support import cache, disk, journal, output
 from packager.support.text import counted, in_columns, printable, size_text, some
 from packager.verify.model.application import Application
-from packager.verify.model.jar import JAR_SUFFIXES, Disk, Jar
+from packager.verify.model.jar import JAR_SUFFIXES, Disk, Jar, is_in_a_web_folder
 from packager.verify.results import Verdict
 
 
@@ -78,7 +78,7 @@ class _Slimmer:
         inner = {
             member: each
             for member, each in jar.inner_jars.items()
-            if member.lower().endswith(JAR_SUFFIXES) and not is_served_to_clients(jar, member)
+            if member.lower().endswith(JAR_SUFFIXES) and not jar.is_web_content(member)
         }
         replaced = {member: copy for member, each in inner.items() if (copy := self.copy_of(each))}
         if not left_out and not replaced:
@@ -229,7 +229,8 @@ def slim(
         if place and not dry_run:
             _refuse_if_worse(request, application, before, copies)
             if source.is_dir():
-                _write_folder(source, copies, place)
+                with output.folder(place) as folder:
+                    _write_folder(source, copies, folder)
             else:
                 with output.replacing(place) as new:
                     _copy(source, copies, new)

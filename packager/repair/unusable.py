@@ -52,17 +52,6 @@ def _debug_files(jar: Jar, libraries: set[str], kept: set[str]) -> Iterator[str]
             yield member
 
 
-def is_in_a_web_folder(path: str) -> bool:
-    return matches(path, jar_words().web_folders)
-
-
-def is_served_to_clients(jar: Jar, member: str) -> bool:
-    """Whether a web server hands the file out. It is then for the client's machine, and not for this application."""
-    is_a_war = jar.name.lower().endswith(".war") or "WEB-INF/web.xml" in jar.members
-    is_page_content = is_a_war and not member.startswith(("WEB-INF/", "META-INF/"))
-    return is_page_content or is_in_a_web_folder(jar.resource_of(member)[0])
-
-
 def _is_for_loading(file: NativeFile, usable: Sequence[NativeFile]) -> bool:
     """Whether anything shows that the application loads this file on its platform, and does not just hand it on."""
     claim = claim_of(f"{file.jar.name}/{file.resource}")
@@ -80,7 +69,7 @@ def _is_for_loading(file: NativeFile, usable: Sequence[NativeFile]) -> bool:
 def choose(jar: Jar, platforms: Sequence[Platform]) -> Choice:
     """A program stays, and so does a file that is named like a library and whose path tells nothing."""
     files = [file for file in jar.native_files if file.header is None or file.header.is_library]
-    served = [file for file in files if is_served_to_clients(jar, file.member)]
+    served = [file for file in files if jar.is_web_content(file.member)]
     files = [file for file in files if file not in served]
     doubtful = [file for file in files if not file.header and not claim_of(file.member).system]
     usable = [file for file in files if file in doubtful or any(_could_serve(file, each) for each in platforms)]

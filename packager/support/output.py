@@ -88,6 +88,23 @@ def replacing(path: Path) -> Iterator[Path]:
                 disk.overwrite(real_path, scratch / "new")
 
 
+@contextmanager
+def folder(path: Path) -> Iterator[Path]:
+    """Yields the folder to write into. A folder that does not exist yet appears in one step, with all its files."""
+    real_path = Path(os.path.realpath(path))
+    with cache.locking_users_file(path), disk.writing(path):
+        if real_path.exists():
+            yield path
+            return
+        new = real_path.with_name(f".{real_path.name[: disk.LONGEST_NAME_PART]}.new.tmp")
+        disk.remove(new)
+        try:
+            yield new
+            new.rename(real_path)
+        finally:
+            disk.remove(new)
+
+
 def write(path: Path, data: bytes) -> None:
     with replacing(path) as new:
         new.write_bytes(data)

@@ -75,7 +75,7 @@ def unserved_libraries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
     if jar is None or plan.options.all_platforms or takes_the_systems(plan, subject):
         return
     files = [file for file in jar.native_files if file.header and file.header.is_library]
-    files = [file for file in files if not is_ignored(file, plan.options)]
+    files = [file for file in files if not is_ignored(file, plan.options) and not jar.is_web_content(file.member)]
     families: dict[str, list[NativeFile]] = {}
     for file in files:
         if family_of(file.name) not in selection.library_families:

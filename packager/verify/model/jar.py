@@ -33,6 +33,10 @@ _FOR_RELEASE = re.compile(rf"{VERSIONS}([0-9]{{1,4}})/(.*)", re.DOTALL)
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
+def is_in_a_web_folder(path: str) -> bool:
+    return matches(path, jar_words().web_folders)
+
+
 class Role(Enum):
     CLASS_PATH = auto()
     LOOSE_LIBRARIES = auto()  # they lie beside the jars, and the dynamic linker alone must find what they need
@@ -161,6 +165,12 @@ class Jar:
         """As a build leaves a project's own classes, and as a war or a Spring Boot jar holds them."""
         in_folders = (f"{folder}{class_name}.class" for folder in self._contents.class_folders)
         return self.entry.path.is_dir() or any(member in self._contents.members for member in in_folders)
+
+    def is_web_content(self, member: str) -> bool:
+        """Whether a web server hands the file out. It is then for the client's machine, not for this application."""
+        is_a_war = self.name.lower().endswith(".war") or "WEB-INF/web.xml" in self.members
+        is_page_content = is_a_war and not member.startswith(("WEB-INF/", "META-INF/"))
+        return is_page_content or is_in_a_web_folder(self.resource_of(member)[0])
 
     def shares_class_path(self, other: "Jar") -> bool:
         """Two Spring Boot jars or wars each have their own."""

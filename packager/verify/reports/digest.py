@@ -66,8 +66,10 @@ def has_passed(verdict: Verdict) -> bool:
 
 def _outcome(place: str, verdicts: Sequence[Verdict]) -> Outcome:
     severities = Counter(finding.severity for verdict in verdicts for finding in verdict.findings)
-    noun = "jar" if all(verdict.origin for verdict in verdicts) else "target"
-    passed, ignored = sum(map(has_passed, verdicts)), sum(len(verdict.ignored) for verdict in verdicts)
+    passing = list(filter(has_passed, verdicts))
+    are_jars = all((verdict.origin or "").lower().endswith((".jar", ".war")) for verdict in passing)
+    noun = "jar" if are_jars else "target"
+    passed, ignored = len(passing), sum(len(verdict.ignored) for verdict in verdicts)
     parts = [counted(severities[each], each) for each in ("error", "warning") if severities[each]]
     parts += [
         f"{count} {word}" for word, count in (("accepted", severities["accepted"]), ("ignored", ignored)) if count

@@ -1,5 +1,6 @@
 """The answer at a glance: each library, by system."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ def _cell(verdict: Verdict, findings: Sequence[Finding]) -> Cell:
     return Cell(", ".join(words), "warning" if findings else "ok", next(iter(findings), None))
 
 
-def _cells(verdict: Verdict) -> Iterator[tuple[str, Cell]]:
+def _cells(verdict: Verdict, *, is_alone: bool) -> Iterator[tuple[str, Cell]]:
     if verdict.origin is None:
         yield verdict.entry or NO_LIBRARY, _cell(verdict, verdict.findings)
         return
@@ -67,7 +68,8 @@ def _cells(verdict: Verdict) -> Iterator[tuple[str, Cell]]:
     for finding in others:
         yield base_name(finding.file) if is_library_name(finding.file) else NO_LIBRARY, _cell(verdict, [finding])
     yield from ((name if is_library_name(name) else NO_LIBRARY, Cell(IGNORED, IGNORED)) for name in verdict.ignored)
-    if not (others or verdict.entries or verdict.ignored):
+    is_an_image_that_started = verdict.runner and not verdict.findings and not is_alone
+    if not (others or verdict.entries or verdict.ignored or is_an_image_that_started):
         yield NO_LIBRARY, _cell(verdict, verdict.findings)
 
 
@@ -78,10 +80,11 @@ def table_of(verdicts: Sequence[Verdict]) -> Table | None:
         return None
     cells: dict[tuple[str, str], dict[str, Cell]] = {}
     columns: dict[str, None] = {}
+    verdicts_by_place = Counter(verdict.place for verdict in shown)
     for verdict in shown:
         column = verdict.place
         columns[column] = None
-        for library, cell in _cells(verdict):
+        for library, cell in _cells(verdict, is_alone=verdicts_by_place[column] == 1):
             cells.setdefault((verdict.origin or verdict.target, library), {})[column] = cell
     names = [base_name(source) for source in {source for source, _ in cells}]
     are_names_enough = len(set(names)) == len(names) and all(verdict.origin for verdict in shown)
