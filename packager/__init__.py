@@ -10,29 +10,29 @@ from packager.errors import PackagerError, RecipeError, UsageError
 from packager.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from packager.bundle.build import build_paddle
-    from packager.bundle.jars import write_jars
-    from packager.bundle.make import make_bundles
-    from packager.compare.differences import compare_releases
-    from packager.config.products import list_platforms
-    from packager.deliver.fetch import fetch_bundle
-    from packager.deliver.listing import list_published
-    from packager.deliver.loader import generate_loader
-    from packager.deliver.publish import publish_dist
-    from packager.deliver.workflow import generate_workflow
-    from packager.repair.extract import extract
-    from packager.repair.slim import slim
-    from packager.sources.pin import pin_recipe
-    from packager.verify.command import verify_load
-    from packager.verify.results import Finding, Result, Verdict
+    from packager.commands.build import build_paddle
+    from packager.commands.bundle import make_bundles
+    from packager.commands.diff import compare_releases
+    from packager.commands.extract import extract
+    from packager.commands.fetch import fetch_bundle
+    from packager.commands.jar import write_jars
+    from packager.commands.listing import list_platforms, list_published
+    from packager.commands.loader import generate_loader
+    from packager.commands.pin import pin_recipe
+    from packager.commands.publish import publish_dist
+    from packager.commands.slim import slim
+    from packager.commands.verify_load import verify_load
+    from packager.commands.workflow import generate_workflow
+    from packager.findings import Finding
+    from packager.verify.results import Result, TargetResult
 
 __all__ = [
     "Finding",
     "PackagerError",
     "RecipeError",
     "Result",
+    "TargetResult",
     "UsageError",
-    "Verdict",
     "build_paddle",
     "compare_releases",
     "extract",
@@ -51,21 +51,23 @@ __all__ = [
 
 # Imported on first use, so that a command pays only for its own libraries.
 _MODULES = {
-    "build_paddle": "bundle.build",
-    "compare_releases": "compare.differences",
-    "list_published": "deliver.listing",
-    "fetch_bundle": "deliver.fetch",
-    "generate_loader": "deliver.loader",
-    "generate_workflow": "deliver.workflow",
-    "list_platforms": "config.products",
-    "pin_recipe": "sources.pin",
-    "write_jars": "bundle.jars",
-    "make_bundles": "bundle.make",
-    "publish_dist": "deliver.publish",
-    "extract": "repair.extract",
-    "slim": "repair.slim",
-    "verify_load": "verify.command",
-    **dict.fromkeys(("Finding", "Result", "Verdict"), "verify.results"),
+    "build_paddle": "commands.build",
+    "compare_releases": "commands.diff",
+    "extract": "commands.extract",
+    "fetch_bundle": "commands.fetch",
+    "generate_loader": "commands.loader",
+    "generate_workflow": "commands.workflow",
+    "list_platforms": "commands.listing",
+    "list_published": "commands.listing",
+    "make_bundles": "commands.bundle",
+    "pin_recipe": "commands.pin",
+    "publish_dist": "commands.publish",
+    "slim": "commands.slim",
+    "verify_load": "commands.verify_load",
+    "write_jars": "commands.jar",
+    "Finding": "findings",
+    "Result": "verify.results",
+    "TargetResult": "verify.results",
 }
 
 if not TYPE_CHECKING:

@@ -30,7 +30,7 @@ def megabytes(pattern: str) -> float:
 
 
 def wheel(platform: str) -> Path:
-    from packager.config.products import builtin_recipe
+    from packager.recipes.products import builtin_recipe
     from packager.sources.download import cached
 
     return cached(builtin_recipe(platform).pin(None)[1])

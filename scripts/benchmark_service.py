@@ -40,7 +40,7 @@ def image() -> Iterator[Row]:
 
 
 def plugin() -> Iterator[Row]:
-    from packager.support import cache
+    from packager.files import cache
 
     shutil.copytree(ROOT / "examples/service", "service")
     repository = _of_the_tests("builds").plugin_repository().as_uri()

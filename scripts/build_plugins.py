@@ -53,7 +53,7 @@ def write_runtimes(platforms: list[str], repository: Path) -> None:
 def write_plugins(repository: Path) -> None:
     """They are built in a copy, which leaves the checkout clean."""
     from packager import __version__
-    from packager.support import cache
+    from packager.files import cache
 
     maven = shutil.which("mvn") or sys.exit("Install Maven first.")
     with cache.scratch() as scratch:
@@ -71,7 +71,7 @@ def write_plugins(repository: Path) -> None:
 
 
 def main() -> None:
-    from packager.config.platforms import parse_platform
+    from packager.systems.platforms import parse_platform
     from runtimes import PLATFORMS
 
     def platform(text: str) -> str:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import packager
 from environment import ROOT
+from packager.files import cache
+from packager.sandbox.child import run_child
+from packager.sandbox.wine import wine_session
 from packager.sources import tools
-from packager.support import cache
-from packager.verify.runners.child import run_child
-from packager.verify.runners.wine import wine_session
 from pinned import PINS
 
 PLATFORMS = ["linux-cpu", "win-cpu", "osx-aarch64-cpu"]

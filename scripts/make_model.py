@@ -6,7 +6,7 @@ attributes that older versions reject.
 
 import struct
 
-from packager.support.resources import PLATFORMS
+from packager.files.resources import PLATFORMS
 
 # platforms/paddle/smoke/PaddleSmoke.java expects the product of its input and these.
 WEIGHTS = [[0.5, -1.0, 2.0, 0.25], [1.5, 3.0, -2.0, 1.0], [-0.75, 2.5, 4.0, -3.0]]

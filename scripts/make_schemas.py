@@ -4,7 +4,7 @@ import json
 
 from environment import ROOT
 from packager.formats.schemas import DIALECT, schemas
-from packager.verify.reports.json import schema
+from packager.reports.json import schema
 
 
 def all_schemas() -> dict[str, object]:

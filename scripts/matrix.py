@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import packager
-from packager.config.products import builtin_recipe, product_ids
-from packager.verify.reports.text import summary
+from packager.recipes.products import builtin_recipe, product_ids
+from packager.reports.text import summary
 
 
 def pins() -> Iterator[tuple[str, str, str, bool]]:
@@ -31,13 +31,22 @@ def row(product: str, platform: str, version: str, with_cuda: bool, out: Path) -
     result = packager.verify_load([out]) if result.ok else result
     if not result.ok:
         sys.exit(summary(result))
-    (verdict,) = result.bundles
-    shown = (floor for floor in verdict.oldest_os if not floor.name.endswith(("gcc", "ABI", "zlib")))
-    floors = ", ".join(f"{floor.name.split()[-1]} {floor.version}" for floor in shown)
-    size = sum(file.size for file in verdict.files)
+    (target_result,) = result.bundles
+    shown = (floor for floor in target_result.oldest_os if not floor.name.endswith(("gcc", "ABI", "zlib")))
+    minimums = ", ".join(f"{floor.name.split()[-1]} {floor.version}" for floor in shown)
+    size = sum(file.size for file in target_result.files)
     options = f"`{platform} --with-cuda`" if with_cuda else f"`{platform}`"
-    warnings = ", ".join(sorted({f"`{finding.code}`" for finding in verdict.findings}))
-    cells = [product, options, version, verdict.level, verdict.runner or "", floors, f"{size / 1e6:,.0f}", warnings]
+    warnings = ", ".join(sorted({f"`{finding.code}`" for finding in target_result.findings}))
+    cells = [
+        product,
+        options,
+        version,
+        target_result.level,
+        target_result.runner or "",
+        minimums,
+        f"{size / 1e6:,.0f}",
+        warnings,
+    ]
     return f"| {' | '.join(cells)} |"
 
 

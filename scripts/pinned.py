@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from packager.config.keys import Source
+from packager.recipes.keys import Source
 from packager.sources import download, tools
 
 PINS = msgspec.convert(tomllib.loads(Path(__file__).with_name("pins.toml").read_text()), dict[str, Source])

@@ -14,11 +14,11 @@ import msgspec
 from environment import ROOT
 from packager.binary import elf_format
 from packager.binary.headers import HEAD_SIZE
-from packager.config.keys import Source
-from packager.config.names import matches
+from packager.files import cache, disk
+from packager.files.archives import Archive
+from packager.files.names import matches
+from packager.recipes.keys import Source
 from packager.sources import download, registries
-from packager.sources.archive import Archive
-from packager.support import cache, disk
 
 PINS = msgspec.convert(tomllib.loads((ROOT / "plugins/runtime.toml").read_text()), dict[str, list[Source]])
 PLATFORMS = [name for name in PINS if name != "all"]
@@ -48,7 +48,7 @@ UNWANTED_IN_WHEELS = ["*.pyi", "*.c", "*.h", "*.pyx", "*.data/scripts/*", "zstan
 def _of_conda(source: Source, folder: Path) -> Iterator[tuple[str, Path]]:
     package = registries.file_name(source).rsplit("-", 2)[0]
     archive = Archive(download.cached(source), folder, lambda name: "/__pycache__/" not in name)
-    for name in archive.names():
+    for name in archive.paths:
         if matches(name, WANTED) and not matches(name, UNWANTED):
             # Windows finds a DLL beside the program, and conda's own way there is the PATH.
             place = re.sub("^info/licenses/", f"licenses/{package}/", name).removeprefix("Library/bin/")
@@ -59,7 +59,7 @@ def _of_conda(source: Source, folder: Path) -> Iterator[tuple[str, Path]]:
 
 def _of_wheel(source: Source, folder: Path) -> Iterator[tuple[str, Path]]:
     archive = Archive(download.cached(source), folder, lambda name: not matches(name, UNWANTED_IN_WHEELS))
-    return ((name, archive.file(name)) for name in archive.names())
+    return ((name, archive.file(name)) for name in archive.paths)
 
 
 def _of_the_tool() -> Iterator[tuple[str, Path]]:

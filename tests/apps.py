@@ -55,9 +55,9 @@ def works(*class_path, main="com.example.Demo", then=(), java="java"):
     return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
-def found(verdicts, severity="error"):
+def found(results, severity="error"):
     """The codes of all their findings."""
-    return sorted({each.code for verdict in verdicts for each in verdict.findings if each.severity == severity})
+    return sorted({each.code for result in results for each in result.findings if each.severity == severity})
 
 
 def library(*exports, os="linux", needs=None, **options):
@@ -87,7 +87,7 @@ def jar(name="app.jar", files=None):
     return jar_of(name, files=classes() | {LINUX: library()} if files is None else files)
 
 
-def judged(*targets, **options):
+def checked(*targets, **options):
     return packager.verify_load(targets, **({"static": True} | options)).bundles
 
 

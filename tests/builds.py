@@ -8,9 +8,9 @@ from pathlib import Path
 from build_plugins import gradle_command
 from example_projects import shell_environment
 from helpers import need, output_of
-from images import kept
+from image_builder import kept
 from manual import ROOT
-from packager.support import cache, disk
+from packager.files import cache, disk
 
 SOURCES = ("plugins", "packager", "platforms", "templates")
 

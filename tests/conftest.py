@@ -10,8 +10,8 @@ from apple_tools import check_with_apple_tools, install_apple_tools
 from minio_server import Minio
 from packager import binary, cli
 from packager.formats import compress
-from packager.kinds import BinaryFormat
-from packager.support import net
+from packager.sources import net
+from packager.systems.kinds import BinaryFormat
 from servers import Site
 
 # Both DJL and boto3 would otherwise call a cloud metadata address.

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from jvms import QUICK_START
-from packager.config.products import load_recipe
+from packager.files import cache
+from packager.recipes.products import load_recipe
 from packager.sources import tools
-from packager.support import cache
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import libs
 import packager
 from jvms import compile_java
-from packager.config.platforms import parse_platform
+from packager.systems.platforms import parse_platform
 
 # GetEnv and FindClass are both entry 6 of their function tables.
 C_SOURCE = """
@@ -47,10 +47,10 @@ def write_product(*platforms, failure="", maven='maven = { group = "com.acme" }'
     for platform in platforms:
         os, arch, *_ = parse_platform(platform)
         folder, dependency = Path("build", platform), libs.NAMES[os].format("one")
-        own_name = f"@rpath/{dependency}" if os == "osx" else dependency
-        one = libs.build(os, folder / dependency, ["one"], own_name=own_name, arch=arch)
+        soname = f"@rpath/{dependency}" if os == "osx" else dependency
+        one = libs.build(os, folder / dependency, ["one"], soname=soname, arch=arch)
         one.write_bytes(one.read_bytes() + bytes(padding))
-        libs.build(os, folder / libs.NAMES[os].format("hello"), [], {own_name: ["one"]}, arch=arch, code=C_SOURCE)
+        libs.build(os, folder / libs.NAMES[os].format("hello"), [], {soname: ["one"]}, arch=arch, code=C_SOURCE)
         tables += f'[platforms.{platform}]\npath = "build/{platform}"\n'
     Path("packager.toml").write_text(f"{PRODUCT_FILE}{maven}\n{tables}")
     Path("NativeLoader.java").write_text(packager.generate_loader("com.example", product="hello"))

@@ -9,13 +9,12 @@ from pathlib import Path
 import pytest
 
 import packager
-from packager.verify.model.application import Application
-from packager.verify.model.bundle import Bundle
+from packager.inputs.bundle import Bundle
+from packager.systems.deployment import clean
 from packager.verify.options import Options
-from packager.verify.planning import plan_for
+from packager.verify.planning import plan_for_bundle
 from packager.verify.planning.entry import own_platform
-from packager.verify.systems.deployments import clean
-from packager.verify.verdicts import static_verdict
+from packager.verify.run_plan import static_result
 
 
 def unavailable(reason):
@@ -48,13 +47,13 @@ def contents(folder):
     return Files({path.relative_to(folder).as_posix(): path.read_bytes() for path in files})
 
 
-def verdict_of(target, **options):
-    (verdict,) = packager.verify_load([target], **({"static": True} | options)).bundles
-    return verdict
+def result_of_one(target, **options):
+    (result,) = packager.verify_load([target], **({"static": True} | options)).bundles
+    return result
 
 
-def codes(verdict, severity="error"):
-    return sorted(finding.code for finding in verdict.findings if finding.severity == severity)
+def codes(result, severity="error"):
+    return sorted(finding.code for finding in result.findings if finding.severity == severity)
 
 
 # A test that kills the tool at each of its steps takes every third one, unless the huge tests are asked for.
@@ -106,5 +105,5 @@ def with_mounts(*commands):
 def planned(folder, platform=None, client=None):
     """The load plan of a folder, and its static verdict."""
     bundle, options = Bundle("", Path(folder)), Options(platform=platform, clients={"": client} if client else {})
-    plan = plan_for(Application("", Path.cwd(), bundles=(bundle,)), clean(own_platform(bundle, options)), options)
-    return plan, static_verdict(plan, plan.subjects[0])
+    plan = plan_for_bundle(bundle, clean(own_platform(bundle, options)), options, Path.cwd())
+    return plan, static_result(plan, plan.subjects[0])

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from helpers import contents, need, output_of, unavailable, with_mounts
-from packager.config.platforms import Platform
+from packager.files import cache, disk
+from packager.sandbox import host_files
+from packager.sandbox.child import run_child
+from packager.sandbox.choice import runner_for
+from packager.sandbox.confinement import Sandbox
 from packager.sources import tools
-from packager.support import cache, disk
-from packager.verify.runners import host_files
-from packager.verify.runners.child import run_child
-from packager.verify.runners.choice import runner_for
-from packager.verify.runners.sandbox import Sandbox
+from packager.systems.platforms import Platform
 from pinned import PINS
 
 SOURCES = Path(__file__).with_name("java")

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 from packager.binary.headers import HEAD_SIZE, identify
-from packager.config.known_libraries import builtin_libraries
+from packager.jvm.known_libraries import builtin_libraries
 from packager.sources import download, tools
 from pinned import pinned_file
 

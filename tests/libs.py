@@ -10,7 +10,7 @@ from pathlib import Path
 
 import packager
 from helpers import need, output_of
-from packager.config.platforms import parse_platform
+from packager.systems.platforms import parse_platform
 
 TRIPLES = {"linux": "{}-linux-gnu", "win": "{}-windows-msvc", "osx": "{}-apple-macos11"}
 NAMES = {"linux": "lib{}.so", "win": "{}.dll", "osx": "lib{}.dylib"}
@@ -55,15 +55,15 @@ def _source(os, exports, imports, weak):
     )
 
 
-def _link_elf(path, exports, own_name, _arch):
+def _link_elf(path, exports, soname, _arch):
     versions = {}
     for name, _, version in (symbol.partition("@") for symbol in exports):
         versions.setdefault(version, []).append(name)
     script = fresh("versions")
     script.write_text("".join(f"{v} {{ global: {'; '.join(names)}; }};" for v, names in versions.items() if v))
     options = [f"--version-script={script}"] if script.read_text() else []
-    if own_name:
-        options.append(f"-soname={own_name}")
+    if soname:
+        options.append(f"-soname={soname}")
     return [need("ld.lld"), "-shared", "-o", path, *options]
 
 
@@ -72,11 +72,11 @@ def _link_pe(path, exports, _own_name, _arch):
     return [need("lld-link"), "/dll", "/entry:start", "/nodefaultlib", "/timestamp:0", f"/out:{path}", *listed]
 
 
-def _link_macho(path, _exports, own_name, arch):
+def _link_macho(path, _exports, soname, arch):
     target = ["-arch", arch.replace("aarch64", "arm64"), "-platform_version", "macos", "11.0", "11.0"]
     system = fresh("libSystem.tbd")
     system.write_text(LIB_SYSTEM)
-    names = [system, "-install_name", own_name or f"@rpath/{path.name}", "-headerpad", "400"]
+    names = [system, "-install_name", soname or f"@rpath/{path.name}", "-headerpad", "400"]
     return [need("ld.lld"), "-flavor", "darwin", "-dylib", *target, *names, "-undefined", "dynamic_lookup", "-o", path]
 
 
@@ -84,15 +84,15 @@ def _link_macho(path, _exports, own_name, arch):
 def stub(os, arch, name, symbols):
     """Something to link against, which need not resemble what is there at load time."""
     path = fresh(name if os == "win" else "stub")
-    build(os, path, exports=symbols or ("unused",), own_name=name, arch=arch, keep_import_library=True)
+    build(os, path, exports=symbols or ("unused",), soname=name, arch=arch, keep_import_library=True)
     return path.with_suffix(".lib") if os == "win" else path
 
 
 def build(
-    os, path, exports=(), needs=None, *, loose=(), weak=(), own_name=None, arch="x86_64", flags=(), code="",
+    os, path, exports=(), needs=None, *, loose=(), weak=(), soname=None, arch="x86_64", flags=(), code="",
     keep_import_library=False,
 ):  # fmt: skip
-    """`needs` maps each dependency's name to the symbols taken from it. `loose` ones name no library."""
+    """`dependencies` maps each dependency's name to the symbols taken from it. `loose` ones name no library."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     needs = needs or {}
@@ -101,7 +101,7 @@ def build(
     extra = [f"/implib:{fresh('unused.lib')}"] if os == "win" and not keep_import_library else []
     stubs = [stub(os, arch, name, tuple(symbols)) for name, symbols in needs.items()]
     unit = _compile(os, arch, _source(os, exports, imports, weak) + code)
-    output_of(*linker(path, exports, own_name, arch), *extra, *flags, unit, *stubs)
+    output_of(*linker(path, exports, soname, arch), *extra, *flags, unit, *stubs)
     return path
 
 
@@ -133,7 +133,7 @@ def demo_package(folder, platform="linux-cpu", salt=0, padding=0):
         needs = {reference(other): [other] for other in needed}
         flags = {"linux": ["-rpath=/opt/build"], "osx": ["-rpath", "/opt/build"], "win": []}[os] if needed else []
         exports = [stem, f"salt_{stem}_{salt}"]
-        return build(os, folder / place / name(stem), exports, needs, own_name=reference(stem), arch=arch, flags=flags)
+        return build(os, folder / place / name(stem), exports, needs, soname=reference(stem), arch=arch, flags=flags)
 
     make("package/lib", "main", "mid")
     make("package/third_party/a", "mid", "leaf")
@@ -168,7 +168,7 @@ def recipe(platform, main, more="", name="t", version="1.0.0", source="in"):
 
 def fetched(platform, name="t", version="1.0.0", dist="dist"):
     """The cache folder of a bundle."""
-    return packager.fetch_bundle(dist, version, platform=platform, name=name)
+    return packager.fetch_bundle(dist, version, platform=platform, product=name)
 
 
 def extracted(jar, ending):

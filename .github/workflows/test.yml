@@ -41,7 +41,7 @@ jobs:
           distribution: temurin
           java-version: "21"
       - run: python -m pip install ".[dev]"
-      - run: python -m pytest tests/test_recipes.py tests/test_sources.py -k "not little_memory and not saves_it and not schemas"
+      - run: python -m pytest tests/recipes/test_recipes.py tests/sources/test_sources.py -k "not little_memory and not saves_it and not schemas"
       - run: packager bundle --static --version 2.6.2 --platform linux-cpu win-cpu osx-aarch64-cpu --out all
       - run: grep -h '"identity"' all/*/*/*/manifest.json | sort > identities.txt
       - uses: actions/upload-artifact@v7

@@ -8,19 +8,20 @@ from pathlib import Path
 
 from packager.binary import elf, elf_edit, elf_format, macho, macho_edit, macho_format, pe, pe_edit, pe_format
 from packager.binary.headers import HEAD_SIZE, was_filtered
-from packager.binary.library import Defect, Edit, Import, Library, Need
+from packager.binary.library import Defect, Dependency, Edit, Import, Library
 from packager.binary.macho_image import slice_for
 from packager.binary.reader import FormatError, Reader
 from packager.errors import PackagerError
-from packager.kinds import BinaryFormat
 from packager.rules import Code
+from packager.systems.cpus import DEFAULT_CPU
+from packager.systems.kinds import BinaryFormat
 
 __all__ = [
     "Defect",
+    "Dependency",
     "Edit",
     "Import",
     "Library",
-    "Need",
     "data_exports",
     "is_library_name",
     "read_library",
@@ -47,7 +48,7 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, FormatError) else "has a table that ends early"
 
 
-def read_library(path: Path, arch: str = "x86_64") -> Library:
+def read_library(path: Path, arch: str = DEFAULT_CPU) -> Library:
     """Describes a file, taking the `arch` slice of a fat one. Damage is returned, in `defects`."""
     blank = Library(path, path.name, read_from=path, arch=arch)
     with path.open("rb") as file:

@@ -24,7 +24,7 @@ STRING_TABLE_ALIGNMENT = 8
 BUILD_TOOL_SIZE = 8
 READ_WRITE = macho.VM_PROT_READ | macho.VM_PROT_WRITE
 READ_EXECUTE = macho.VM_PROT_READ | macho.VM_PROT_EXECUTE
-MEND = "`packager bundle` mends it. Otherwise link it again, with a current linker."
+FIX = "`packager bundle` mends it. Otherwise link it again, with a current linker."
 RELINK = "Link it again with a current linker, and check any tool that changes it afterwards."
 
 _KNOWN_REQUIRED_COMMANDS = frozenset(
@@ -59,8 +59,8 @@ class Rule(NamedTuple):
     faults: Callable[[Image], Iterator[str]]  # each completes "<file> ..."
     first_sdk: Version = ANY_SDK  # files that were built with an older one are excused
     first_macos: str = VALIDATING_MACOS  # empty if every macOS refuses it
-    excused_again_before: Version = ANY_SDK  # macOS 26 excuses the SDKs before this one, which macOS 15 does not
-    is_mendable: bool = False
+    accepted_again_before: Version = ANY_SDK  # macOS 26 excuses the SDKs before this one, which macOS 15 does not
+    is_fixable: bool = False
 
 
 def _unreadable_commands(image: Image) -> Iterator[str]:
@@ -239,17 +239,17 @@ def misaligned_strings(image: Image) -> Iterator[str]:
 
 RULES = (
     Rule(_unreadable_commands),
-    Rule(_several_uuids, is_mendable=True),
-    Rule(no_uuid, (12, 0), is_mendable=True),
-    Rule(_wrong_install_names, is_mendable=True),
-    Rule(repeated_libraries, (15, 0), excused_again_before=(26, 0), is_mendable=True),
-    Rule(no_libraries, (15, 4), is_mendable=True),
-    Rule(_repeated_rpaths, (15, 4), excused_again_before=(26, 0), is_mendable=True),
-    Rule(_oversized_linkedit, is_mendable=True),
+    Rule(_several_uuids, is_fixable=True),
+    Rule(no_uuid, (12, 0), is_fixable=True),
+    Rule(_wrong_install_names, is_fixable=True),
+    Rule(repeated_libraries, (15, 0), accepted_again_before=(26, 0), is_fixable=True),
+    Rule(no_libraries, (15, 4), is_fixable=True),
+    Rule(_repeated_rpaths, (15, 4), accepted_again_before=(26, 0), is_fixable=True),
+    Rule(_oversized_linkedit, is_fixable=True),
     Rule(_impossible_segments),
     Rule(_overlong_sections, (11, 0)),
     Rule(_permissions_other_than(READ_EXECUTE, "r-x", "__TEXT"), (10, 15)),
-    Rule(wrong_linkedit_permissions, (10, 11), is_mendable=True),
+    Rule(wrong_linkedit_permissions, (10, 11), is_fixable=True),
     Rule(_permissions_other_than(READ_WRITE, "rw-", "__DATA", "__DATA_CONST"), (26, 0)),
     Rule(_constants_left_writable, (26, 0)),
     Rule(_misplaced_text),
@@ -257,8 +257,8 @@ RULES = (
     Rule(_repeated_segment_names, (26, 0), first_macos="26.0"),
     Rule(_segments_out_of_order, (10, 15)),
     Rule(_unmappable_segments, first_macos=""),
-    Rule(_misaligned_slice, first_macos="", is_mendable=True),
-    Rule(misaligned_strings, (27, 0), first_macos="27.0", is_mendable=True),
+    Rule(_misaligned_slice, first_macos="", is_fixable=True),
+    Rule(misaligned_strings, (27, 0), first_macos="27.0", is_fixable=True),
 )
 
 
@@ -290,8 +290,8 @@ def defects(image: Image) -> Iterator[Defect]:
     sdk = image.built_for().sdk
     for rule in RULES:
         if _is_at_least(sdk, rule.first_sdk):
-            accepted_from = "" if _is_at_least(sdk, rule.excused_again_before) else "26.0"
+            accepted_from = "" if _is_at_least(sdk, rule.accepted_again_before) else "26.0"
             for fault in rule.faults(image):
                 reason = f"{fault}, which {_refusing_versions(rule.first_macos, accepted_from)}"
-                fix = MEND if rule.is_mendable else RELINK
-                yield Defect(Code.MALFORMED_BINARY, reason, fix, rule.first_macos, accepted_from, rule.is_mendable)
+                fix = FIX if rule.is_fixable else RELINK
+                yield Defect(Code.MALFORMED_BINARY, reason, fix, rule.first_macos, accepted_from, rule.is_fixable)

@@ -6,26 +6,26 @@ from typing import NamedTuple, TypeVar
 
 from packager.binary import elf_format as elf
 from packager.binary.elf_format import DynamicEntry, FileHeader, Section, Segment, Symbol, Verdef, Vernaux, Verneed
-from packager.binary.library import Defect, Import, Library, Need, NeedKind
-from packager.binary.reader import ENTRY_COST, MAX_NEEDS, FormatError, Reader, Strings, round_down, round_up
+from packager.binary.library import Defect, Dependency, DependencyKind, Import, Library
+from packager.binary.reader import ENTRY_COST, MAX_DEPENDENCIES, FormatError, Reader, Strings, round_down, round_up
 from packager.binary.records import size_of
-from packager.kinds import BinaryFormat, Os
 from packager.rules import Code
+from packager.systems.kinds import BinaryFormat, Os
 
 # The dynamic entries that name another library. A filter's "filtee" must load; an auxiliary one may be absent.
-DEPENDENCY_TAGS: dict[int, NeedKind] = {elf.DT_NEEDED: "link", elf.DT_FILTER: "link", elf.DT_AUXILIARY: "weak"}
+DEPENDENCY_TAGS: dict[int, DependencyKind] = {elf.DT_NEEDED: "link", elf.DT_FILTER: "link", elf.DT_AUXILIARY: "weak"}
 BLOOM_WORD_SIZE = 8
-VERSYM_SIZE = 2
 
 ListEntry = TypeVar("ListEntry", Verneed, Vernaux, Verdef)
 
 
 class Image:
-    """The tables of a 64-bit little-endian shared object."""
+    """The tables of a 64-bit shared object."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
-        self.header = header = reader.record(FileHeader, 0)
+        self.header = header = elf.file_header(reader.read(0, size_of(FileHeader)))
+        reader.byte_order = header.byte_order
         if header.e_type != elf.ET_DYN:
             raise FormatError("is not a shared library")
         self.segments = list(reader.records(Segment, header.e_phoff, header.e_phnum))
@@ -61,7 +61,7 @@ class Image:
         segment = self.segment(elf.PT_DYNAMIC)
         if segment is None:
             raise FormatError("has no dynamic section")
-        count = min(segment.p_filesz // size_of(DynamicEntry), MAX_NEEDS)
+        count = min(segment.p_filesz // size_of(DynamicEntry), MAX_DEPENDENCIES)
         for entry in self.reader.records(DynamicEntry, self.file_offset(segment.p_vaddr), count):
             if entry.d_tag == elf.DT_NULL:
                 return
@@ -93,10 +93,10 @@ class _NeededVersion(NamedTuple):
 def _needed_versions(image: Image) -> dict[int, _NeededVersion]:
     """By the index under which symbols refer to them."""
     needed = {}
-    for offset, need in image.version_needs():
-        for _, version in image.linked_list(Vernaux, offset + need.vn_aux):
+    for offset, dependency in image.version_needs():
+        for _, version in image.linked_list(Vernaux, offset + dependency.vn_aux):
             needed[version.vna_other & ~elf.VERSYM_HIDDEN] = _NeededVersion(
-                file=image.strings[need.vn_file],
+                file=image.strings[dependency.vn_file],
                 version=image.strings[version.vna_name],
                 weak=bool(version.vna_flags & elf.VER_FLG_WEAK),
             )
@@ -135,7 +135,10 @@ def _symbol_count(image: Image) -> int:
         if section.sh_type == elf.SHT_DYNSYM and section.sh_addr == image.tags[elf.DT_SYMTAB]:
             return section.sh_size // size_of(Symbol)
     if elf.DT_HASH in image.tags:
-        return image.reader.record(elf.HashHeader, image.table_offset(elf.DT_HASH)).nchain
+        offset = image.table_offset(elf.DT_HASH)
+        header = image.reader.record(elf.HashHeader, offset)
+        has_wide_words = header.nbucket == 0  # as on s390x, where the first word holds the upper half of nbucket
+        return image.reader.numbers("I", offset, 4)[3] if has_wide_words else header.nchain
     if elf.DT_GNU_HASH in image.tags:
         return _symbol_count_from_gnu_hash(image)
     raise FormatError("has no symbol hash table")
@@ -145,11 +148,9 @@ def dynamic_symbols(image: Image) -> Iterator[tuple[Symbol, int]]:
     """Each dynamic symbol, with its entry in the version table."""
     count = _symbol_count(image)
     symbols = image.reader.records(Symbol, image.table_offset(elf.DT_SYMTAB), count)
-    if elf.DT_VERSYM in image.tags:
-        versions = image.reader.read(image.table_offset(elf.DT_VERSYM), VERSYM_SIZE * count)
-    else:
-        versions = bytes(VERSYM_SIZE * count)
-    return zip(symbols, memoryview(versions).cast("H"), strict=True)
+    if elf.DT_VERSYM not in image.tags:
+        return ((symbol, 0) for symbol in symbols)
+    return zip(symbols, image.reader.numbers("H", image.table_offset(elf.DT_VERSYM), count), strict=True)
 
 
 def _imports_and_exports(
@@ -176,18 +177,18 @@ def _imports_and_exports(
     return tuple(imports), frozenset(exports)
 
 
-def _needs(image: Image, needed: dict[int, _NeededVersion]) -> tuple[Need, ...]:
+def _dependencies(image: Image, needed: dict[int, _NeededVersion]) -> tuple[Dependency, ...]:
     required: dict[str, list[str]] = {}
     for file, version, weak in needed.values():
         if not weak:
             required.setdefault(file, []).append(version)
-    needs: dict[str, Need] = {}
+    dependencies: dict[str, Dependency] = {}
     for tag, value in image.dynamic:
         if tag in DEPENDENCY_TAGS:
             name = image.strings[value]
-            if name not in needs or needs[name].kind == "weak":
-                needs[name] = Need(name, DEPENDENCY_TAGS[tag], tuple(required.get(name, ())))
-    return tuple(needs.values())
+            if name not in dependencies or dependencies[name].kind == "weak":
+                dependencies[name] = Dependency(name, DEPENDENCY_TAGS[tag], tuple(required.get(name, ())))
+    return tuple(dependencies.values())
 
 
 def _bss_overwrites_program_headers(image: Image) -> bool:
@@ -199,7 +200,8 @@ def _bss_overwrites_program_headers(image: Image) -> bool:
         return False
     start = image.header.e_phoff
     end = start + size_of(Segment) * len(image.segments)
-    page = image.page_size if elf.MACHINES.get(image.header.e_machine) == "aarch64" else elf.SMALLEST_PAGE
+    cpu = elf.CPUS_BY_MACHINE.get(image.header.e_machine)
+    page = image.page_size if cpu and cpu.has_large_pages else elf.SMALLEST_PAGE
     for load in image.loads:
         stored_end = load.p_offset + load.p_filesz
         if round_down(load.p_offset, page) <= start and end <= round_up(stored_end, page):
@@ -252,12 +254,12 @@ def _is_program(image: Image) -> bool:
 
 
 def read(reader: Reader, blank: Library) -> Library:
-    header, blank = reader.record(FileHeader, 0), replace(blank, format=BinaryFormat.ELF)
+    header, blank = elf.file_header(reader.read(0, size_of(FileHeader))), replace(blank, format=BinaryFormat.ELF)
     arch = elf.MACHINES.get(header.e_machine, f"machine {header.e_machine}")
     if header.ei_osabi not in (elf.ELFOSABI_SYSV, elf.ELFOSABI_GNU):
         return replace(blank, other_os=f"ELF OS ABI {header.ei_osabi}", arch=arch)
-    if header.ei_class != elf.ELFCLASS64 or header.ei_data != elf.ELFDATA2LSB:
-        return replace(blank, os=Os.LINUX, arch=f"{arch} (32-bit or big-endian)")
+    if not header.is_readable:
+        return replace(blank, os=Os.LINUX, arch=f"{arch} (32-bit, or another byte order)")
     image = Image(reader)
     needed, defined = _needed_versions(image), _defined_versions(image)
     imports, exports = _imports_and_exports(image, needed, defined)
@@ -265,8 +267,8 @@ def read(reader: Reader, blank: Library) -> Library:
         blank,
         os=Os.LINUX,
         arch=arch,
-        own_name=image.strings[image.tags[elf.DT_SONAME]] if elf.DT_SONAME in image.tags else "",
-        needs=_needs(image, needed),
+        soname=image.strings[image.tags[elf.DT_SONAME]] if elf.DT_SONAME in image.tags else "",
+        dependencies=_dependencies(image, needed),
         imports=imports,
         exports=exports,
         defects=tuple(_defects(image)),

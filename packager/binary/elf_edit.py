@@ -10,7 +10,7 @@ from packager.binary import elf_format as elf
 from packager.binary.elf import DEPENDENCY_TAGS, Image
 from packager.binary.elf_format import DynamicEntry, Section, Segment
 from packager.binary.library import Edit
-from packager.binary.reader import Reader, round_up
+from packager.binary.reader import FormatError, Reader, round_up
 from packager.binary.records import pack, size_of
 
 READ_WRITE = elf.PF_R | elf.PF_W
@@ -42,10 +42,10 @@ class _NewStrings:
 
 
 def _rename_in_version_needs(image: Image, renamed: dict[str, int]) -> None:
-    for offset, need in image.version_needs():
-        name = image.strings[need.vn_file]
+    for offset, dependency in image.version_needs():
+        name = image.strings[dependency.vn_file]
         if name in renamed:
-            image.reader.write(offset, pack(need._replace(vn_file=renamed[name])))
+            image.reader.write(offset, pack(dependency._replace(vn_file=renamed[name])))
 
 
 def _new_dynamic_entries(image: Image, edit: Edit, strings: _NewStrings, renamed: dict[str, int]) -> list[DynamicEntry]:
@@ -57,9 +57,9 @@ def _new_dynamic_entries(image: Image, edit: Edit, strings: _NewStrings, renamed
     # Added libraries go last, so they cannot take over a symbol that an existing one supplies.
     entries += [DynamicEntry(elf.DT_NEEDED, strings.add(added.library)) for added in edit.link]
     replaced = {*DEPENDENCY_TAGS, elf.DT_RPATH, elf.DT_RUNPATH}
-    if edit.own_name:
+    if edit.soname:
         replaced.add(elf.DT_SONAME)
-        entries.append(DynamicEntry(elf.DT_SONAME, strings.add(edit.own_name)))
+        entries.append(DynamicEntry(elf.DT_SONAME, strings.add(edit.soname)))
     if edit.rpath:
         entries.append(DynamicEntry(elf.DT_RPATH, strings.add(":".join(edit.rpath))))
     entries += [entry for entry in image.dynamic if entry.d_tag not in replaced]
@@ -113,6 +113,8 @@ def _move_section_headers(image: Image, dynamic: _Span, strings: _Span) -> None:
 
 def apply(reader: Reader, edit: Edit, _name: str) -> None:
     image = Image(reader)
+    if reader.byte_order != "<":
+        raise FormatError("is big-endian, and only little-endian files can be edited")
     strings = _NewStrings(image)
     renamed = {old: strings.add(new) for old, new in edit.rename.items()}
     entries = _new_dynamic_entries(image, edit, strings, renamed)

@@ -1,11 +1,13 @@
-"""The records and constants of 64-bit little-endian ELF, under the names that its specification gives them."""
+"""The records and constants of 64-bit ELF, under the names that its specification gives them."""
 
 from typing import NamedTuple
 
-from packager.binary.records import U8, U16, U32, U64, Bytes4
+from packager.binary.records import U8, U16, U32, U64, ByteOrder, Bytes4, unpack
+from packager.systems.cpus import CPUS
 
 MAGIC = (b"\x7fELF",)
-MACHINES = {3: "x86", 21: "ppc64", 22: "s390x", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
+CPUS_BY_MACHINE = {cpu.elf.machine: cpu for cpu in CPUS.values()}
+MACHINES = {3: "x86", 21: "ppc64", 40: "arm"} | {machine: cpu.name for machine, cpu in CPUS_BY_MACHINE.items()}
 SMALLEST_PAGE = 4096
 LARGEST_PAGE = 65536  # Arm kernels have pages of 4, 16 or 64 KB
 
@@ -63,8 +65,6 @@ DF_1_NOOPEN = 0x40
 DF_1_NODEFLIB = 0x800
 DF_1_PIE = 0x08000000
 
-R_GLOB_DAT = {"x86_64": 6, "aarch64": 1025}
-R_JUMP_SLOT = {"x86_64": 7, "aarch64": 1026}
 
 VER_FLG_WEAK = 2
 VERSYM_HIDDEN = 0x8000
@@ -91,6 +91,20 @@ class FileHeader(NamedTuple):
     e_shentsize: U16
     e_shnum: U16
     e_shstrndx: U16
+
+    @property
+    def byte_order(self) -> ByteOrder:
+        return "<" if self.ei_data == ELFDATA2LSB else ">"
+
+    @property
+    def is_readable(self) -> bool:
+        """Tells whether the file has 64 bits, and the byte order of its CPU."""
+        cpu = CPUS_BY_MACHINE.get(self.e_machine)
+        return self.ei_class == ELFCLASS64 and (self.byte_order == ">") == bool(cpu and cpu.elf.is_big_endian)
+
+
+def file_header(start: bytes) -> FileHeader:
+    return unpack(FileHeader, start, byte_order=unpack(FileHeader, start).byte_order)
 
 
 class Segment(NamedTuple):

@@ -4,9 +4,10 @@ from packager.binary import elf_format as elf
 from packager.binary.elf import Image, dynamic_symbols
 from packager.binary.library import Library
 from packager.binary.reader import FormatError, Reader
-from packager.kinds import Libc
+from packager.systems.cpus import CPUS
+from packager.systems.kinds import Libc
 
-WORDS_PER_RELOCATION = 6  # of 32 bits. r_info is the third and fourth: the type, and then the symbol's index
+WORDS_PER_RELOCATION = 6  # of 32 bits. r_info is the third and fourth: the type and the symbol's index
 TABLES = {elf.DT_RELA: elf.DT_RELASZ, elf.DT_JMPREL: elf.DT_PLTRELSZ}
 
 
@@ -20,8 +21,9 @@ def _types_and_symbols(image: Image) -> set[tuple[int, int]]:
     pairs: set[tuple[int, int]] = set()
     for table, size in TABLES.items():
         if count := image.tags.get(size, 0) // (4 * WORDS_PER_RELOCATION):
-            words = memoryview(image.reader.read(image.table_offset(table), 4 * WORDS_PER_RELOCATION * count)).cast("I")
-            pairs.update(zip(words[2::WORDS_PER_RELOCATION], words[3::WORDS_PER_RELOCATION], strict=True))
+            words = image.reader.numbers("I", image.table_offset(table), WORDS_PER_RELOCATION * count)
+            third, fourth = words[2::WORDS_PER_RELOCATION], words[3::WORDS_PER_RELOCATION]
+            pairs.update(zip(*((third, fourth) if image.reader.byte_order == "<" else (fourth, third)), strict=True))
     return pairs
 
 
@@ -32,7 +34,8 @@ def lazy_imports(library: Library, libc: Libc) -> frozenset[str]:
             image = Image(Reader(file))
             if _binds_now(image):
                 return frozenset()
-            lazy_types = {elf.R_JUMP_SLOT[library.arch], *([elf.R_GLOB_DAT[library.arch]] if libc == Libc.MUSL else [])}
+            facts = CPUS[library.arch].elf
+            lazy_types = {facts.jump_slot, facts.glob_dat} if libc == Libc.MUSL else {facts.jump_slot}
             at_once = {index for kind, index in _types_and_symbols(image) if kind not in lazy_types}
             return frozenset(
                 image.strings[symbol.st_name]

@@ -10,13 +10,13 @@ from packager.binary import macho_format as macho
 from packager.binary import pe_format as pe
 from packager.binary.macho_image import MAX_SLICES
 from packager.binary.records import size_of, unpack
-from packager.kinds import Os
+from packager.systems.kinds import Os
 
 HEAD_SIZE = 4096
-OTHER = "other"  # a CPU that cannot be judged
+OTHER_CPU = "other"  # a CPU that cannot be judged
 _REPLACEMENT_CHARACTER = "\ufffd".encode()
 _BIG_ENDIAN_MACHO = (macho.MH_MAGIC[::-1], macho.MH_MAGIC_64[::-1])
-_STAND_IN = re.compile(rb"[\w./+-]+\.(so|dylib)(\.[\w.]*)?\s*$|/\* GNU ld|(INPUT|GROUP) ?\(")
+_STUB = re.compile(rb"[\w./+-]+\.(so|dylib)(\.[\w.]*)?\s*$|/\* GNU ld|(INPUT|GROUP) ?\(")
 
 
 class Header(NamedTuple):
@@ -39,21 +39,18 @@ def was_filtered(head: bytes) -> bool:
     return True
 
 
-def is_stand_in(head: bytes) -> bool:
+def is_stub(head: bytes) -> bool:
     """A linker script, or a symbolic link that was packed as its target's name."""
-    return bool(_STAND_IN.match(head[:HEAD_SIZE]))
+    return bool(_STUB.match(head[:HEAD_SIZE]))
 
 
 def _elf(head: bytes) -> Header | None:
-    header = unpack(elf.FileHeader, head)
-    is_little_endian = header.ei_data == elf.ELFDATA2LSB
-    e_type = header.e_type if is_little_endian else int.from_bytes(header.e_type.to_bytes(2, "little"), "big")
-    if e_type not in (elf.ET_EXEC, elf.ET_DYN):
+    header = elf.file_header(head)
+    if header.e_type not in (elf.ET_EXEC, elf.ET_DYN):
         return None
     os = Os.LINUX if header.ei_osabi in (elf.ELFOSABI_SYSV, elf.ELFOSABI_GNU) else None
-    is_readable = is_little_endian and header.ei_class == elf.ELFCLASS64
-    arch = elf.MACHINES.get(header.e_machine, OTHER) if is_readable else OTHER
-    return Header(os, (arch,), is_library=e_type == elf.ET_DYN)
+    arch = elf.MACHINES.get(header.e_machine, OTHER_CPU) if header.is_readable else OTHER_CPU
+    return Header(os, (arch,), is_library=header.e_type == elf.ET_DYN)
 
 
 def _pe(head: bytes) -> Header | None:
@@ -61,14 +58,14 @@ def _pe(head: bytes) -> Header | None:
     if header.signature != pe.SIGNATURE:
         return None
     is_library = bool(header.characteristics & pe.IMAGE_FILE_DLL)
-    return Header(Os.WINDOWS, (pe.MACHINES.get(header.machine, OTHER),), is_library)
+    return Header(Os.WINDOWS, (pe.MACHINES.get(header.machine, OTHER_CPU),), is_library)
 
 
 def _macho(head: bytes) -> Header | None:
     header = unpack(macho.MachHeader, head)
     if header.filetype not in (macho.MH_EXECUTE, macho.MH_DYLIB, macho.MH_BUNDLE):
         return None
-    return Header(Os.MACOS, (macho.MACHINES.get(header.cputype, OTHER),), header.filetype != macho.MH_EXECUTE)
+    return Header(Os.MACOS, (macho.MACHINES.get(header.cputype, OTHER_CPU),), header.filetype != macho.MH_EXECUTE)
 
 
 def _fat_macho(head: bytes) -> Header | None:
@@ -78,7 +75,9 @@ def _fat_macho(head: bytes) -> Header | None:
     record_type = macho.FatArch if header.magic == macho.FAT_MAGIC else macho.FatArch64
     offsets = (size_of(macho.FatHeader) + index * size_of(record_type) for index in range(header.nfat_arch))
     # Both kinds of record start with the CPU type.
-    return Header(Os.MACOS, tuple(macho.MACHINES.get(unpack(macho.FatArch, head, at).cputype, OTHER) for at in offsets))
+    return Header(
+        Os.MACOS, tuple(macho.MACHINES.get(unpack(macho.FatArch, head, at).cputype, OTHER_CPU) for at in offsets)
+    )
 
 
 def identify(head: bytes) -> Header | None:
@@ -87,7 +86,7 @@ def identify(head: bytes) -> Header | None:
         oses = (os for magic, os in ((elf.MAGIC, Os.LINUX), (pe.MAGIC, Os.WINDOWS)) if head.startswith(magic))
         return Header(next(oses, Os.MACOS), ())
     if head.startswith(_BIG_ENDIAN_MACHO):
-        return Header(Os.MACOS, (OTHER,))
+        return Header(Os.MACOS, (OTHER_CPU,))
     readers = {
         elf.MAGIC: _elf,
         pe.MAGIC: _pe,

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from packager.kinds import BinaryFormat, Os
 from packager.rules import Code
+from packager.systems.kinds import BinaryFormat, Os
 
-NeedKind = Literal[
+DependencyKind = Literal[
     "link",  # loaded with the library that needs it
     "weak",  # the same, but it may be absent
     "reexport",  # Mach-O: linked, and its exports are passed on
@@ -19,11 +19,11 @@ NeedKind = Literal[
 ]
 
 
-class Need(NamedTuple):
+class Dependency(NamedTuple):
     """A library that another asks for, spelled as it asks."""
 
     name: str
-    kind: NeedKind = "link"
+    kind: DependencyKind = "link"
     versions: tuple[str, ...] = ()
 
 
@@ -46,7 +46,7 @@ class Defect(NamedTuple):
     fix: str = "Download or build the file again."
     refused_from: str = ""  # the first version of the OS that refuses it, if earlier ones do not
     accepted_from: str = ""  # the version that accepts it again
-    is_mendable: bool = False  # any edit mends it
+    is_fixable: bool = False  # any edit mends it
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +64,8 @@ class Library:
     os: Os | None = None  # None also when it is for another OS
     other_os: str = ""  # such as iOS
     arch: str = ""
-    own_name: str = ""  # SONAME or install name
-    needs: tuple[Need, ...] = ()
+    soname: str = ""  # SONAME or install name
+    dependencies: tuple[Dependency, ...] = ()
     imports: tuple[Import, ...] = field(default=(), repr=False)
     exports: frozenset[str] = field(default=frozenset(), repr=False)
     defects: tuple[Defect, ...] = ()
@@ -115,7 +115,7 @@ class Library:
 class Edit:
     """All the changes to one file, which are written at once."""
 
-    own_name: str = ""
+    soname: str = ""
     rpath: tuple[str, ...] = ()  # replaces every search path
     rename: Mapping[str, str] = field(default_factory=dict)  # of dependencies: the new name for each old one
     link: tuple[Import, ...] = ()  # libraries to add; PE must also name a symbol of each

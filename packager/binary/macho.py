@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from packager.binary import codesign, dyld_rules
 from packager.binary import macho_format as macho
-from packager.binary.library import Defect, Import, Library, Need
+from packager.binary.library import Defect, Dependency, Import, Library
 from packager.binary.macho_format import LinkeditDataCommand, MachHeader
 from packager.binary.macho_image import DEPENDENCY_COMMANDS, Image, arch_of, slice_for
 from packager.binary.macho_trie import Export, read_exports
 from packager.binary.reader import FormatError, Reader, Strings
-from packager.kinds import BinaryFormat, Os
 from packager.rules import Code
+from packager.systems.kinds import BinaryFormat, Os
 
 
 class _ImportFormat(NamedTuple):
@@ -96,9 +96,11 @@ def read(reader: Reader, blank: Library) -> Library:
     if header.filetype == macho.MH_EXECUTE:
         return replace(blank, is_program=True, defects=(Defect(Code.MALFORMED_BINARY, "is a program, not a library"),))
     image = Image(reader)
-    needs = tuple(Need(command.text, command.need_kind) for command in image.all(*DEPENDENCY_COMMANDS))
+    dependencies = tuple(
+        Dependency(command.text, command.dependency_kind) for command in image.all(*DEPENDENCY_COMMANDS)
+    )
     # Imports from the file itself, the program or a weak definition are not the bundle's concern.
-    libraries = {ordinal: need.name for ordinal, need in enumerate(needs, 1)}
+    libraries = {ordinal: dependency.name for ordinal, dependency in enumerate(dependencies, 1)}
     libraries[macho.BIND_SPECIAL_DYLIB_FLAT_LOOKUP] = ""
     imports = [Import(name, libraries[ordinal]) for name, ordinal in _strong_imports(image) if ordinal in libraries]
     exports = list(_exports(image))
@@ -110,8 +112,8 @@ def read(reader: Reader, blank: Library) -> Library:
         os=None if built_for.other_platform else Os.MACOS,
         other_os=built_for.other_platform,
         arch=arch,
-        own_name=identity.text if identity else "",
-        needs=needs,
+        soname=identity.text if identity else "",
+        dependencies=dependencies,
         imports=tuple(imports),
         exports=frozenset(export.name for export in exports),
         forwarders={each.name: Import(each.original or each.name, libraries[each.ordinal]) for each in reexports},

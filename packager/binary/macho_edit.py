@@ -49,7 +49,7 @@ def _new_uuid(image: Image) -> Command:
     )
 
 
-def _is_spare(command: Command, image: Image) -> bool:
+def _is_unused(command: Command, image: Image) -> bool:
     """A file may have one UUID, and one install name unless it is a plug-in."""
     if command.cmd == macho.LC_ID_DYLIB and image.header.filetype == macho.MH_BUNDLE:
         return True
@@ -58,7 +58,7 @@ def _is_spare(command: Command, image: Image) -> bool:
 
 def _missing_commands(image: Image, edit: Edit, name: str) -> Iterator[Command]:
     if image.header.filetype == macho.MH_DYLIB and not image.first(macho.LC_ID_DYLIB):
-        yield _dylib_command(macho.LC_ID_DYLIB, edit.own_name or name)
+        yield _dylib_command(macho.LC_ID_DYLIB, edit.soname or name)
     if dyld_rules.is_broken(dyld_rules.no_uuid, image):
         yield _new_uuid(image)
     if dyld_rules.is_broken(dyld_rules.no_libraries, image):
@@ -68,10 +68,10 @@ def _missing_commands(image: Image, edit: Edit, name: str) -> Iterator[Command]:
 def _edited_commands(image: Image, edit: Edit, name: str) -> Iterator[Command]:
     """Without the signature's command."""
     for command in image.commands:
-        if command.cmd in (macho.LC_RPATH, macho.LC_CODE_SIGNATURE) or _is_spare(command, image):
+        if command.cmd in (macho.LC_RPATH, macho.LC_CODE_SIGNATURE) or _is_unused(command, image):
             continue
-        if command.cmd == macho.LC_ID_DYLIB and edit.own_name:
-            yield _with_text(command, edit.own_name)
+        if command.cmd == macho.LC_ID_DYLIB and edit.soname:
+            yield _with_text(command, edit.soname)
         elif command.cmd in DEPENDENCY_COMMANDS and command.text in edit.rename:
             yield _with_text(command, edit.rename[command.text])
         else:
@@ -87,7 +87,7 @@ def _with_each_library_once(image: Image, commands: list[Command]) -> list[Comma
     dependencies = [command for command in commands if command.cmd in DEPENDENCY_COMMANDS]
     strongest: dict[str, Command] = {}
     for command in dependencies:
-        if _STRENGTH[command.need_kind] > _STRENGTH[strongest.setdefault(command.text, command).need_kind]:
+        if _STRENGTH[command.dependency_kind] > _STRENGTH[strongest.setdefault(command.text, command).dependency_kind]:
             strongest[command.text] = command
     if len(strongest) == len(dependencies) or not dyld_rules.applies(dyld_rules.repeated_libraries, image):
         return commands

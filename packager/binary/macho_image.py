@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from packager.binary import macho_format as macho
-from packager.binary.library import NeedKind
+from packager.binary.library import DependencyKind
 from packager.binary.macho_format import LinkeditDataCommand, MachHeader, SegmentCommand
-from packager.binary.reader import MAX_NEEDS, FormatError, Reader, Strings
+from packager.binary.reader import MAX_DEPENDENCIES, FormatError, Reader, Strings
 from packager.binary.records import Record, size_of, unpack, unpack_all
 
-DEPENDENCY_COMMANDS: dict[int, NeedKind] = {
+DEPENDENCY_COMMANDS: dict[int, DependencyKind] = {
     macho.LC_LOAD_DYLIB: "link",
     macho.LC_LAZY_LOAD_DYLIB: "link",
     macho.LC_LOAD_UPWARD_DYLIB: "link",
@@ -44,7 +44,7 @@ class Command(NamedTuple):
         return Strings(self.data + b"\0")[self.fields(macho.TextCommand).text_offset]
 
     @property
-    def need_kind(self) -> NeedKind:
+    def dependency_kind(self) -> DependencyKind:
         """Of a dependency. Its flags count if it has them (UnsafeHeader::loadCommandToDylibKind)."""
         if self.fields(macho.TextCommand).text_offset == size_of(macho.DylibUseCommand):
             use = self.fields(macho.DylibUseCommand)
@@ -116,7 +116,7 @@ class Image:
         self.segments = list(self._read_segments())
 
     def _read_commands(self) -> Iterator[Command]:
-        if self.header.ncmds > MAX_NEEDS:
+        if self.header.ncmds > MAX_DEPENDENCIES:
             raise FormatError("has a damaged load command")
         data = self.reader.read(size_of(MachHeader), self.header.sizeofcmds)
         offset = 0

@@ -8,12 +8,12 @@ from xml.dom import minidom
 from xml.parsers.expat import ExpatError
 
 from packager.binary import pe_format as pe
-from packager.binary.library import Defect, Import, Library, Need, NeedKind
+from packager.binary.library import Defect, Dependency, DependencyKind, Import, Library
 from packager.binary.pe_format import DataDirectory, DelayImportDescriptor, ImportDescriptor, ResourceData, Section
-from packager.binary.reader import ENTRY_COST, MAX_NEEDS, Budget, FormatError, Reader
+from packager.binary.reader import ENTRY_COST, MAX_DEPENDENCIES, Budget, FormatError, Reader
 from packager.binary.records import Record, size_of, unpack, unpack_all
-from packager.kinds import BinaryFormat, Os
 from packager.rules import Code
+from packager.systems.kinds import BinaryFormat, Os
 
 # A resource's type, name and language. Each is a number, or text in UTF-16.
 ResourcePath = tuple[int | bytes, ...]
@@ -96,7 +96,7 @@ class Image:
         start = self.directory(directory).virtual_address
         if not start:
             return
-        for index in range(MAX_NEEDS):
+        for index in range(MAX_DEPENDENCIES):
             address = start + size_of(descriptor_type) * index
             descriptor = self.record(descriptor_type, address)
             if not descriptor.name:
@@ -178,7 +178,7 @@ def _imported_symbols(image: Image, table_address: int, library: str) -> Iterato
             yield Import(image.text(thunk + pe.HINT_SIZE), library)
 
 
-def _import_tables(image: Image) -> Iterator[tuple[NeedKind, str, int]]:
+def _import_tables(image: Image) -> Iterator[tuple[DependencyKind, str, int]]:
     """For each imported DLL: how it is loaded, its name, and the address of its table of symbols."""
     for _, linked in image.descriptors(ImportDescriptor, pe.IMPORTS):
         yield "link", dll_name(image.text(linked.name)), linked.import_lookup_table or linked.import_address_table
@@ -186,21 +186,23 @@ def _import_tables(image: Image) -> Iterator[tuple[NeedKind, str, int]]:
         yield "delay", dll_name(image.text(delayed.name)), delayed.import_name_table
 
 
-def _needs_and_imports(image: Image) -> tuple[tuple[Need, ...], tuple[Import, ...]]:
-    needs: dict[str, Need] = {}
+def _needs_and_imports(image: Image) -> tuple[tuple[Dependency, ...], tuple[Import, ...]]:
+    dependencies: dict[str, Dependency] = {}
     imports: list[Import] = []
     for kind, name, table_address in _import_tables(image):
-        need = needs.get(name.lower(), Need(name, kind))  # a DLL that is named twice keeps its first spelling
-        symbols = list(_imported_symbols(image, table_address, need.name))
+        dependency = dependencies.get(
+            name.lower(), Dependency(name, kind)
+        )  # a DLL that is named twice keeps its first spelling
+        symbols = list(_imported_symbols(image, table_address, dependency.name))
         if symbols:  # the dynamic linker skips a DLL from which nothing is imported
-            needs[name.lower()] = need
+            dependencies[name.lower()] = dependency
             imports += symbols
-    return tuple(needs.values()), tuple(imports)
+    return tuple(dependencies.values()), tuple(imports)
 
 
-def _preloads(image: Image) -> tuple[Need, ...]:
+def _preloads(image: Image) -> tuple[Dependency, ...]:
     names = (image.resource(PRELOAD_LIST) or b"").decode("utf-16-le").split("\0")
-    return tuple(Need(name, "preload") for name in names[:MAX_NEEDS] if name)
+    return tuple(Dependency(name, "preload") for name in names[:MAX_DEPENDENCIES] if name)
 
 
 def _export_addresses(image: Image) -> dict[str, int]:
@@ -263,7 +265,7 @@ def read(reader: Reader, blank: Library) -> Library:
     image = Image(reader)
     certificate_offset, certificate_size = image.directory(pe.CERTIFICATE)  # a file offset, for once
     reader.require(certificate_offset, certificate_size)
-    needs, imports = _needs_and_imports(image)
+    dependencies, imports = _needs_and_imports(image)
     exports = _export_addresses(image)
     manifest = image.manifest()
     is_dll = header.characteristics & pe.IMAGE_FILE_DLL
@@ -272,7 +274,7 @@ def read(reader: Reader, blank: Library) -> Library:
         format=BinaryFormat.PE,
         os=Os.WINDOWS,
         arch=arch,
-        needs=needs + _preloads(image),
+        dependencies=dependencies + _preloads(image),
         imports=imports,
         exports=frozenset(exports),
         defects=() if is_dll else (Defect(Code.MALFORMED_BINARY, "is a program, not a DLL"),),

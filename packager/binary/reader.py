@@ -1,13 +1,15 @@
 """Bounded reads, so that a damaged binary costs neither time nor memory."""
 
 import os
-from collections.abc import Iterator
-from typing import BinaryIO
+import sys
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO, Literal
 
-from packager.binary.records import Record, size_of, unpack, unpack_all
+from packager.binary.records import ByteOrder, Record, size_of, unpack, unpack_all
 
 MAX_TABLE = 128 << 20
-MAX_NEEDS = 4096
+MAX_DEPENDENCIES = 4096
 # What following one list entry costs a `Budget`, so that a list that loops runs out of it.
 ENTRY_COST = 64
 
@@ -30,6 +32,7 @@ class Reader:
     def __init__(self, file: BinaryIO, start: int = 0, size: int | None = None) -> None:
         self.file = file
         self.start = start
+        self.byte_order: ByteOrder = "<"
         self.size = file.seek(0, os.SEEK_END) if size is None else size
 
     def require(self, offset: int, size: int) -> None:
@@ -44,10 +47,18 @@ class Reader:
         return self.file.read(size)
 
     def record(self, record_type: type[Record], offset: int) -> Record:
-        return unpack(record_type, self.read(offset, size_of(record_type)))
+        return unpack(record_type, self.read(offset, size_of(record_type)), byte_order=self.byte_order)
 
     def records(self, record_type: type[Record], offset: int, count: int) -> Iterator[Record]:
-        return unpack_all(record_type, self.read(offset, size_of(record_type) * count))
+        return unpack_all(record_type, self.read(offset, size_of(record_type) * count), self.byte_order)
+
+    def numbers(self, type_code: Literal["H", "I"], offset: int, count: int) -> Sequence[int]:
+        """Reads a large table of unsigned numbers, many times faster than `records`."""
+        table = array(type_code)
+        table.frombytes(self.read(offset, table.itemsize * count))
+        if (self.byte_order == "<") != (sys.byteorder == "little"):
+            table.byteswap()
+        return table
 
     def write(self, offset: int, data: bytes | bytearray) -> None:
         self.file.seek(self.start + offset)

@@ -3,25 +3,24 @@
 from dataclasses import replace
 from pathlib import Path
 
-from packager.config.clients import Client
-from packager.config.keys import Source
-from packager.config.names import filled_in, matches
-from packager.config.platforms import Platform
-from packager.config.products import smoke_of
-from packager.config.recipe import Product, Smoke
 from packager.errors import PackagerError
+from packager.files import cache
+from packager.files.names import filled_in, matches
+from packager.findings import Finding, WarningReason
 from packager.formats import jar
-from packager.formats.tree import INDEX, Packed
+from packager.formats.release_directory import INDEX, PackedBundle
+from packager.inputs.bundle import Bundle
+from packager.inputs.release_directories import unpacked
+from packager.recipes.clients import Client
+from packager.recipes.keys import Source
+from packager.recipes.products import smoke_of
+from packager.recipes.recipe import Product, Smoke
 from packager.rules import Code
 from packager.sources.package import open_package
-from packager.support import cache
-from packager.verify.judge import judge_bundle
-from packager.verify.model.bundle import Bundle
+from packager.systems.platforms import Platform
 from packager.verify.options import Options
-from packager.verify.policy import with_problems
-from packager.verify.problems import Excuse, Problem
-from packager.verify.readers.trees import unpacked
-from packager.verify.results import Verdict
+from packager.verify.results import TargetResult
+from packager.verify.targets import check_bundle
 
 
 def _jni_libraries(client: Client, version: str, platform: Platform, scratch: Path) -> tuple[Path, ...]:
@@ -34,7 +33,7 @@ def _jni_libraries(client: Client, version: str, platform: Platform, scratch: Pa
     return tuple(map(package.file, package.names))
 
 
-def _as_client(bundle: Bundle, client: Client, options: Options) -> Verdict:
+def _as_client(bundle: Bundle, client: Client, options: Options) -> TargetResult:
     assert bundle.manifest
     manifest, unchecked = bundle.manifest, []
     with cache.scratch() as scratch:
@@ -43,12 +42,12 @@ def _as_client(bundle: Bundle, client: Client, options: Options) -> Verdict:
         except PackagerError as error:
             consumers = ()
             message = f"was not checked against the JNI library of {client.title}: {error}"
-            unchecked.append(Problem(Code.UNCHECKED_IMPORTS, manifest.main, message, "Run this again."))
-        (verdict,) = judge_bundle(bundle, replace(options, clients={manifest.name: client}, consumers=consumers))
-    return with_problems(verdict, unchecked)
+            unchecked.append(Finding(Code.UNCHECKED_IMPORTS, manifest.main, message, "Run this again."))
+        (result,) = check_bundle(bundle, replace(options, clients={manifest.name: client}, consumers=consumers))
+    return result.with_findings(unchecked)
 
 
-def _with_likely_clients(verdict: Verdict, bundle: Bundle, product: Product, options: Options) -> Verdict:
+def _with_likely_clients(result: TargetResult, bundle: Bundle, product: Product, options: Options) -> TargetResult:
     """Nobody named these clients. Only a product's default one can fail the bundle, and only where it runs."""
     assert bundle.manifest
     version, platform = bundle.manifest.version, bundle.manifest.target
@@ -59,18 +58,18 @@ def _with_likely_clients(verdict: Verdict, bundle: Bundle, product: Product, opt
     for client in asking:
         findings = _as_client(bundle, client, replace(options, static=True)).findings
         if client.default and platform.system in client.systems:
-            verdict = verdict.with_findings(findings)
+            result = result.with_findings(findings)
             continue
         for error in (finding for finding in findings if finding.severity == "error"):
             message = (
                 error.message if client.title in error.message else f"{error.message}, so {client.title} cannot use it"
             )
-            mismatch = Problem(Code.CLIENT_MISMATCH, error.file, message, error.fix, error.chain, Excuse.PARTIAL)
-            verdict = with_problems(verdict, [mismatch])
-    return verdict
+            mismatch = Finding(Code.CLIENT_MISMATCH, error.file, message, error.fix, error.chain, WarningReason.PARTIAL)
+            result = result.with_findings([mismatch])
+    return result
 
 
-def _smoke(packed: Packed, product: Product, jar_group: str | None, scratch: Path) -> Smoke:
+def _smoke(packed: PackedBundle, product: Product, jar_group: str | None, scratch: Path) -> Smoke:
     smoke = smoke_of(product)
     if jar_group is None or product.probe:  # a built-in smoke test has no use for the jar
         return smoke
@@ -79,15 +78,15 @@ def _smoke(packed: Packed, product: Product, jar_group: str | None, scratch: Pat
 
 
 def check_packed(
-    packed: Packed, product: Product, client: Client | None, jar_group: str | None, options: Options
-) -> Verdict:
+    packed: PackedBundle, product: Product, client: Client | None, jar_group: str | None, options: Options
+) -> TargetResult:
     with cache.scratch() as folder, cache.scratch() as scratch:
-        bundle = unpacked(packed, packed.tree.read(INDEX), folder)
-        smoke = _smoke(packed, product, None if options.static or bundle.problems else jar_group, scratch)
+        bundle = unpacked(packed, packed.directory.read(INDEX), folder)
+        smoke = _smoke(packed, product, None if options.static or bundle.findings else jar_group, scratch)
         options = replace(options, smoke=smoke, just_bundled=True)
         if client is None:
-            (verdict,) = judge_bundle(bundle, options)
-            return _with_likely_clients(verdict, bundle, product, options) if verdict.ok else verdict
+            (result,) = check_bundle(bundle, options)
+            return _with_likely_clients(result, bundle, product, options) if result.ok else result
         # A client's preloads must not be what makes the bundle load.
-        (alone,) = judge_bundle(bundle, replace(options, static=True))
+        (alone,) = check_bundle(bundle, replace(options, static=True))
         return _as_client(bundle, client, options).with_findings(alone.findings)

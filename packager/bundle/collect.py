@@ -5,21 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packager.binary import Library, Need, is_library_name, read_library
+from packager.binary import Dependency, Library, is_library_name, read_library
 from packager.bundle.origins import HASHED_NAME, EarlierBundle, Origin, earlier_bundle, origin_of
 from packager.bundle.pool import Pool
-from packager.config.keys import Source
-from packager.config.names import PLACEHOLDER, filled_in, matches
-from packager.config.products import find_product
-from packager.config.recipe import Recipe
-from packager.config.systems import load_system
-from packager.config.versions import numbers
 from packager.errors import PackagerError
+from packager.files.names import PLACEHOLDER, filled_in, matches
 from packager.formats import manifest
-from packager.kinds import Os
 from packager.linker import Graph, base_name, fits, link
-from packager.linker.runtime import runtime_names
+from packager.recipes.keys import Source
+from packager.recipes.products import find_product
+from packager.recipes.recipe import Recipe
+from packager.recipes.runtime_libraries import runtime_names
 from packager.sources.package import Package, useful_to
+from packager.support.versions import numbers
+from packager.systems.kinds import Os
+from packager.systems.operating_systems import operating_system
 
 LARGE_LIBRARY = 1_000_000
 
@@ -96,7 +96,7 @@ def _added_links(recipe: Recipe, main: Library, package: Package, facts: Mapping
     imported = {symbol.name for symbol in main.imports if not symbol.library}
     for entry in recipe.link:
         any_version = PLACEHOLDER.sub("*", entry.name)
-        is_linked = any(matches(base_name(need.name), [any_version]) for need in main.needs)
+        is_linked = any(matches(base_name(dependency.name), [any_version]) for dependency in main.dependencies)
         if is_linked or entry.if_imports not in imported:
             continue
         if not facts.keys() >= set(PLACEHOLDER.findall(entry.name)):
@@ -124,7 +124,7 @@ def _check_cuda_libraries(pool: Pool, main: Library, graph: Graph, *, with_cuda:
 
 
 def _is_for_another_os(name: str, os: Os) -> bool:
-    suffixes = [Path(load_system(other).library_name).suffix for other in Os if other != os]
+    suffixes = [Path(operating_system(other).library_name).suffix for other in Os if other != os]
     return matches(name, [pattern for suffix in suffixes for pattern in (f"*{suffix}", f"*{suffix}.[0-9]*")])
 
 
@@ -146,7 +146,7 @@ def _left_out(pool: Pool, graph: Graph) -> tuple[tuple[str, int], ...]:
     package, os = pool.package, pool.recipe.target.os
     shipped_names = {base_name(pool.members[library].name) for library in graph.libraries}
     shipped_sizes = {library.path.stat().st_size for library in graph.libraries}
-    sizes = {base_name(member): package.size(member) for member in package.names if is_library_name(member)}
+    sizes = {base_name(member): package.files.stat(member).size for member in package.names if is_library_name(member)}
     left_out = [
         (name, size)
         for name, size in sizes.items()
@@ -178,7 +178,7 @@ def collect(
         with_cuda = with_cuda or any(recipe.component(f.name).supplied_by == "cuda" for f in earlier.manifest.files)
     _check_flavor(recipe, package, facts)
     added = tuple(_added_links(recipe, found, package, facts))
-    main = replace(found, needs=(*found.needs, *map(Need, added)))
+    main = replace(found, dependencies=(*found.dependencies, *map(Dependency, added)))
     pool.substitute(found, main)
     roots = tuple(_roots(pool, main))
 
@@ -193,7 +193,7 @@ def collect(
     graph = link(platform, pool, main, after=roots, runtime=runtime, on_host=on_host)
     manifest.check_limits([(library.name, library.path.stat().st_size) for library in graph.libraries])
     _check_cuda_libraries(pool, main, graph, with_cuda=with_cuda)
-    log.info("Collected %d libraries for %s", len(graph.libraries), load_system(platform.os).title)
+    log.info("Collected %d libraries for %s", len(graph.libraries), operating_system(platform.os).title)
     return Collection(
         recipe=recipe,
         main=main,

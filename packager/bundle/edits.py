@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from packager.binary import Edit, Import, Library
 from packager.bundle import helper_dll
 from packager.bundle.collect import Collection
-from packager.kinds import BinaryFormat, Libc
 from packager.linker import AT_LOAD_TIME, relative_part
 from packager.rules import Code
+from packager.systems.kinds import BinaryFormat, Libc
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,15 @@ class Plan:
     def renames(self, library: Library, prefix: str = "") -> dict[str, str]:
         """Of the references by which a library asks for the bundle's other files."""
         return {
-            need.name: prefix + self.names[target]
-            for need, target in self.collection.graph.links(library)
-            if need.kind != "runtime" and need.name != prefix + self.names[target]
+            dependency.name: prefix + self.names[target]
+            for dependency, target in self.collection.graph.links(library)
+            if dependency.kind != "runtime" and dependency.name != prefix + self.names[target]
         }
 
     def may_open_siblings(self, library: Library) -> bool:
         """Whether it may be the one to call `dlopen` for a file of the bundle."""
         edges = self.collection.graph.edges
-        return library.calls_dlopen and any(edge.need.kind == "runtime" and edge.target for edge in edges)
+        return library.calls_dlopen and any(edge.dependency.kind == "runtime" and edge.target for edge in edges)
 
 
 def is_kept(collection: Collection, library: Library) -> bool:
@@ -58,9 +58,9 @@ def _needed_early(plan: Plan) -> list[str]:
     """
     graph, main = plan.collection.graph, plan.collection.main
     linked = graph.dependencies_first(plan.collection.all_roots, AT_LOAD_TIME)
-    already = {need.name for need in main.needs}
+    already = {dependency.name for dependency in main.dependencies}
     # musl's dlopen searches no path of its caller's, so there the same goes for all that is opened by name.
-    opened = [edge.target.name for edge in graph.edges if edge.need.kind == "runtime" and edge.target]
+    opened = [edge.target.name for edge in graph.edges if edge.dependency.kind == "runtime" and edge.target]
     for_musl = (
         [name for name in opened if name not in already] if plan.collection.recipe.target.libc == Libc.MUSL else []
     )
@@ -85,12 +85,12 @@ def _elf_edit(plan: Plan, library: Library) -> Edit | None:
     )
     if is_main:
         added = dict.fromkeys([*plan.collection.added, *_needed_early(plan)])
-        edit = replace(edit, own_name=plan.names[library], link=tuple(Import("", name) for name in added))
+        edit = replace(edit, soname=plan.names[library], link=tuple(Import("", name) for name in added))
     is_needed = (
         edit.rename
         or edit.link
         or edit.clear_executable_stack
-        or edit.own_name not in ("", library.own_name)
+        or edit.soname not in ("", library.soname)
         or not _has_tidy_paths(library, needs_siblings=needs_siblings)
         or library.has_defect(Code.OVERWRITTEN_HEADERS)  # any edit moves them to a safe place
     )
@@ -114,21 +114,25 @@ def _macho_works_as_it_is(plan: Plan, library: Library, edit: Edit) -> bool:
 def _macho_edit(plan: Plan, library: Library) -> Edit | None:
     # What it finds in the system through an rpath gets its full path, since the rpaths are replaced.
     edges = plan.collection.graph.edges_from(library)
-    in_system = [edge for edge in edges if edge.status == "system" and edge.system_path and edge.need in library.needs]
-    rename = plan.renames(library, "@loader_path/") | {edge.need.name: edge.system_path for edge in in_system}
+    in_system = [
+        edge
+        for edge in edges
+        if edge.status == "system" and edge.system_path and edge.dependency in library.dependencies
+    ]
+    rename = plan.renames(library, "@loader_path/") | {edge.dependency.name: edge.system_path for edge in in_system}
     # JNI libraries ask for the @rpath/ install name. dyld gives `dlopen` the rpaths of its caller alone.
-    own_name = f"@rpath/{plan.names[library]}"
+    soname = f"@rpath/{plan.names[library]}"
     if library is plan.collection.main:
         added = tuple(Import("", rename.pop(name)) for name in plan.collection.added if name in rename)
-        edit = Edit(own_name, ("@loader_path",), rename, added)
-        is_tidy = library.own_name in (own_name, "") and library.rpath == edit.rpath
+        edit = Edit(soname, ("@loader_path",), rename, added)
+        is_tidy = library.soname in (soname, "") and library.rpath == edit.rpath
     elif plan.may_open_siblings(library):
-        edit = Edit(own_name, ("@loader_path",), rename)
+        edit = Edit(soname, ("@loader_path",), rename)
         is_tidy = library.rpath == edit.rpath
     else:
-        edit = Edit(own_name, rename=rename)
+        edit = Edit(soname, rename=rename)
         is_tidy = all(relative_part(path) is not None for path in library.rpath)
-    if any(defect.is_mendable for defect in library.defects):
+    if any(defect.is_fixable for defect in library.defects):
         return edit
     if library.has_defect(Code.BAD_SIGNATURE):
         return edit if library is plan.collection.main or edit.rename or not is_tidy else None
@@ -142,7 +146,9 @@ def _pe_edit(plan: Plan, library: Library) -> Edit | None:
     # A DLL without a manifest is loaded under this one, so it lists the dependencies of its dependencies too.
     imported = graph.dependencies_first([library], AT_LOAD_TIME)
     siblings = {plan.names[other] for other in imported if other is not library}
-    references = {need.name for need in library.needs} | {target.library for target in library.forwarders.values()}
+    references = {dependency.name for dependency in library.dependencies} | {
+        target.library for target in library.forwarders.values()
+    }
     is_renamed = plan.names[main].lower() != main.name.lower()
     rename = {name: plan.names[main] for name in references if is_renamed and name.lower() == main.name.lower()}
     link: tuple[Import, ...] = ()

@@ -4,37 +4,37 @@ from collections.abc import Iterator
 
 from packager.bundle.collect import Collection
 from packager.bundle.relocate import REPLACED_SIGNATURE, Relocation
-from packager.config.keys import NO_LICENSE
+from packager.findings import Finding
+from packager.recipes.keys import NO_LICENSE
 from packager.rules import Code
 from packager.support.text import some
 from packager.verify.checks import links
-from packager.verify.problems import Problem
 
 MOST_NAMED = 6
 
 
-def of_sources(collection: Collection) -> Iterator[Problem]:
+def of_sources(collection: Collection) -> Iterator[Finding]:
     """What no edit can mend. It is said before anything is edited or compressed."""
     graph = collection.graph
     edges = [edge for edge in graph.edges if edge.status != "unreachable"]
     return links.broken_edges(edges, graph, collection.recipe.target, "new bundle")
 
 
-def of_edits(relocation: Relocation) -> Iterator[Problem]:
+def of_edits(relocation: Relocation) -> Iterator[Finding]:
     for file in relocation.files:
         if REPLACED_SIGNATURE in file.edits:
             message = "had to be edited, so its Developer ID signature was replaced with an ad-hoc one"
             fix = "Sign it again before you notarise an application with it. To forbid the edit, set `keep` for it."
-            yield Problem(Code.SIGNATURE_REPLACED, file.library.name, message, fix)
+            yield Finding(Code.SIGNATURE_REPLACED, file.library.name, message, fix)
         if file.origin.license in ("", NO_LICENSE):
             fix = "Set `license` in the recipe: for the product, for the file's source, or in a component."
             if file.origin.package_url:
                 fix = f"It is from {file.origin.source}. Give the recipe a component for it, with its `license`."
-            yield Problem(Code.NO_LICENSE, file.library.name, "has no known licence", fix)
+            yield Finding(Code.NO_LICENSE, file.library.name, "has no known licence", fix)
         elif file.origin.package_url and not file.origin.texts:
             message = f"is under {file.origin.license}, and no text of that was found in {file.origin.source}"
             fix = "Install the package again, and keep its manager's cache; or give a component with its `texts`."
-            yield Problem(Code.NO_LICENSE, file.library.name, message, fix)
+            yield Finding(Code.NO_LICENSE, file.library.name, message, fix)
 
 
 def left_out(collection: Collection) -> Iterator[str]:

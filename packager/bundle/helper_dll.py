@@ -5,8 +5,8 @@ from pathlib import Path
 
 from packager.binary import Edit, Import, Library, read_library, write_edited
 from packager.bundle.origins import Origin
+from packager.files.resources import TEMPLATES
 from packager.linker import AT_LOAD_TIME, Graph
-from packager.support.resources import TEMPLATES
 
 NAME = "packager_preload.dll"
 IMPORT = Import("packager_preload", NAME)

@@ -6,13 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from packager.config.recipe import Product
 from packager.errors import DamagedError
+from packager.files import disk, journal
+from packager.files.journal import Transaction
 from packager.formats import maven
 from packager.formats.manifest import Manifest
-from packager.formats.tree import CATALOG, INDEX, SUFFIXES, Packed, Tree, index_bytes, lines_of, trees_in
-from packager.support import disk, journal
-from packager.support.journal import Transaction
+from packager.formats.release_directory import (
+    CATALOG,
+    INDEX,
+    SUFFIXES,
+    PackedBundle,
+    ReleaseDirectory,
+    index_bytes,
+    lines_of,
+    release_directories_in,
+)
+from packager.recipes.recipe import Product
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +30,7 @@ log = logging.getLogger(__name__)
 class Placement:
     """One bundle's place in the output folder."""
 
-    tree: str
+    directory: str
     folder: str
     product: Product
     jar_group: str | None  # None if no jar is wanted
@@ -29,22 +38,22 @@ class Placement:
     extras: tuple[str, ...] = ()  # other folders to move from there
 
 
-def _bundles(tree: Path) -> dict[str, Packed]:
+def _bundles(directory: Path) -> dict[str, PackedBundle]:
     """By folder."""
-    found = Tree(str(tree))
+    found = ReleaseDirectory(str(directory))
     bundles = (found.bundle(folder, ()) for folder in found.folders(()))
     return {packed.folder: packed for packed in bundles if packed.manifest}
 
 
-def _lines(packed: Packed) -> list[str]:
+def _lines(packed: PackedBundle) -> list[str]:
     return lines_of(packed.folder, packed.manifest) if packed.manifest else []
 
 
-def _merged_index(tree: Path, added: dict[str, Packed]) -> bytes:
+def _merged_index(directory: Path, added: dict[str, PackedBundle]) -> bytes:
     """The lines of the new bundles, and all other lines as they were."""
-    lines = Tree(str(tree)).index() if (tree / INDEX).is_file() else []
+    lines = ReleaseDirectory(str(directory)).index() if (directory / INDEX).is_file() else []
     if not lines:  # the tree is new, or its index was lost
-        lines = [line for packed in _bundles(tree).values() for line in _lines(packed)]
+        lines = [line for packed in _bundles(directory).values() for line in _lines(packed)]
     for folder, packed in added.items():
         lines = [line for line in lines if not line.startswith(f"{folder}/")] + _lines(packed)
     return index_bytes(lines)
@@ -58,20 +67,21 @@ def _stage_folder(root: Path, name: str, changes: Transaction) -> None:
         shutil.move(root / name / inner, changes.staging / name / inner)
 
 
-def _files_of_earlier_bundle(tree: Path, folder: str) -> list[str]:
+def _files_of_earlier_bundle(directory: Path, folder: str) -> list[str]:
     """What an earlier run wrote into a bundle's folder, by paths in the tree. Anything else there is the user's."""
     try:
-        packed = Tree(str(tree)).bundle(folder, ())
+        packed = ReleaseDirectory(str(directory)).bundle(folder, ())
     except DamagedError:
         return []
     return [item.stem + suffix for item in packed.items() for suffix in SUFFIXES]
 
 
 def _stage_bundle(placement: Placement, built_in: Path, changes: Transaction) -> None:
-    place = f"{placement.tree}/{placement.folder}"
+    place = f"{placement.directory}/{placement.folder}"
     _stage_folder(built_in, place, changes)
     earlier = (
-        f"{placement.tree}/{key}" for key in _files_of_earlier_bundle(changes.out / placement.tree, placement.folder)
+        f"{placement.directory}/{key}"
+        for key in _files_of_earlier_bundle(changes.out / placement.directory, placement.folder)
     )
     changes.to_remove += [name for name in earlier if not (changes.staging / name).exists()]
     changes.to_move_in.append(place)
@@ -85,22 +95,24 @@ def _stage_bundles(placements: Sequence[Placement], out: Path, changes: Transact
     for placement in placements:
         if placement.built_in:
             _stage_bundle(placement, placement.built_in, changes)
-    for tree in sorted({placement.tree for placement in placements if placement.built_in}):
-        added = _bundles(changes.staging / tree)
-        (changes.staging / tree / INDEX).write_bytes(_merged_index(out / tree, added))
-        changes.to_move_in.append(f"{tree}/{INDEX}")
+    for directory in sorted({placement.directory for placement in placements if placement.built_in}):
+        added = _bundles(changes.staging / directory)
+        (changes.staging / directory / INDEX).write_bytes(_merged_index(out / directory, added))
+        changes.to_move_in.append(f"{directory}/{INDEX}")
         manifests += [packed.manifest for packed in added.values() if packed.manifest]
     return manifests
 
 
 def _stage_catalog(placements: Sequence[Placement], out: Path, changes: Transaction) -> None:
     """With it, the output folder can be served, or copied to a server, as it is."""
-    names = {Path(tree.location).relative_to(out).as_posix() for tree in trees_in(out)} - {"."}
-    disk.write_file(changes.staging / CATALOG, index_bytes([*names, *(placement.tree for placement in placements)]))
+    names = {Path(directory.location).relative_to(out).as_posix() for directory in release_directories_in(out)} - {"."}
+    disk.write_file(
+        changes.staging / CATALOG, index_bytes([*names, *(placement.directory for placement in placements)])
+    )
     changes.to_move_in.append(CATALOG)
 
 
-def _artifact_of(packed: Packed) -> tuple[str, str]:
+def _artifact_of(packed: PackedBundle) -> tuple[str, str]:
     assert packed.manifest
     return maven.artifact_name(packed.manifest), packed.manifest.version
 
@@ -109,13 +121,13 @@ def _stage_jars(placements: Sequence[Placement], out: Path, changes: Transaction
     """A jar of every platform also takes those that earlier runs bundled, so they are checked again."""
     done = set()
     for placement in placements:
-        in_tree = _bundles(out / placement.tree) | _bundles(changes.staging / placement.tree)
-        artifact = _artifact_of(in_tree[placement.folder])
+        in_directory = _bundles(out / placement.directory) | _bundles(changes.staging / placement.directory)
+        artifact = _artifact_of(in_directory[placement.folder])
         if placement.jar_group is None or artifact in done:
             continue
         done.add(artifact)
-        bundles = [packed for _, packed in sorted(in_tree.items()) if _artifact_of(packed) == artifact]
-        asked_for = {each.folder for each in placements if each.tree == placement.tree}
+        bundles = [packed for _, packed in sorted(in_directory.items()) if _artifact_of(packed) == artifact]
+        asked_for = {each.folder for each in placements if each.directory == placement.directory}
         for packed in bundles:
             if placement.product.jar.all_platforms and packed.folder not in asked_for:
                 packed.check_gz_files()

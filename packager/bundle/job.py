@@ -6,18 +6,18 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from packager.config.clients import Client
-from packager.config.keys import MAVEN_GROUP, Source
-from packager.config.names import is_plain_name
-from packager.config.recipe import Product, Recipe
-from packager.config.versions import is_version
 from packager.errors import PackagerError, UsageError
+from packager.files import cache, disk
+from packager.files.checksums import digest_of, hash_files
+from packager.files.names import is_plain_name
 from packager.formats.compress import EFFORTS
-from packager.formats.tree import Tree
+from packager.formats.release_directory import ReleaseDirectory
+from packager.recipes.clients import Client
+from packager.recipes.keys import MAVEN_GROUP, Source
+from packager.recipes.recipe import Product, Recipe
 from packager.sources.package import files_in, source_at, useful_to
-from packager.support import cache, disk
-from packager.support.checksums import digest_of, hash_files
-from packager.verify.results import Verdict
+from packager.support.versions import is_version
+from packager.verify.results import TargetResult
 
 MAX_REVISION = 9999
 
@@ -91,9 +91,9 @@ def jar_group_for(product: Product, given: str | None) -> str:
 class BuiltBundle(Struct, frozen=True):
     """What a job made."""
 
-    verdict: Verdict
-    from_bundling: Verdict  # the findings and notes that a later check of the same bytes cannot make
-    tree: str = ""
+    result: TargetResult
+    from_bundling: TargetResult  # the findings and notes that a later check of the same bytes cannot make
+    directory: str = ""
     folder: str = ""
     digest: str = ""
     static: bool = True  # no real load was asked for
@@ -102,7 +102,7 @@ class BuiltBundle(Struct, frozen=True):
     @property
     def place(self) -> str:
         """Relative to the output folder."""
-        return f"{self.tree}/{self.folder}"
+        return f"{self.directory}/{self.folder}"
 
 
 def already_built(fingerprint: object, out: Path) -> BuiltBundle | None:
@@ -110,9 +110,9 @@ def already_built(fingerprint: object, out: Path) -> BuiltBundle | None:
     built = cache.recall(fingerprint, BuiltBundle) if fingerprint else None
     if built is None:
         return None
-    tree = Tree(str(out / built.tree))
+    directory = ReleaseDirectory(str(out / built.directory))
     try:
-        is_listed = tree.bundle(built.folder, tree.index()).is_listed
+        is_listed = directory.bundle(built.folder, directory.index()).is_listed
         return built if is_listed and digest_of(hash_files(out / built.place)) == built.digest else None
     except (OSError, PackagerError):
         return None

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from packager.binary import Library
-from packager.config.platforms import Platform
-from packager.config.systems import load_system
 from packager.linker import link
+from packager.systems.operating_systems import operating_system
+from packager.systems.platforms import Platform
 
 _FOLDER = Path("/bundle")
 
@@ -16,7 +16,7 @@ class _FlatFolder:
     """The libraries as they will lie in a cache, side by side."""
 
     def __init__(self, platform: Platform, libraries: Sequence[Library]) -> None:
-        self._fold = load_system(platform.os).fold
+        self._fold = operating_system(platform.os).fold
         self.libraries = [replace(library, path=_FOLDER / library.name) for library in libraries]
         self._by_name = {self._fold(library.name): library for library in self.libraries}
 
@@ -43,7 +43,7 @@ def loads_needed(
     folder = _FlatFolder(platform, libraries)
     main = folder.named(main_name)
     assert main
-    from_jdk = load_system(platform.os).jdk_runtime if may_use_jdk else ()
+    from_jdk = operating_system(platform.os).jdk_runtime if may_use_jdk else ()
     chosen = {main, *(library for library in folder.libraries if library.name in roots)}
     while True:
         loads = [library for library in folder.libraries if library in chosen]

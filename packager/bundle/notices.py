@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from packager.bundle.relocate import Relocated
-from packager.support.resources import render
+from packager.files.resources import render
 
 
 def notices(files: Sequence[Relocated]) -> bytes:

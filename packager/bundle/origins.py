@@ -6,14 +6,14 @@ from pathlib import Path, PurePosixPath
 
 from packager.binary import Library
 from packager.bundle.pool import Pool
-from packager.config.keys import NO_LICENSE
-from packager.config.platforms import Platform
 from packager.errors import DamagedError
+from packager.files.resources import read_small_file
 from packager.formats import manifest
 from packager.formats.manifest import Manifest
+from packager.recipes.keys import NO_LICENSE
 from packager.sources.owners import Owner
 from packager.sources.package import Package
-from packager.support.resources import read_small_file
+from packager.systems.platforms import Platform
 
 # auditwheel, delvewheel and PyTorch put a hash in the names of the other projects' libraries that they ship.
 HASHED_NAME = re.compile(r"-[0-9a-f]{8}\.so|-[0-9a-f]{32}\.dll")

@@ -1,6 +1,5 @@
 """Compresses relocated libraries into a tree, with their manifest and SBOM."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,15 +9,16 @@ from packager.bundle import helper_dll
 from packager.bundle.collect import Collection
 from packager.bundle.notices import notices
 from packager.bundle.relocate import Relocated, Relocation
-from packager.config.clients import Client
-from packager.config.layouts import Layout
-from packager.config.recipe import Recipe
+from packager.djl.index import download_notes
 from packager.formats import manifest, sbom
 from packager.formats.compress import EFFORTS, compress
 from packager.formats.manifest import File, Manifest, RecordedLayout
-from packager.formats.tree import INDEX, Packed, Tree, index_bytes, lines_of
+from packager.formats.release_directory import INDEX, PackedBundle, ReleaseDirectory, index_bytes, lines_of
 from packager.linker import base_name
-from packager.linker.floors import Floor, oldest_os
+from packager.linker.floors import MinimumVersion, oldest_os
+from packager.recipes.clients import Client
+from packager.recipes.layouts import Layout
+from packager.recipes.recipe import Recipe
 from packager.sources.package_urls import generic_url, package_url
 from packager.sources.registries import file_name
 from packager.support.parallel import CORES, progress, run_all
@@ -56,12 +56,7 @@ def _compress_all(paths: dict[str, Path], folder: Path, effort: str) -> dict[str
 
 def _notes(collection: Collection, relocation: Relocation, version: str) -> tuple[str, ...]:
     notes = [file.origin.note for file in relocation.files if file.origin.note]
-    product = collection.recipe.product
-    if product.clients and not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", version):
-        notes.append(f"DJL downloads versions of three numbers only. Give it {version} by `fetch` or in a jar.")
-    if product.clients and not product.layout.escapes_names:
-        unsafe = (file.library.name for file in relocation.files if re.search("[+#% ]", file.library.name))
-        notes += [f"DJL cannot download {name}: it does not escape names." for name in unsafe]
+    notes += download_notes(collection.recipe.product, version, (file.library.name for file in relocation.files))
     return tuple(dict.fromkeys(notes))
 
 
@@ -81,17 +76,19 @@ def _manifest_entry(file: Relocated, sha256: str) -> File:
         name=file.library.name,
         size=file.library.path.stat().st_size,
         sha256=sha256,
-        dependencies=tuple(dict.fromkeys(base_name(need.name) for need in file.library.needs)),
+        dependencies=tuple(dict.fromkeys(base_name(dependency.name) for dependency in file.library.dependencies)),
         source=file.origin.source,
         license=file.origin.license,
         edits=file.edits,
     )
 
 
-def _oldest_os(collection: Collection, main_name: str) -> tuple[Floor, ...]:
+def _oldest_os(collection: Collection, main_name: str) -> tuple[MinimumVersion, ...]:
     return tuple(
-        Floor(floor.name, floor.version, main_name if floor.file == collection.main.name else floor.file)
-        for floor in oldest_os(collection.recipe.target, collection.graph)
+        MinimumVersion(
+            minimum.name, minimum.version, main_name if minimum.file == collection.main.name else minimum.file
+        )
+        for minimum in oldest_os(collection.recipe.target, collection.graph)
     )
 
 
@@ -108,18 +105,18 @@ def _sbom(bundle: Manifest, recipe: Recipe, relocation: Relocation) -> bytes:
 
 def pack(
     collection: Collection, relocation: Relocation, version: str, client: Client | None, root: Path, effort: str
-) -> Packed:
+) -> PackedBundle:
     """Writes, in `root`, a tree that holds this one bundle."""
     recipe, platform = collection.recipe, collection.recipe.target
     product = recipe.product
     layout = product.layout_for(client)
-    tree, folder = root / layout.tree_for(product.name, version), layout.folder_for(platform)
-    tree.mkdir(parents=True)
+    directory, folder = root / layout.directory_for(product.name, version), layout.folder_for(platform)
+    directory.mkdir(parents=True)
     notices_path = root / manifest.NOTICES
     notices_path.write_bytes(_notices(collection, relocation))
     paths = {file.library.name: file.library.path for file in relocation.files} | {manifest.NOTICES: notices_path}
     manifest.check_limits([(name, path.stat().st_size) for name, path in paths.items()])
-    hashes = _compress_all(paths, tree / folder / layout.libraries, effort)
+    hashes = _compress_all(paths, directory / folder / layout.libraries, effort)
 
     files = [_manifest_entry(file, hashes[file.library.name]) for file in relocation.files]
     files.append(File(manifest.NOTICES, notices_path.stat().st_size, hashes[manifest.NOTICES]))
@@ -144,7 +141,7 @@ def pack(
         notes=_notes(collection, relocation, version),
         files=tuple(sorted(files, key=lambda file: file.name)),
     )
-    (tree / folder / manifest.NAME).write_bytes(bundle.encode())
-    (tree / folder / sbom.NAME).write_bytes(_sbom(bundle, recipe, relocation))
-    (tree / INDEX).write_bytes(index_bytes(lines_of(folder, bundle)))
-    return Tree(str(tree)).bundle(folder, lines_of(folder, bundle))
+    (directory / folder / manifest.NAME).write_bytes(bundle.encode())
+    (directory / folder / sbom.NAME).write_bytes(_sbom(bundle, recipe, relocation))
+    (directory / INDEX).write_bytes(index_bytes(lines_of(folder, bundle)))
+    return ReleaseDirectory(str(directory)).bundle(folder, lines_of(folder, bundle))

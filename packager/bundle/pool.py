@@ -6,14 +6,14 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from packager.binary import Library, is_library_name, read_library
-from packager.config.keys import Source
-from packager.config.names import matches
-from packager.config.recipe import Recipe
-from packager.config.systems import load_system
 from packager.errors import PackagerError
+from packager.files import disk
+from packager.files.names import matches
 from packager.linker import base_name, fits
+from packager.recipes.keys import Source
+from packager.recipes.recipe import Recipe
 from packager.sources.package import Package, open_package
-from packager.support import disk
+from packager.systems.operating_systems import operating_system
 
 
 class Member(NamedTuple):
@@ -37,7 +37,7 @@ class Pool:
         self.recipe, self._cuda_from, self._wanted, self._scratch = recipe, cuda_from, wanted, scratch
         self._opened: dict[Source | str, Package] = {}
         self._found: dict[str, Library | None] = {}
-        self._fold = load_system(recipe.target.os).fold
+        self._fold = operating_system(recipe.target.os).fold
         self._folders_above_main: Sequence[PurePosixPath] = ()
         self.members: dict[Library, Member] = {}
         self.package = self._open(source)
@@ -114,7 +114,7 @@ class Pool:
         stem = self._fold(name).partition(".")[0]
         similar = [member for member, file in files.items() if file.partition(".")[0] == stem and is_library_name(file)]
         library = self._choose(package, similar) if similar else None
-        return self._under_name(library, name) if library and base_name(library.own_name) == name else None
+        return self._under_name(library, name) if library and base_name(library.soname) == name else None
 
     def _under_name(self, library: Library, name: str) -> Library:
         renamed = replace(library, name=name)

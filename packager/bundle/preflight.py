@@ -4,11 +4,11 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
-from packager.config.recipe import BuildCheck, Recipe
-from packager.config.versions import numbers
 from packager.errors import PackagerError
-from packager.kinds import Os
+from packager.recipes.recipe import BuildCheck, Recipe
 from packager.support.parallel import run_all
+from packager.support.versions import numbers
+from packager.systems.kinds import Os
 
 TIMEOUT = 120
 MANYLINUX_PYTHONS = "/opt/python"

@@ -10,13 +10,13 @@ from packager.bundle.collect import Collection
 from packager.bundle.edits import Plan, edit_for, is_kept
 from packager.bundle.loads import loads_needed
 from packager.bundle.origins import Origin
-from packager.config.systems import load_system
 from packager.errors import PackagerError
 from packager.formats import manifest
-from packager.kinds import BinaryFormat, Os
 from packager.linker import AT_LOAD_TIME
 from packager.rules import Code
 from packager.support.parallel import run_all
+from packager.systems.kinds import BinaryFormat, Os
+from packager.systems.operating_systems import operating_system
 
 REPLACED_SIGNATURE = "replaced its vendor's signature with an ad-hoc one"
 EDITS_AT_ONCE = 2  # each holds a library's symbol tables in memory
@@ -37,8 +37,8 @@ class Relocation:
 
 
 def _describe(edit: Edit, library: Library) -> Iterator[str]:
-    if edit.own_name not in ("", library.own_name):
-        yield f"set its own name to {edit.own_name}"
+    if edit.soname not in ("", library.soname):
+        yield f"set its own name to {edit.soname}"
     if edit.rpath:
         yield f"set its search path to {edit.rpath[0]}"
     elif library.search_paths:
@@ -51,18 +51,21 @@ def _describe(edit: Edit, library: Library) -> Iterator[str]:
         yield "cleared the executable-stack flag"
     if library.has_defect(Code.OVERWRITTEN_HEADERS):
         yield "moved its program headers out of .bss"
-    yield from (f"mended: it {defect.reason}" for defect in library.defects if defect.is_mendable)
+    yield from (f"mended: it {defect.reason}" for defect in library.defects if defect.is_fixable)
     if library.format == BinaryFormat.MACH_O:
         yield REPLACED_SIGNATURE if library.vendor_signed else "signed it ad hoc"
 
 
 def _took_effect(edit: Edit, before: Library, after: Library) -> bool:
     wanted = [*edit.rename.values(), *(added.library for added in edit.link)]
-    named = [*(need.name for need in after.needs), *(target.library for target in after.forwarders.values())]
+    named = [
+        *(dependency.name for dependency in after.dependencies),
+        *(target.library for target in after.forwarders.values()),
+    ]
     return (
         after.exports == before.exports
         and len(after.imports) >= len(before.imports)
-        and not any(defect.is_mendable for defect in after.defects)
+        and not any(defect.is_fixable for defect in after.defects)
         and after.search_paths == edit.rpath
         and set(map(str.lower, wanted)) <= set(map(str.lower, named))
         and set(map(str.lower, edit.siblings)) <= (after.siblings or set())
@@ -125,7 +128,9 @@ def relocate(collection: Collection, main_name: str, folder: Path) -> Relocation
         helper = _helper([plan.names[library] for library in preloaded], platform.arch, folder / helper_dll.NAME)
         files.insert(order.index(main), helper)
     roots = [plan.names[root] for root in collection.roots]
-    cpp_runtime = [library.name for library in order if library.name.lower() in load_system(platform.os).jdk_runtime]
+    cpp_runtime = [
+        library.name for library in order if library.name.lower() in operating_system(platform.os).jdk_runtime
+    ]
     if recipe.runtime_preloader and cpp_runtime:
         files.insert(0, _helper(cpp_runtime, platform.arch, folder / recipe.runtime_preloader))
         roots.append(recipe.runtime_preloader)

@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 from packager.binary import Library, data_exports
 from packager.bundle.collect import Collection
 from packager.bundle.relocate import Relocation
-from packager.kinds import Os
 from packager.sources.package import Package, is_header
+from packager.systems.kinds import Os
 
 FOLDER = "sdk"
 INCLUDE = "include"

@@ -1,5 +1,5 @@
-"""The command line."""
+"""The command line. Each command has a file with its `Arguments` and a `main` that prints its result."""
 
-from packager.cli.commands import main, run
+from packager.cli.program import main, run
 
 __all__ = ["main", "run"]

@@ -5,21 +5,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.binary import Library, is_library_name
-from packager.config.platforms import Platform, host_platform
 from packager.errors import PackagerError
+from packager.files import disk
+from packager.findings import Finding
 from packager.formats import manifest
+from packager.inputs.bundle import Bundle
+from packager.inputs.deployments import deployments_for
+from packager.jvm.application import Application
 from packager.linker import base_name
-from packager.linker.floors import Floor
+from packager.linker.floors import MinimumVersion
 from packager.rules import Code
-from packager.support import disk
-from packager.verify.model.application import Application
-from packager.verify.model.bundle import Bundle
+from packager.systems.deployment import clean
+from packager.systems.platforms import Platform, host_platform
 from packager.verify.options import Options
-from packager.verify.planning import plan_for
+from packager.verify.planning import plan_for, plan_for_bundle
 from packager.verify.planning.entry import own_platform
-from packager.verify.results import Finding, Verdict
-from packager.verify.systems.deployments import clean, deployments_for
-from packager.verify.verdicts import verdicts_on
+from packager.verify.results import TargetResult
+from packager.verify.run_plan import run_plan
 
 # After any of these, the files that were read are not the release's.
 _DAMAGE = (Code.CHECKSUM_MISMATCH, Code.MISSING_FILE)
@@ -38,7 +40,7 @@ class Contents:
     platform: Platform
     version: str | None
     files: Mapping[str, Shipped]
-    floors: tuple[Floor, ...]
+    minimum_versions: tuple[MinimumVersion, ...]
     system_libraries: frozenset[str]  # those that it needs and a clean system has
     host_requirements: frozenset[str]  # those that it needs and must be installed
     findings: tuple[Finding, ...]
@@ -49,17 +51,21 @@ def _shipped(library: Library, licence: str = "") -> Shipped:
 
 
 def _contents(
-    platform: Platform, version: str | None, files: dict[str, Shipped], verdicts: Sequence[Verdict]
+    platform: Platform, version: str | None, files: dict[str, Shipped], results: Sequence[TargetResult]
 ) -> Contents:
-    needs = [need for verdict in verdicts for file in verdict.files for need in file.dependencies]
+    dependencies = [dependency for result in results for file in result.files for dependency in file.dependencies]
     return Contents(
         platform=platform,
         version=version,
         files=files,
-        floors=tuple(floor for verdict in verdicts for floor in verdict.oldest_os),
-        system_libraries=frozenset(base_name(need.name) for need in needs if need.status == "system"),
-        host_requirements=frozenset(base_name(need.name) for need in needs if need.status in ("host", "missing")),
-        findings=tuple(finding for verdict in verdicts for finding in verdict.findings),
+        minimum_versions=tuple(minimum for result in results for minimum in result.oldest_os),
+        system_libraries=frozenset(
+            base_name(dependency.name) for dependency in dependencies if dependency.status == "system"
+        ),
+        host_requirements=frozenset(
+            base_name(dependency.name) for dependency in dependencies if dependency.status in ("host", "missing")
+        ),
+        findings=tuple(finding for result in results for finding in result.findings),
     )
 
 
@@ -74,24 +80,22 @@ def _library_paths(bundle: Bundle) -> Iterable[Path]:
 def of_bundle(bundle: Bundle, scratch: Path) -> Contents:
     options = Options(static=True)
     platform = own_platform(bundle, options) or host_platform()
-    (verdict,) = verdicts_on(plan_for(Application(bundle.label, scratch, bundles=(bundle,)), clean(platform), options))
-    errors = [finding for finding in verdict.findings if finding.severity == "error"]
-    if damage := [finding for finding in errors if not verdict.files or finding.code in _DAMAGE]:
+    (result,) = run_plan(plan_for_bundle(bundle, clean(platform), options, scratch))
+    errors = [finding for finding in result.findings if finding.severity == "error"]
+    if damage := [finding for finding in errors if not result.files or finding.code in _DAMAGE]:
         raise PackagerError(
             f"cannot be compared: {damage[0].file} {damage[0].message}", damage[0].fix, file=bundle.label
         )
     licences = {file.name: file.license for file in bundle.manifest.files} if bundle.manifest else {}
     libraries = (bundle.library(path, platform.arch) for path in _library_paths(bundle))
     files = {library.name: _shipped(library, licences.get(library.name, "")) for library in libraries}
-    return _contents(platform, verdict.version, files, [verdict])
+    return _contents(platform, result.version, files, [result])
 
 
 def of_application(application: Application, only: Platform | None) -> Iterator[Contents]:
     """For each platform that its jars ship."""
     options = Options(static=True, all_platforms=True)
-    for deployment in deployments_for((), options, application.scratch):
-        if only not in (None, deployment.platform):
-            continue
+    for deployment in [clean(only)] if only else deployments_for((), options, application.scratch):
         plan = plan_for(application, deployment, options)
         names = [library.name for library in plan.selection.files]
         files = {
@@ -99,4 +103,4 @@ def of_application(application: Application, only: Platform | None) -> Iterator[
             for library, file in plan.selection.files.items()
         }
         if files:
-            yield _contents(deployment.platform, None, files, verdicts_on(plan))
+            yield _contents(deployment.platform, None, files, run_plan(plan))

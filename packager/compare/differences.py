@@ -1,27 +1,24 @@
 """Compares two releases. The fields of these classes are the keys of `--json`."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from packager.compare.contents import Contents, Shipped
-from packager.compare.releases import Release, read_release
-from packager.config.distributions import lacked_somewhere
-from packager.config.jar_words import family_of
-from packager.config.keys import NO_LICENSE
-from packager.config.platforms import Platform, named_platform
-from packager.config.systems import load_system
-from packager.config.versions import numbers
+from packager.compare.releases import Release
 from packager.errors import MissingError
-from packager.kinds import Os
-from packager.linker.floors import Floor
+from packager.findings import Finding
+from packager.jvm.jar_words import family_of
+from packager.linker.floors import MinimumVersion
+from packager.recipes.keys import NO_LICENSE
 from packager.rules import Code
-from packager.support import cache
 from packager.support.text import some
-from packager.verify.options import Options
-from packager.verify.results import Finding
+from packager.support.versions import numbers
+from packager.systems.distributions import lacked_somewhere
+from packager.systems.kinds import Os
+from packager.systems.operating_systems import operating_system
+from packager.systems.platforms import Platform
 
 # Warnings that mean it will not load on some systems.
 _LIMITING_WARNINGS = (Code.PAGE_ALIGNMENT, Code.EXECUTABLE_STACK, Code.JDK_RUNTIME, Code.OLD_JDK_RUNTIME)
@@ -42,7 +39,7 @@ class FileChange(Struct, frozen=True):
     new_license: str | None
 
 
-class FloorChange(Struct, frozen=True):
+class MinimumVersionChange(Struct, frozen=True):
     name: str
     old: str | None
     new: str | None
@@ -64,7 +61,7 @@ class PlatformChange(Struct, frozen=True, kw_only=True):
     old_size: int | None
     new_size: int | None
     files: tuple[FileChange, ...] = ()
-    floors: tuple[FloorChange, ...] = ()
+    floors: tuple[MinimumVersionChange, ...] = ()
     host_requirements: SetChange = SetChange()
     system_libraries: SetChange = SetChange()
     licenses: SetChange = SetChange()
@@ -83,7 +80,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 
 def _set_change(old: Iterable[str], new: Iterable[str], platform: Platform) -> SetChange:
-    fold = load_system(platform.os).fold
+    fold = operating_system(platform.os).fold
     before, after = ({fold(name): name for name in names} for names in (old, new))
     added = sorted(name for key, name in after.items() if key not in before)
     return SetChange(tuple(added), tuple(sorted(name for key, name in before.items() if key not in after)))
@@ -103,16 +100,18 @@ def _file_change(name: str, old: Shipped | None, new: Shipped | None) -> FileCha
     )
 
 
-def _highest(floors: Iterable[Floor]) -> dict[str, Floor]:
-    return {floor.name: floor for floor in sorted(floors, key=lambda floor: numbers(floor.version))}
+def _highest(minimum_versions: Iterable[MinimumVersion]) -> dict[str, MinimumVersion]:
+    return {minimum.name: minimum for minimum in sorted(minimum_versions, key=lambda minimum: numbers(minimum.version))}
 
 
-def _floor_changes(old: Contents, new: Contents) -> Iterator[FloorChange]:
-    before, after = _highest(old.floors), _highest(new.floors)
-    for name, floor in sorted((before | after).items()):
-        was, now = (floors[name].version if name in floors else None for floors in (before, after))
+def _minimum_version_changes(old: Contents, new: Contents) -> Iterator[MinimumVersionChange]:
+    before, after = _highest(old.minimum_versions), _highest(new.minimum_versions)
+    for name, minimum in sorted((before | after).items()):
+        was, now = (
+            minimum_versions[name].version if name in minimum_versions else None for minimum_versions in (before, after)
+        )
         if numbers(was or "") != numbers(now or ""):
-            yield FloorChange(name, was, now, floor.file)
+            yield MinimumVersionChange(name, was, now, minimum.file)
 
 
 def _licenses(contents: Contents) -> set[str]:
@@ -145,12 +144,12 @@ def _limiting(findings: Iterable[Finding]) -> dict[str, Finding]:
 
 
 def _regressions(change: PlatformChange, old: Contents, new: Contents) -> Iterator[str]:
-    for floor in change.floors:
-        if floor.rose:
+    for minimum in change.floors:
+        if minimum.rose:
             yield (
-                f"needs {floor.name} {floor.new}, not {floor.old}"
-                if floor.old
-                else f"now needs {floor.name} {floor.new}"
+                f"needs {minimum.name} {minimum.new}, not {minimum.old}"
+                if minimum.old
+                else f"now needs {minimum.name} {minimum.new}"
             )
     if change.host_requirements.added:
         yield f"now needs the host to supply {', '.join(change.host_requirements.added)}"
@@ -185,7 +184,7 @@ def _platform_change(platform: Platform, old: Contents | None, new: Contents | N
     change = structs.replace(
         change,
         status="same" if all(file.status == "same" for file in files) else "changed",
-        floors=tuple(_floor_changes(old, new)),
+        floors=tuple(_minimum_version_changes(old, new)),
         host_requirements=_set_change(old.host_requirements, new.host_requirements, platform),
         system_libraries=_set_change(old.system_libraries, new.system_libraries, platform),
         licenses=_set_change(_licenses(old), _licenses(new), platform),
@@ -201,23 +200,7 @@ def _lost_builds(old: Release, new: Release) -> tuple[str, ...]:
     return tuple(path for key, path in sorted(old.other_builds.items()) if key not in new.other_builds)
 
 
-@cache.command()
-def compare_releases(
-    old: str | Path,
-    new: str | Path,
-    *,
-    product: str | None = None,
-    platform: str | None = None,
-    old_version: str | None = None,
-    new_version: str | None = None,
-) -> Comparison:
-    """Each is a bucket, a URL, a dist folder, a tree, a bundle or a jar. None of their code runs.
-
-    Of several versions, `new` means the newest, and `old` the last one before that.
-    """
-    only = named_platform(platform) if platform else None
-    after = read_release(str(new), Options(platform=only, version=new_version, product=product))
-    before = read_release(str(old), Options(platform=only, version=old_version, product=product), after.version)
+def compare(before: Release, after: Release, only: Platform | None) -> Comparison:
     platforms = sorted({*before.platforms, *after.platforms}, key=str)
     if not platforms and not before.other_builds:
         what = f"native code for {only}" if only else "native code"

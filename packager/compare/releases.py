@@ -3,24 +3,24 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from packager.compare import contents
 from packager.compare.contents import Contents
-from packager.config.jar_words import BuiltFor
-from packager.config.platforms import ARCHES, Platform, parse_platform
-from packager.config.versions import oldest_first
-from packager.deliver.listing import Published, bundles_at
-from packager.deliver.stores import is_bucket
 from packager.errors import MissingError, UsageError
-from packager.formats.tree import Packed
-from packager.support import cache, net
-from packager.verify import readers
-from packager.verify.model.application import Application
-from packager.verify.options import Options
+from packager.files import cache
+from packager.formats.release_directory import PackedBundle
+from packager.inputs.kinds import Bundles, ErrorLog, Image, InputOptions, Unreadable
+from packager.inputs.read import read_inputs
+from packager.inputs.release_directories import read_index, unpacked
+from packager.jvm.application import Application
+from packager.jvm.jar_words import BuiltFor
+from packager.publish.listing import Published, bundles_at
+from packager.publish.stores import is_bucket
+from packager.sources import net
+from packager.support.versions import oldest_first
+from packager.systems.cpus import COMMON_CPUS
+from packager.systems.platforms import Platform, parse_platform
 from packager.verify.planning.selection import arches_of, system_of
-from packager.verify.readers.reading import Reading
-from packager.verify.readers.trees import read_index, unpacked
 
 _VERSION_IN_NAME = re.compile(r"[0-9]+(\.[0-9]+)+(-[0-9]+)?")
 
@@ -48,7 +48,7 @@ def _choose_version(bundles: list[Published], wanted: str | None, before: str | 
     return wanted or (earlier or versions)[0]
 
 
-def _packed_bundles(location: str, wanted: Options, before: str | None) -> list[Packed]:
+def _packed_bundles(location: str, wanted: InputOptions, before: str | None) -> list[PackedBundle]:
     found = bundles_at(location, wanted.product)
     found = [(each, packed) for each, packed in found if wanted.platform in (None, parse_platform(each.platform))]
     products = sorted({each.product for each, _ in found})
@@ -60,40 +60,41 @@ def _packed_bundles(location: str, wanted: Options, before: str | None) -> list[
 
 
 def _other_builds(application: Application) -> Iterator[tuple[str, str]]:
-    for file in (file for each in application.class_path.judged for file in each.native_files):
-        is_known = system_of(file) not in (BuiltFor.OTHER, None) and set(arches_of(file)) & set(ARCHES)
+    for file in (file for each in application.class_path.checked_jars for file in each.native_files):
+        is_known = system_of(file) not in (BuiltFor.OTHER, None) and set(arches_of(file)) & set(COMMON_CPUS)
         if not is_known:
             yield _VERSION_IN_NAME.sub("", file.member), file.member
 
 
-def _add_files(release: Release, reading: Reading, wanted: Options, scratch: Path) -> None:
-    """Those of a jar, an archive, a folder or a library."""
-    if any(entry.is_judged for entry in reading.class_path):
-        application = Application(release.label, scratch, tuple(reading.class_path))
-        for error in application.class_path.unreadable.values():
-            raise error
-        release.other_builds = {} if wanted.platform else dict(_other_builds(application))
-        for each in contents.of_application(application, wanted.platform):
-            release.add(each)
-        return
-    for bundle in reading.bundles:
-        each = contents.of_bundle(bundle, scratch)
-        if wanted.platform in (None, each.platform):
-            release.add(each)
+def _add_application(release: Release, application: Application, only: Platform | None) -> None:
+    application.class_path.require_readable()
+    release.other_builds = {} if only else dict(_other_builds(application))
+    for each in contents.of_application(application, only):
+        release.add(each)
 
 
-def read_release(location: str, wanted: Options, before: str | None = None) -> Release:
-    """Of several versions it takes the newest, or the newest that is older than `before` if there is one."""
-    release = Release(net.redacted(location))
-    with cache.scratch() as scratch:
-        reading = Reading(holds_trees=True) if is_bucket(location) else readers.read(location, wanted, scratch)
-        if not reading.holds_trees:
-            _add_files(release, reading, wanted, scratch)
-            return release
+def _add_published(release: Release, location: str, wanted: InputOptions, before: str | None) -> None:
     for packed in _packed_bundles(location, wanted, before):
         with cache.scratch() as scratch:
-            release.add(contents.of_bundle(unpacked(packed, read_index(packed.tree)[0], scratch), scratch))
+            release.add(contents.of_bundle(unpacked(packed, read_index(packed.directory)[0], scratch), scratch))
     if not release.platforms and not wanted.platform:
         description = " ".join(filter(None, (wanted.product, wanted.version, "bundle")))
         raise MissingError(f"holds no {description}", "`packager list` shows what it holds.", file=release.label)
+
+
+def read_release(location: str, wanted: InputOptions, before: str | None = None) -> Release:
+    """Of several versions it takes the newest, or the newest that is older than `before` if there is one."""
+    release = Release(net.redacted(location))
+    with cache.scratch() as scratch:
+        match [] if is_bucket(location) else read_inputs([location], wanted, scratch):
+            case [] | [Bundles(are_in_release_directories=True)]:
+                _add_published(release, location, wanted, before)
+            case [Unreadable(error=error)]:
+                raise error
+            case [*_, (Application() as found) | Image(application=found)] if any(e.is_checked for e in found.entries):
+                _add_application(release, found, wanted.platform)
+            case [Bundles(bundles=bundles) | Image(cached_bundles=bundles) | ErrorLog(libraries=bundles), *_]:
+                for each in (contents.of_bundle(bundle, scratch) for bundle in bundles):
+                    if wanted.platform in (None, each.platform):
+                        release.add(each)
     return release

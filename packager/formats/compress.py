@@ -14,10 +14,10 @@ from zlib_ng import zlib_ng
 
 from packager.binary.records import U32, pack, size_of, unpack
 from packager.errors import DamagedError
-from packager.formats.zip_writer import Deflated
-from packager.support import disk
+from packager.files import disk
+from packager.files.resources import refuse_web_page
+from packager.files.zip_writer import Compressed
 from packager.support.parallel import CORES, Progress, stop_if_abandoned
-from packager.support.resources import refuse_web_page
 
 GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # no name, no time, no OS
 LAST_BLOCK = b"\x03\0"  # an empty deflate block, marked as the last
@@ -134,7 +134,7 @@ def compress(source: Path, stem: Path, effort: Effort, pool: Executor, advance: 
     return digest.hexdigest()
 
 
-def deflate_stream_of(path: Path, size: int) -> Deflated:
+def deflate_stream_of(path: Path, size: int) -> Compressed:
     """What lies between the header and the trailer of one of our `.gz` files, whose contents have this size."""
     end = path.stat().st_size - size_of(_GzipTrailer)
     with path.open("rb") as file:
@@ -142,13 +142,7 @@ def deflate_stream_of(path: Path, size: int) -> Deflated:
             raise DamagedError("was compressed by another tool", "Bundle it again.", file=path)
         file.seek(end)
         trailer = unpack(_GzipTrailer, file.read())
-
-    def pieces() -> Iterator[bytes]:
-        with path.open("rb") as stream:
-            for offset in range(stream.seek(len(GZIP_HEADER)), end, disk.CHUNK):
-                yield stream.read(min(disk.CHUNK, end - offset))
-
-    return Deflated(pieces(), trailer.crc32, end - len(GZIP_HEADER), size)
+    return Compressed(disk.pieces_of(path, len(GZIP_HEADER), end), trailer.crc32, end - len(GZIP_HEADER), size)
 
 
 class _Sink:

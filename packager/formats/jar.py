@@ -5,18 +5,18 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from packager.config.layouts import release_words
-from packager.config.names import filled_in
-from packager.config.recipe import Product
 from packager.errors import DamagedError
+from packager.files.archive_streams import start_of_entry
+from packager.files.names import filled_in
+from packager.files.resources import MAX_TEXT
+from packager.files.zip_writer import Compressed, deflated, write_zip
 from packager.formats import compress, java_properties, manifest
 from packager.formats.java_names import as_identifier
 from packager.formats.manifest import Manifest
-from packager.formats.tree import Packed
-from packager.formats.zip_writer import Deflated, deflated, write_zip
-from packager.kinds import Os
-from packager.sources.archive import start_of_entry
-from packager.support.resources import MAX_TEXT
+from packager.formats.release_directory import PackedBundle
+from packager.recipes.layouts import release_words
+from packager.recipes.recipe import Product
+from packager.systems.kinds import Os
 
 LISTING = re.compile(r"META-INF/packager/[^/]+/[^/]+\.txt")
 MANIFEST_LINE_LENGTH = 70
@@ -60,7 +60,7 @@ def _java_manifest(module: str) -> bytes:
     return f"Manifest-Version: 1.0\r\n{folded}\r\n\r\n".encode()
 
 
-def _bundle_entries(packed: Packed, product: Product) -> Iterator[tuple[str, Deflated]]:
+def _bundle_entries(packed: PackedBundle, product: Product) -> Iterator[tuple[str, Compressed]]:
     bundle = packed.manifest
     assert bundle
     words = _words(bundle)
@@ -75,11 +75,13 @@ def _bundle_entries(packed: Packed, product: Product) -> Iterator[tuple[str, Def
     yield f"{folder}/{manifest.NAME}", deflated(packed.manifest_bytes)
     for item in packed.items():
         assert item.expected
-        path = Path(packed.tree.location, f"{item.stem}.gz")
+        path = Path(packed.directory.location, f"{item.stem}.gz")
         yield f"{folder}/{item.name}", compress.deflate_stream_of(path, item.expected.size)
 
 
-def write_jar(path: Path, bundles: Sequence[Packed], product: Product, group: str, *, all_platforms: bool) -> None:
+def write_jar(
+    path: Path, bundles: Sequence[PackedBundle], product: Product, group: str, *, all_platforms: bool
+) -> None:
     """`bundles` lie in a folder, and have been checked."""
     first = bundles[0].manifest
     assert first

@@ -8,14 +8,13 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from packager.config import names
-from packager.config.layouts import Layout
-from packager.config.names import is_plain_name
-from packager.config.platforms import Platform, parse_platform
 from packager.errors import DamagedError, PackagerError
-from packager.linker.floors import Floor
-from packager.support import disk
-from packager.support.resources import decode
+from packager.files import disk, names
+from packager.files.names import is_plain_name
+from packager.files.resources import decode
+from packager.linker.floors import MinimumVersion
+from packager.recipes.layouts import Layout
+from packager.systems.platforms import Platform, parse_platform
 
 FORMAT = 1
 NAME = names.MANIFEST
@@ -82,7 +81,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     load_order: tuple[str, ...] = ()
     runtime: tuple[str, ...] = ()
     host_requirements: tuple[str, ...] = ()
-    oldest_os: tuple[Floor, ...] = ()
+    oldest_os: tuple[MinimumVersion, ...] = ()
     min_os: str | None = None
     probe: str | None = None
     notes: tuple[str, ...] = ()

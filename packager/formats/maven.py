@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from packager.config.keys import NO_LICENSE
-from packager.config.recipe import Product
-from packager.config.versions import oldest_first
+from packager.files import disk
+from packager.files.resources import render
+from packager.files.zip_writer import deflated, write_zip
 from packager.formats import jar
 from packager.formats.manifest import Manifest
-from packager.formats.tree import Packed
-from packager.formats.zip_writer import deflated, write_zip
-from packager.support import disk
+from packager.formats.release_directory import PackedBundle
+from packager.recipes.keys import NO_LICENSE
+from packager.recipes.recipe import Product
 from packager.support.parallel import run_all
-from packager.support.resources import render
 from packager.support.text import xml_safe
+from packager.support.versions import oldest_first
 
 FOLDER = "maven"
 METADATA = "maven-metadata.xml"
@@ -70,7 +70,7 @@ def _pom(artifact: Artifact, product: Product, bundles: Sequence[Manifest]) -> b
 
 
 def write_artifact(
-    repository: Path, group: str, product: Product, bundles: Sequence[Packed], rebuilt: Sequence[Packed]
+    repository: Path, group: str, product: Product, bundles: Sequence[PackedBundle], rebuilt: Sequence[PackedBundle]
 ) -> None:
     """`bundles` are all of one version and flavor. Those that are `rebuilt` get a jar of their own."""
     manifests = [packed.manifest for packed in bundles if packed.manifest]

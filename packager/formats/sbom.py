@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from packager.config.keys import NO_LICENSE
-from packager.config.systems import load_system
 from packager.formats import manifest
 from packager.formats.manifest import File, Manifest
+from packager.recipes.keys import NO_LICENSE
+from packager.systems.operating_systems import operating_system
 
 NAME = "sbom.cdx.json"
 _SPDX_EXPRESSION = re.compile(r"\(*[\w.+-]+\)*( (AND|OR|WITH) \(*[\w.+-]+\)*)*", re.ASCII)
@@ -46,13 +46,13 @@ def _component(file: File, package_url: str | None) -> dict[str, Any]:
 
 
 def _dependencies(bundle: Manifest, own_reference: str) -> list[dict[str, Any]]:
-    fold = load_system(bundle.target.os).fold
+    fold = operating_system(bundle.target.os).fold
     shipped = {fold(file.name): file.name for file in bundle.files}
-    needs = {own_reference: (*bundle.system_loads, *bundle.runtime)}
-    needs |= {file.name: file.dependencies for file in bundle.files}
+    dependencies = {own_reference: (*bundle.system_loads, *bundle.runtime)}
+    dependencies |= {file.name: file.dependencies for file in bundle.files}
     return [
         {"ref": reference, "dependsOn": sorted({shipped[fold(name)] for name in names if fold(name) in shipped})}
-        for reference, names in needs.items()
+        for reference, names in dependencies.items()
     ]
 
 

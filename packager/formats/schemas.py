@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from packager.config.recipe import Pin, Product, Settings
-from packager.config.recipe_syntax import FILE_KEYS, PIN_KEYS
 from packager.formats.manifest import Manifest
+from packager.recipes.recipe import Pin, Product, Settings
+from packager.recipes.syntax import FILE_KEYS, PIN_KEYS
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from packager.binary import Library, Need
-from packager.config.distributions import Distribution, clean_system
-from packager.config.platforms import Platform
+from packager.binary import Dependency, Library
 from packager.errors import PackagerError
-from packager.kinds import Libc, Os
 from packager.linker.elf import ElfProcess, relative_to_origin
 from packager.linker.graph import AT_LOAD_TIME, Edge, Graph, base_name
 from packager.linker.macho import MachoProcess, relative_to_loader
 from packager.linker.musl import MuslProcess
 from packager.linker.pe import PeProcess
 from packager.linker.process import Files, Process, fits
+from packager.systems.distributions import Distribution, clean_system
+from packager.systems.kinds import Libc, Os
+from packager.systems.platforms import Platform
 
 __all__ = ["AT_LOAD_TIME", "Edge", "Files", "Graph", "base_name", "fits", "link", "relative_part"]
 
@@ -49,7 +49,7 @@ def link(
             process.load(library, None)
         for name in runtime:
             for caller in process.callers(main):
-                process.open_later(caller, Need(name, "runtime"))
+                process.open_later(caller, Dependency(name, "runtime"))
         return process.finish()
     except RecursionError:
         raise PackagerError(

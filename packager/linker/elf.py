@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from packager.binary import Import, Library, Need
-from packager.config.systems import linux_symbols
-from packager.config.versions import numbers
-from packager.kinds import Os
+from packager.binary import Dependency, Import, Library
 from packager.linker.graph import Edge, Unbound
 from packager.linker.process import Process, beside, fits
+from packager.support.versions import numbers
+from packager.systems.kinds import Os
+from packager.systems.operating_systems import linux_symbols
 
 ORIGIN = re.compile(r"\$(ORIGIN(?!\w)|\{ORIGIN\})")
 PRIVATE = "GLIBC_PRIVATE"
@@ -61,34 +61,34 @@ class ElfProcess(Process):
             if relative is not None and (library := self.files.at(beside(owner, relative))):
                 yield library
 
-    def _search(self, source: Library, need: Need) -> Edge:
-        if need.name in self.system.in_jvm:
-            return self.found(source, need, None)
-        if need.name in self.names:
-            return self.found(source, need, self.names[need.name])
-        for library in self._candidates(source, need.name):
+    def _search(self, source: Library, dependency: Dependency) -> Edge:
+        if dependency.name in self.system.in_jvm:
+            return self.found(source, dependency, None)
+        if dependency.name in self.names:
+            return self.found(source, dependency, self.names[dependency.name])
+        for library in self._candidates(source, dependency.name):
             # An ELF file for another machine is passed over. Any other bad file ends the search.
             if library.os != Os.LINUX or fits(library, self.platform):
-                return self.found(source, need, library)
-        return self._from_the_system(source, need)
+                return self.found(source, dependency, library)
+        return self._from_the_system(source, dependency)
 
-    def _from_the_system(self, source: Library, need: Need) -> Edge:
-        if self.distribution.provides(need.name):
-            return self.found(source, need, None)
-        places = ((f"{path}/{need.name}", owner.path) for owner, path in self._search_paths(source))
+    def _from_the_system(self, source: Library, dependency: Dependency) -> Edge:
+        if self.distribution.provides(dependency.name):
+            return self.found(source, dependency, None)
+        places = ((f"{path}/{dependency.name}", owner.path) for owner, path in self._search_paths(source))
         if any(self.distribution.has_library_at(*place) for place in places):
-            return Edge(source, need, "host")
-        return self.not_found(source, need)
+            return Edge(source, dependency, "host")
+        return self.not_found(source, dependency)
 
-    def resolve(self, source: Library, need: Need) -> Edge:
-        edge = self._search(source, need)
-        if edge.status in ("found", "system", "unreachable") and "/" not in need.name:
-            self.names.setdefault(need.name, edge.target)
+    def resolve(self, source: Library, dependency: Dependency) -> Edge:
+        edge = self._search(source, dependency)
+        if edge.status in ("found", "system", "unreachable") and "/" not in dependency.name:
+            self.names.setdefault(dependency.name, edge.target)
         return edge
 
     def _admit(self, library: Library, parent: Library | None) -> bool:
-        if library.own_name:
-            self.names.setdefault(library.own_name, library)
+        if library.soname:
+            self.names.setdefault(library.soname, library)
         return self.admit(library, parent)
 
     def load(self, library: Library, parent: Library | None) -> None:
@@ -97,7 +97,7 @@ class ElfProcess(Process):
         self.loaded[library] = None  # what `dlopen` loads inherits no RPATH from its caller
         new = [library]
         for source in new:  # breadth first
-            targets = (self.follow(source, need) for need in source.needs)
+            targets = (self.follow(source, dependency) for dependency in source.dependencies)
             new += [target for target in targets if target and self._admit(target, source)]
         scope = self._scope(library)
         for source in new:
@@ -108,26 +108,30 @@ class ElfProcess(Process):
         """Earlier `System.load` calls are local, so they do not count."""
         scope, seen = Scope([root], {*self.system.in_jvm, *self.distribution.preloaded}, set()), {root}
         for library in scope.libraries:
-            for need in library.needs:
-                edge = self.edges[library][need.name]
+            for dependency in library.dependencies:
+                edge = self.edges[library][dependency.name]
                 if edge.status == "system":
-                    scope.system.update((need.name, *self.distribution.brought_by(need.name)))
+                    scope.system.update((dependency.name, *self.distribution.brought_by(dependency.name)))
                 elif edge.status == "host":
-                    scope.host.add(need.name)
+                    scope.host.add(dependency.name)
                 elif edge.target and edge.status != "unusable" and edge.target not in seen:
                     seen.add(edge.target)
                     scope.libraries.append(edge.target)
         return scope
 
     def _missing_versions(self, source: Library) -> Iterator[Import]:
-        for need in source.needs:
-            edge = self.edges[source][need.name]
+        for dependency in source.dependencies:
+            edge = self.edges[source][dependency.name]
             if edge.target is None or edge.status == "unusable":
                 continue
             # glibc excuses a library that defines no versions, but aborts on one with no version table.
             offered = edge.target.versions
             if offered != frozenset():
-                yield from (Import("", need.name, wanted) for wanted in need.versions if wanted not in (offered or ()))
+                yield from (
+                    Import("", dependency.name, wanted)
+                    for wanted in dependency.versions
+                    if wanted not in (offered or ())
+                )
 
     def _is_too_new(self, version: str) -> bool:
         """Such a version raises the oldest usable OS, which has a finding of its own, as a private version has."""
@@ -158,10 +162,14 @@ class ElfProcess(Process):
     def _bind(self, source: Library, scope: Scope) -> None:
         # A library that is not there has its own finding, so what it may have supplied is not reported again.
         # An import names its library only if it has a version.
-        lost = [need for need in source.needs if self.edges[source][need.name].status in ("missing", "unusable")]
-        excused = {need.name if need.versions else "" for need in lost}
+        lost = [
+            dependency
+            for dependency in source.dependencies
+            if self.edges[source][dependency.name].status in ("missing", "unusable")
+        ]
+        as_warning = {dependency.name if dependency.versions else "" for dependency in lost}
         for symbol in source.imports:
-            if self._is_exported(symbol, scope) or symbol.library in excused or self._in_system(symbol, scope):
+            if self._is_exported(symbol, scope) or symbol.library in as_warning or self._in_system(symbol, scope):
                 continue
             outcome = self.unchecked if self._host_may_supply(symbol, scope) else self.unbound
             outcome.append(Unbound(source, symbol))

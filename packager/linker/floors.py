@@ -7,15 +7,15 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from packager.binary import Library
-from packager.config.distributions import Distribution
-from packager.config.platforms import Platform
-from packager.config.systems import linux_symbols, load_system
-from packager.config.versions import numbers
-from packager.kinds import Libc, Os
 from packager.linker.graph import Graph
+from packager.support.versions import numbers
+from packager.systems.distributions import Distribution
+from packager.systems.kinds import Libc, Os
+from packager.systems.operating_systems import linux_symbols, operating_system
+from packager.systems.platforms import Platform
 
 
-class Floor(Struct, frozen=True):
+class MinimumVersion(Struct, frozen=True):
     """The oldest version of a part of the OS that will do, and the file that demands it."""
 
     name: str
@@ -24,10 +24,10 @@ class Floor(Struct, frozen=True):
 
 
 def _symbol_versions(library: Library, graph: Graph, arch: str) -> set[str]:
-    needs = [edge.need for edge in graph.edges_from(library) if edge.status == "system"]
-    versions = {version for need in needs for version in need.versions}
+    dependencies = [edge.dependency for edge in graph.edges_from(library) if edge.status == "system"]
+    versions = {version for dependency in dependencies for version in dependency.versions}
     # An import with no version still needs the release that introduced it.
-    tables = [linux_symbols(arch).get(need.name, {}) for need in needs]
+    tables = [linux_symbols(arch).get(dependency.name, {}) for dependency in dependencies]
     for name, _, version in library.imports:
         oldest = [table[name][0] for table in tables if table.get(name)]
         if oldest and not version and not any(name in other.exports for other in graph.libraries):
@@ -44,10 +44,12 @@ class Evidence(NamedTuple):
 
 
 def evidence_of_newer_os(platform: Platform, graph: Graph) -> Iterator[Evidence]:
-    system = load_system(platform.os)
+    system = operating_system(platform.os)
     for library in graph.libraries if system.symbols_added else ():
-        edges = [edge for edge in graph.edges_from(library) if edge.status == "system" and edge.need.kind != "weak"]
-        from_the_system = {edge.need.name for edge in edges}
+        edges = [
+            edge for edge in graph.edges_from(library) if edge.status == "system" and edge.dependency.kind != "weak"
+        ]
+        from_the_system = {edge.dependency.name for edge in edges}
         for version, frameworks in system.libraries_added.items():
             paths = (path for path in from_the_system if any(f"/{name}.framework/" in path for name in frameworks))
             yield from (Evidence(library, path, version) for path in sorted(paths))
@@ -57,34 +59,38 @@ def evidence_of_newer_os(platform: Platform, graph: Graph) -> Iterator[Evidence]
             yield from (Evidence(library, name, version) for name in names)
 
 
-def _demands(platform: Platform, graph: Graph) -> Iterator[Floor]:
-    system = load_system(platform.os)
+def _demands(platform: Platform, graph: Graph) -> Iterator[MinimumVersion]:
+    system = operating_system(platform.os)
     has_versions = platform.os == Os.LINUX and platform.libc == Libc.GLIBC
     for library in graph.libraries:
         if library.min_os:
-            yield Floor(system.title, library.min_os, library.name)
+            yield MinimumVersion(system.title, library.min_os, library.name)
         for version in sorted(_symbol_versions(library, graph, platform.arch) if has_versions else ()):
             family, _, number = system.named_versions.get(version, version).rpartition("_")
             if family in system.version_families and numbers(number):
-                yield Floor(system.version_families[family], number, library.name)
-    yield from (Floor(system.title, each.version, each.library.name) for each in evidence_of_newer_os(platform, graph))
+                yield MinimumVersion(system.version_families[family], number, library.name)
+    yield from (
+        MinimumVersion(system.title, each.version, each.library.name) for each in evidence_of_newer_os(platform, graph)
+    )
     if platform.arch in system.baseline:
-        yield Floor(system.title, system.baseline[platform.arch], "")
+        yield MinimumVersion(system.title, system.baseline[platform.arch], "")
 
 
-def oldest_os(platform: Platform, graph: Graph) -> tuple[Floor, ...]:
+def oldest_os(platform: Platform, graph: Graph) -> tuple[MinimumVersion, ...]:
     """For each part of the OS, the highest demand. The OS itself, or glibc, comes first."""
-    highest: dict[str, Floor] = {}
+    highest: dict[str, MinimumVersion] = {}
     for demand in _demands(platform, graph):
         if demand.name not in highest or numbers(demand.version) > numbers(highest[demand.name].version):
             highest[demand.name] = demand
-    return tuple(sorted(highest.values(), key=lambda floor: floor.name))
+    return tuple(sorted(highest.values(), key=lambda minimum: minimum.name))
 
 
-def too_new_for(distribution: Distribution, floors: Iterable[Floor]) -> Iterator[tuple[Floor, str]]:
+def too_new_for(
+    distribution: Distribution, minimum_versions: Iterable[MinimumVersion]
+) -> Iterator[tuple[MinimumVersion, str]]:
     """The floors that a system is below, each with the version that it has."""
-    families = load_system(distribution.os).version_families
+    families = operating_system(distribution.os).version_families
     has = {families.get(family, family): version for family, version in distribution.versions.items()}
-    for floor in floors:
-        if floor.name in has and numbers(floor.version) > numbers(has[floor.name]):
-            yield floor, has[floor.name]
+    for minimum in minimum_versions:
+        if minimum.name in has and numbers(minimum.version) > numbers(has[minimum.name]):
+            yield minimum, has[minimum.name]

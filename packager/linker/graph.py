@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from packager.binary import Import, Library, Need
+from packager.binary import Dependency, Import, Library
 from packager.binary.elf_relocations import lazy_imports
-from packager.config.distributions import Distribution
-from packager.kinds import BinaryFormat
+from packager.systems.distributions import Distribution
+from packager.systems.kinds import BinaryFormat
 
 Status = Literal[
     "found",
@@ -26,7 +26,7 @@ AT_LOAD_TIME = ("link", "weak", "reexport", "forward")
 
 class Edge(NamedTuple):
     source: Library
-    need: Need
+    dependency: Dependency
     status: Status
     target: Library | None = None
     system_path: str = ""  # the system's library that dyld takes, where the need names another path
@@ -73,9 +73,9 @@ class Graph:
 
     def may_not_matter(self, edge: Edge) -> bool:
         """A broken edge may be optional, be met by the system, or come from one of several callers of `dlopen`."""
-        if edge.need.kind == "runtime":
-            return any(other.need == edge.need and other.status == "found" for other in self.edges)
-        return edge.need.kind == "weak" or bool(edge.system_path)
+        if edge.dependency.kind == "runtime":
+            return any(other.dependency == edge.dependency and other.status == "found" for other in self.edges)
+        return edge.dependency.kind == "weak" or bool(edge.system_path)
 
     def failures(self) -> list[Edge]:
         return [edge for edge in self.edges if edge.is_broken and not self.may_not_matter(edge)]
@@ -88,10 +88,10 @@ class Graph:
             library = self.libraries.get(library)
         return tuple(reversed(names))
 
-    def links(self, library: Library) -> list[tuple[Need, Library]]:
+    def links(self, library: Library) -> list[tuple[Dependency, Library]]:
         """The other loaded libraries that this one needs."""
         return [
-            (edge.need, edge.target)
+            (edge.dependency, edge.target)
             for edge in self.edges_from(library)
             if edge.target and edge.target is not library and edge.status != "unusable"
         ]
@@ -112,13 +112,15 @@ class Graph:
             elif library not in seen:
                 seen.add(library)
                 stack.append((library, True))
-                targets = [target for need, target in self.links(library) if kinds is None or need.kind in kinds]
+                targets = [
+                    target for dependency, target in self.links(library) if kinds is None or dependency.kind in kinds
+                ]
                 stack += [(target, False) for target in reversed(targets)]
         return order
 
     @property
     def host_requirements(self) -> tuple[str, ...]:
-        return tuple(sorted({base_name(edge.need.name) for edge in self.edges if edge.status == "host"}))
+        return tuple(sorted({base_name(edge.dependency.name) for edge in self.edges if edge.status == "host"}))
 
 
 def base_name(reference: str) -> str:

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from packager.binary import Library
 from packager.binary.class_file import Method
-from packager.kinds import BinaryFormat
+from packager.systems.kinds import BinaryFormat
 
 PREFIX = "Java_"
 ON_LOAD = "JNI_OnLoad"

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from packager.binary import Import, Library, Need
-from packager.config.names import matches
-from packager.config.systems import linux_symbols, musl_symbols
+from packager.binary import Dependency, Import, Library
+from packager.files.names import matches
 from packager.linker.graph import Edge, Unbound, base_name
 from packager.linker.process import Process, beside, fits
+from packager.systems.operating_systems import linux_symbols, musl_symbols
 
 LOADER_PATH, RPATH = "@loader_path", "@rpath/"
 SYSTEM_LIBRARIES, SYSTEM_FRAMEWORKS = "/usr/lib", "/System/Library/Frameworks"
@@ -31,9 +31,9 @@ class MachoProcess(Process):
     def callers(self, main: Library) -> list[Library]:
         return [library for library in self.loaded if library.calls_dlopen] or [main]
 
-    def open_now(self, caller: Library, need: Need) -> None:
+    def open_now(self, caller: Library, dependency: Dependency) -> None:
         self._dlopen_caller = caller
-        super().open_now(caller, need)
+        super().open_now(caller, dependency)
 
     def _rpath_owners(self, source: Library) -> Iterator[Library]:
         """The library, then each that led to it. After `dlopen`'s caller comes only the executable, `java`."""
@@ -42,44 +42,46 @@ class MachoProcess(Process):
             yield owner
             owner = None if owner is self._dlopen_caller else self.loaded[owner]
 
-    def _paths(self, source: Library, need: Need) -> Iterator[tuple[Library, str]]:
+    def _paths(self, source: Library, dependency: Dependency) -> Iterator[tuple[Library, str]]:
         """Each path to try, with the library that `@loader_path` means in it."""
-        if need.name.startswith(RPATH) or need.kind == "runtime":
+        if dependency.name.startswith(RPATH) or dependency.kind == "runtime":
             for owner in self._rpath_owners(source):
-                yield from ((owner, f"{path.rstrip('/')}/{need.name.removeprefix(RPATH)}") for path in owner.rpath)
+                yield from (
+                    (owner, f"{path.rstrip('/')}/{dependency.name.removeprefix(RPATH)}") for path in owner.rpath
+                )
         else:
-            yield source, need.name
-        if source.gets_fallback_paths or need.kind == "runtime":
-            yield source, _fallback_path(need.name)
+            yield source, dependency.name
+        if source.gets_fallback_paths or dependency.kind == "runtime":
+            yield source, _fallback_path(dependency.name)
 
-    def _from_the_system(self, source: Library, need: Need, path: str) -> Edge:
+    def _from_the_system(self, source: Library, dependency: Dependency, path: str) -> Edge:
         """A file of that name among ours was meant to be the one, so it counts as out of reach."""
-        own = self.files.named(base_name(need.name))
+        own = self.files.named(base_name(dependency.name))
         if own and fits(own, self.platform):
-            return Edge(source, need, "unreachable", own, system_path=path)
-        return Edge(source, need, "system", system_path=path)
+            return Edge(source, dependency, "unreachable", own, system_path=path)
+        return Edge(source, dependency, "system", system_path=path)
 
-    def _search(self, source: Library, need: Need) -> Edge:
-        install_name = RPATH + need.name if need.kind == "runtime" else need.name
+    def _search(self, source: Library, dependency: Dependency) -> Edge:
+        install_name = RPATH + dependency.name if dependency.kind == "runtime" else dependency.name
         if install_name in self.names and not install_name.startswith(LOADER_PATH):
-            return self.found(source, need, self.names[install_name])
-        if self.distribution.provides(need.name):
-            return self.found(source, need, None)
-        for owner, path in self._paths(source, need):
+            return self.found(source, dependency, self.names[install_name])
+        if self.distribution.provides(dependency.name):
+            return self.found(source, dependency, None)
+        for owner, path in self._paths(source, dependency):
             relative = relative_to_loader(path)
             if relative is None and self.distribution.provides(path):
-                return self._from_the_system(source, need, path)
+                return self._from_the_system(source, dependency, path)
             library = None if relative is None else self.files.at(beside(owner, relative))
             if library and fits(library, self.platform):
-                return self.found(source, need, library)
-        return self.not_found(source, need)
+                return self.found(source, dependency, library)
+        return self.not_found(source, dependency)
 
-    def resolve(self, source: Library, need: Need) -> Edge:
-        edge = self._search(source, need)
+    def resolve(self, source: Library, dependency: Dependency) -> Edge:
+        edge = self._search(source, dependency)
         # JustInTimeLoader::makeJustInTimeLoaderDisk: "cannot link against bundle".
-        if edge.target and edge.target.is_plug_in and need.kind != "runtime":
+        if edge.target and edge.target.is_plug_in and dependency.kind != "runtime":
             edge = edge._replace(status="unusable")
-        return Edge(source, need, "absent") if need.kind == "weak" and edge.status == "unusable" else edge
+        return Edge(source, dependency, "absent") if dependency.kind == "weak" and edge.status == "unusable" else edge
 
     def load(self, library: Library, parent: Library | None) -> None:
         already_there = len(self.loaded)
@@ -89,11 +91,11 @@ class MachoProcess(Process):
             self._bind(source)
 
     def _admit(self, library: Library, parent: Library | None) -> bool:
-        self.names.setdefault(library.own_name, library)
+        self.names.setdefault(library.soname, library)
         return self.admit(library, parent)
 
     def _load_dependencies(self, source: Library) -> None:
-        targets = [self.follow(source, need) for need in source.needs]
+        targets = [self.follow(source, dependency) for dependency in source.dependencies]
         for target in [target for target in targets if target and self._admit(target, source)]:
             self._load_dependencies(target)
 
@@ -108,7 +110,7 @@ class MachoProcess(Process):
         edges = self.edges.get(library, {})
         if forward := library.forwarders.get(name):
             return forward.library in edges and self._supplies(edges[forward.library], forward.name, seen)
-        passed_on = (edge for edge in edges.values() if edge.need.kind == "reexport")
+        passed_on = (edge for edge in edges.values() if edge.dependency.kind == "reexport")
         return name in library.exports or any(self._supplies(edge, name, seen) for edge in passed_on)
 
     def _bind(self, source: Library) -> None:

@@ -8,10 +8,10 @@
 
 from collections.abc import Iterator
 
-from packager.binary import Import, Library, Need
-from packager.config.distributions import is_musl
+from packager.binary import Dependency, Import, Library
 from packager.linker.elf import ORIGIN, ElfProcess, Scope
 from packager.linker.graph import Edge
+from packager.systems.distributions import is_musl
 
 
 class MuslProcess(ElfProcess):
@@ -23,14 +23,14 @@ class MuslProcess(ElfProcess):
                 yield from ((owner, path) for path in paths)
             owner = self.loaded[owner]
 
-    def _search(self, source: Library, need: Need) -> Edge:
-        if is_musl(need.name):
-            return self.found(source, need, None)
-        if need.name in self.names:
-            return self.found(source, need, self.names[need.name])
-        if need.kind != "runtime" and (library := next(self._candidates(source, need.name), None)):
-            return self.found(source, need, library)  # even one for another machine
-        return self._from_the_system(source, need)
+    def _search(self, source: Library, dependency: Dependency) -> Edge:
+        if is_musl(dependency.name):
+            return self.found(source, dependency, None)
+        if dependency.name in self.names:
+            return self.found(source, dependency, self.names[dependency.name])
+        if dependency.kind != "runtime" and (library := next(self._candidates(source, dependency.name), None)):
+            return self.found(source, dependency, library)  # even one for another machine
+        return self._from_the_system(source, dependency)
 
     def _admit(self, library: Library, parent: Library | None) -> bool:
         return self.admit(library, parent)

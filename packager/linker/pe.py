@@ -9,8 +9,8 @@
 
 from typing import NamedTuple
 
-from packager.binary import Import, Library, Need
-from packager.config.names import matches
+from packager.binary import Dependency, Import, Library
+from packager.files.names import matches
 from packager.linker.graph import Edge, Graph, Unbound
 from packager.linker.process import Process, beside
 
@@ -23,35 +23,39 @@ class _Search(NamedTuple):
     manifest_of: Library | None = None  # the DLL whose manifest is in force
     folder_of: Library | None = None  # the DLL that was loaded with LOAD_WITH_ALTERED_SEARCH_PATH
 
-    def redirects(self, need: Need) -> bool:
-        return self.manifest_of is not None and need.name.lower() in (self.manifest_of.siblings or ())
+    def redirects(self, dependency: Dependency) -> bool:
+        return self.manifest_of is not None and dependency.name.lower() in (self.manifest_of.siblings or ())
 
 
 _PLAIN_SEARCH = _Search()
 
 
 class PeProcess(Process):
-    def _is_system(self, need: Need) -> bool:
+    def _is_system(self, dependency: Dependency) -> bool:
         optional = (*self.system.delay_only_patterns, *self.system.ignored_delay_loads)
-        return self.system.provides(need.name) or (need.kind == "delay" and matches(need.name, optional))
+        return self.system.provides(dependency.name) or (
+            dependency.kind == "delay" and matches(dependency.name, optional)
+        )
 
-    def _beside(self, owner: Library, source: Library, need: Need) -> Edge:
-        target = self.files.at(beside(owner, need.name))
-        return self.found(source, need, target) if target else self.not_found(source, need)
+    def _beside(self, owner: Library, source: Library, dependency: Dependency) -> Edge:
+        target = self.files.at(beside(owner, dependency.name))
+        return self.found(source, dependency, target) if target else self.not_found(source, dependency)
 
-    def resolve(self, source: Library, need: Need, search: _Search = _PLAIN_SEARCH) -> Edge:
-        if need.kind == "preload":
-            return self._beside(source, source, need)
-        if search.manifest_of and search.redirects(need):
-            return self._beside(search.manifest_of, source, need)
-        if target := self.names.get(need.name.lower()):
-            return self.found(source, need, target)
+    def resolve(self, source: Library, dependency: Dependency, search: _Search = _PLAIN_SEARCH) -> Edge:
+        if dependency.kind == "preload":
+            return self._beside(source, source, dependency)
+        if search.manifest_of and search.redirects(dependency):
+            return self._beside(search.manifest_of, source, dependency)
+        if target := self.names.get(dependency.name.lower()):
+            return self.found(source, dependency, target)
         folder_of = search.folder_of
-        if need.kind == "link" and source.searches_own_folder is not None:
+        if dependency.kind == "link" and source.searches_own_folder is not None:
             folder_of = source if source.searches_own_folder else None
-        if folder_of and (target := self.files.at(beside(folder_of, need.name))):
-            return self.found(source, need, target)
-        return self.found(source, need, None) if self._is_system(need) else self.not_found(source, need)
+        if folder_of and (target := self.files.at(beside(folder_of, dependency.name))):
+            return self.found(source, dependency, target)
+        return (
+            self.found(source, dependency, None) if self._is_system(dependency) else self.not_found(source, dependency)
+        )
 
     def load(self, library: Library, parent: Library | None, search: _Search = _PLAIN_SEARCH) -> None:
         already_there = len(self.loaded)
@@ -60,8 +64,8 @@ class PeProcess(Process):
             self._run_helper(new)
 
     def _run_helper(self, library: Library) -> None:
-        for need in library.needs:
-            if need.kind == "preload" and (target := self.follow(library, need)):
+        for dependency in library.dependencies:
+            if dependency.kind == "preload" and (target := self.follow(library, dependency)):
                 self.load(target, library, _Search(folder_of=target))
 
     def _map(self, library: Library, parent: Library | None, search: _Search, *, redirected: bool = False) -> None:
@@ -73,20 +77,20 @@ class PeProcess(Process):
             self.names.setdefault(library.name.lower(), library)
         if library.siblings is not None:
             search = search._replace(manifest_of=library)
-        for need in library.needs:  # depth first
-            if need.kind == "link":
-                self._import(library, need, search)
+        for dependency in library.dependencies:  # depth first
+            if dependency.kind == "link":
+                self._import(library, dependency, search)
 
-    def _map_dependency(self, source: Library, need: Need, search: _Search) -> Edge:
-        edge = self.record(self.resolve(source, need, search))
+    def _map_dependency(self, source: Library, dependency: Dependency, search: _Search) -> Edge:
+        edge = self.record(self.resolve(source, dependency, search))
         if edge.target and edge.status != "unusable":
-            self._map(edge.target, source, search, redirected=search.redirects(need))
+            self._map(edge.target, source, search, redirected=search.redirects(dependency))
         return edge
 
-    def _import(self, source: Library, need: Need, search: _Search) -> None:
-        edge = self._map_dependency(source, need, search)
+    def _import(self, source: Library, dependency: Dependency, search: _Search) -> None:
+        edge = self._map_dependency(source, dependency, search)
         for symbol in source.imports:
-            if symbol.library == need.name:
+            if symbol.library == dependency.name:
                 self._bind(source, symbol, edge, search)
 
     def _bind(self, source: Library, symbol: Import, edge: Edge, search: _Search) -> None:
@@ -100,7 +104,7 @@ class PeProcess(Process):
             if symbol.name not in edge.target.forwarders:
                 return
             symbol = edge.target.forwarders[symbol.name]
-            edge = self._map_dependency(source, Need(symbol.library, "forward"), search)
+            edge = self._map_dependency(source, Dependency(symbol.library, "forward"), search)
         self.unbound.append(Unbound(source, symbol))
 
     def _delay_load(self) -> None:
@@ -109,12 +113,12 @@ class PeProcess(Process):
         while waiting := [library for library in self.loaded if library not in done]:
             done.update(waiting)
             for library in waiting:
-                for need in library.needs:
-                    if need.kind == "delay":
-                        self._import(library, need, _PLAIN_SEARCH)
+                for dependency in library.dependencies:
+                    if dependency.kind == "delay":
+                        self._import(library, dependency, _PLAIN_SEARCH)
 
-    def open_now(self, caller: Library, need: Need) -> None:
-        super().open_now(caller, need)
+    def open_now(self, caller: Library, dependency: Dependency) -> None:
+        super().open_now(caller, dependency)
         self._delay_load()
 
     def finish(self) -> Graph:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from packager.binary import Library, Need
-from packager.config.distributions import Distribution
-from packager.config.platforms import Platform
-from packager.config.systems import load_system
+from packager.binary import Dependency, Library
 from packager.linker.graph import Edge, Graph, Status, Unbound, base_name
+from packager.systems.distributions import Distribution
+from packager.systems.operating_systems import operating_system
+from packager.systems.platforms import Platform
 
 
 class Files(Protocol):
@@ -36,7 +36,7 @@ class Process(ABC):
     ) -> None:
         self.platform = platform
         self.distribution = distribution
-        self.system = load_system(platform.os)
+        self.system = operating_system(platform.os)
         self.files = files
         self.on_host = on_host
         self.loaded: dict[Library, Library | None] = {}
@@ -52,7 +52,7 @@ class Process(ABC):
         """Loads a library with its dependencies, and binds its symbols."""
 
     @abstractmethod
-    def resolve(self, source: Library, need: Need) -> Edge:
+    def resolve(self, source: Library, dependency: Dependency) -> Edge:
         """Searches for one dependency."""
 
     def admit(self, library: Library, parent: Library | None) -> bool:
@@ -63,46 +63,46 @@ class Process(ABC):
         self._ever_loaded.setdefault(library, parent)
         return True
 
-    def found(self, source: Library, need: Need, target: Library | None) -> Edge:
+    def found(self, source: Library, dependency: Dependency, target: Library | None) -> Edge:
         if target is None:
-            return Edge(source, need, "system")
-        return Edge(source, need, "found" if fits(target, self.platform) else "unusable", target)
+            return Edge(source, dependency, "system")
+        return Edge(source, dependency, "found" if fits(target, self.platform) else "unusable", target)
 
-    def not_found(self, source: Library, need: Need) -> Edge:
-        name = base_name(need.name)
+    def not_found(self, source: Library, dependency: Dependency) -> Edge:
+        name = base_name(dependency.name)
         if self.on_host(name) or self.distribution.has_added(name):
-            return Edge(source, need, "host")
+            return Edge(source, dependency, "host")
         target = self.files.named(name)
         if target is None:
-            return Edge(source, need, "absent" if need.kind == "weak" else "missing")
+            return Edge(source, dependency, "absent" if dependency.kind == "weak" else "missing")
         status: Status = "unreachable" if fits(target, self.platform) else "unusable"
-        return Edge(source, need, status, target)
+        return Edge(source, dependency, status, target)
 
     def record(self, edge: Edge) -> Edge:
         """Keeps the first outcome of each search, unless a later one is a failure that it was not."""
         by_name = self.edges.setdefault(edge.source, {})
-        first = by_name.setdefault(edge.need.name, edge)
+        first = by_name.setdefault(edge.dependency.name, edge)
         if first.status == "found" and edge.status == "unreachable":
-            by_name[edge.need.name] = edge
-        return by_name[edge.need.name]
+            by_name[edge.dependency.name] = edge
+        return by_name[edge.dependency.name]
 
-    def follow(self, source: Library, need: Need) -> Library | None:
+    def follow(self, source: Library, dependency: Dependency) -> Library | None:
         """Records the search for a dependency, and returns the library to load, if there is one."""
-        edge = self.record(self.resolve(source, need))
+        edge = self.record(self.resolve(source, dependency))
         return edge.target if edge.status != "unusable" else None
 
     def callers(self, main: Library) -> list[Library]:
         """The libraries that may be the one to open another by name, where it matters which does."""
         return [main]
 
-    def open_now(self, caller: Library, need: Need) -> None:
-        if target := self.follow(caller, need):
+    def open_now(self, caller: Library, dependency: Dependency) -> None:
+        if target := self.follow(caller, dependency):
             self.load(target, caller)
 
-    def open_later(self, caller: Library, need: Need) -> None:
+    def open_later(self, caller: Library, dependency: Dependency) -> None:
         """A load at some later time, which therefore cannot rely on any other such load."""
         loaded, names = dict(self.loaded), dict(self.names)
-        self.open_now(caller, need)
+        self.open_now(caller, dependency)
         self.loaded, self.names = loaded, names
 
     def finish(self) -> Graph:

@@ -1,37 +1,35 @@
-"""`extract`: a folder and its variables, with which an unchanged application loads nothing from /tmp."""
+"""Writes a folder, and the variables with which an unchanged application loads its libraries from there."""
 
 import json
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
 
 from packager.binary import is_library_name, read_library
-from packager.config.jdk import jdk_facts
-from packager.config.keys import Source
-from packager.config.products import runtime_for
 from packager.errors import UsageError
-from packager.kinds import Libc, Os
+from packager.files import disk, journal, output
+from packager.files.archives import Archive
+from packager.images.dependencies import java_home
+from packager.images.roots import GLIBC_FOLDERS
+from packager.inputs.read import read_application
+from packager.jvm import java_command
+from packager.jvm.java_command import JavaCommand
+from packager.jvm.jdk import jdk_facts
+from packager.recipes.keys import Source
+from packager.recipes.products import runtime_for
 from packager.repair.placing import Placement, placement_for
-from packager.repair.request import Request, Several, request_for
+from packager.repair.setting import Setting
 from packager.sources import download, registries
-from packager.sources.archive import Archive
-from packager.support import cache, disk, journal, output
-from packager.support.text import counted, printable, size_text
-from packager.verify import java_command
+from packager.systems.deployment import Deployment
+from packager.systems.kinds import Libc, Os
 from packager.verify.checks.hardening import LIBRARY_PATH
 from packager.verify.planning import plan_for
 from packager.verify.planning.plan import LoadPlan
-from packager.verify.policy import result_of
-from packager.verify.reports.text import failures_text
-from packager.verify.results import Verdict
-from packager.verify.systems.deployments import Deployment
-from packager.verify.systems.files import has_file
-from packager.verify.systems.own_needs import java_home
-from packager.verify.systems.roots import GLIBC_FOLDERS
+from packager.verify.results import TargetResult
 
 USUAL_PLACE = "/opt/natives"
 RUNTIMES, ENV_FILE, NOTICES = "runtimes", "env", "THIRD-PARTY-NOTICES.txt"
@@ -50,27 +48,17 @@ class Extracted(Struct, frozen=True):
     size: int
     environment: dict[str, str]
     dockerfile: tuple[str, ...]
-    failures: tuple[Verdict, ...]
-
-    def __str__(self) -> str:
-        files = counted(len(self.files), "file")
-        blocks = [
-            printable(f"Wrote {files}, {size_text(self.size)}, into {self.folder}. Add these lines to the Dockerfile:")
-        ]
-        blocks.append("\n".join(map(printable, self.dockerfile)))
-        if self.failures:
-            blocks += ["These will still not work there:", failures_text(result_of(self.failures))]
-        return "\n\n".join(blocks)
+    failures: tuple[TargetResult, ...]
 
 
 def _lacking(plan: LoadPlan) -> list[str]:
     edges = (edge for subject in plan.subjects for edge in subject.graph.edges)
-    return sorted({edge.need.name for edge in edges if edge.status == "missing"})
+    return sorted({edge.dependency.name for edge in edges if edge.status == "missing"})
 
 
 def _file_of(source: Source, name: str, scratch: Path) -> Path:
     archive = Archive(download.cached(source), scratch / f"runtime-{name}", is_library_name)
-    return next(path for path in map(archive.file, archive.names()) if read_library(path).own_name == name)
+    return next(path for path in map(archive.file, archive.paths) if read_library(path).soname == name)
 
 
 def _add_runtimes(placement: Placement, plan: LoadPlan, scratch: Path) -> dict[str, str]:
@@ -102,7 +90,7 @@ def _usual_library_path(plan: LoadPlan) -> str:
 def _variable_for_options(plan: LoadPlan) -> str:
     """One that the image does not set. Its own options must stay, and must not be shown, as they may be secret."""
     root = plan.root
-    is_java_9_or_later = root and has_file(root.files, f"{java_home(root)}/lib/modules")
+    is_java_9_or_later = root and root.files.has_file(f"{java_home(root)}/lib/modules")
     names = (OPTIONS_VARIABLE, *(["JDK_JAVA_OPTIONS"] if is_java_9_or_later else []), "_JAVA_OPTIONS")
     if free := next((name for name in names if not plan.settings.get(f"${name}")), None):
         return free
@@ -159,10 +147,10 @@ def _write(folder: Path, placement: Placement, environment: Mapping[str, str], n
         path.chmod(0o755 if path.is_dir() or is_library_name(path.name) else 0o644)
 
 
-def _one_deployment(request: Request) -> Deployment:
-    if len(request.deployments) > 1 or request.deployments[0].platform.os != Os.LINUX:
+def _one_deployment(setting: Setting) -> Deployment:
+    if len(setting.deployments) > 1 or setting.deployments[0].platform.os != Os.LINUX:
         raise UsageError("extract is for one system with Linux", "Name it with --system.")
-    return request.deployments[0]._replace(is_hardened=True)
+    return setting.deployments[0]._replace(is_hardened=True)
 
 
 def _check_place(out: Path, at: str) -> None:
@@ -185,45 +173,38 @@ def _install(written: Path, out: Path) -> None:
         folder.chmod(0o755)  # any user may run the image
 
 
-@cache.command()
-def extract(
-    targets: Several = None,
-    *,
-    out: str | Path,
-    system: Several = None,
-    at: str = USUAL_PLACE,
-    installed: Several = None,
-    ignore: Several = None,
-    config: str | Path | None = None,
-) -> Extracted:
-    """Writes an application's libraries for one system into `out`, which is to lie at `at` in the image."""
-    place, at = disk.user_path(out).resolve(), at.rstrip("/")
+def _check_with(
+    setting: Setting, plan: LoadPlan, environment: Mapping[str, str], runtimes: Iterable[str]
+) -> list[TargetResult]:
+    """Checks the application as a JVM will see it in the new image. What its command sets wins over a variable."""
+    own = plan.root.start.command.properties if plan.root else plan.application.settings
+    variables = {f"${name}": value for name, value in environment.items()}
+    settings = {**plan.settings, **java_command.settings_of(environment, JavaCommand()), **own, **variables}
+    application = replace(plan.application, settings=settings, added_files=setting.scratch / "added")
+    system = plan.deployment.distribution
+    return setting.results(
+        application, [plan.deployment._replace(distribution=replace(system, has=(*system.has, *runtimes)))]
+    )
+
+
+def extract_libraries(setting: Setting, out: Path, at: str) -> Extracted:
+    """`at` is where the folder will lie in the image."""
+    place = out.resolve()
     journal.recover(place)
     _check_place(place, at)
-    with cache.scratch() as scratch:
-        request = request_for(targets, system, config, installed, ignore, scratch)
-        deployment, application = _one_deployment(request), request.application(request.targets)
-        request.refuse_as_output(place, application)
-        plan = plan_for(application, deployment, request.options)
-        placement = placement_for(plan)
-        notices = _add_runtimes(placement, plan, scratch)
-        environment = _environment(placement, at, plan, has_runtimes=bool(notices))
-        _write(scratch / "added" / at[1:], placement, environment, notices)
-
-        # As a JVM there will see it. What its command sets wins over the variable.
-        from_variable = java_command.parse(
-            java_command.words_of(" ".join(value for name, value in environment.items() if name.endswith("_OPTIONS")))
-        ).properties
-        variables = {f"${name}": value for name, value in environment.items()}
-        own = plan.root.start.command.properties if plan.root else application.settings
-        mended = replace(
-            application, settings={**plan.settings, **from_variable, **own, **variables}, added_files=scratch / "added"
-        )
-        system_then = replace(deployment.distribution, has=(*deployment.distribution.has, *notices))
-        verdicts = request.verdicts(mended, [deployment._replace(distribution=system_then)])
-        with output.folder(place) as folder:
-            _install(scratch / "added" / at[1:], folder)
-    failures = tuple(verdict for verdict in verdicts if not verdict.ok)
+    deployment, application = (
+        _one_deployment(setting),
+        read_application(setting.targets, setting.options, setting.scratch),
+    )
+    setting.refuse_as_output(place, application)
+    plan, written = plan_for(application, deployment, setting.options), setting.scratch / "added" / at[1:]
+    placement = placement_for(plan)
+    notices = _add_runtimes(placement, plan, setting.scratch)
+    environment = _environment(placement, at, plan, has_runtimes=bool(notices))
+    _write(written, placement, environment, notices)
+    failures = tuple(result for result in _check_with(setting, plan, environment, notices) if not result.ok)
+    with output.folder(place) as folder:
+        _install(written, folder)
     size = sum((place / name).stat().st_size for name in placement.files)
-    lines = tuple(_dockerfile(disk.user_path(out), at, environment))
+    lines = tuple(_dockerfile(out, at, environment))
     return Extracted(not failures, str(out), tuple(sorted(placement.files)), size, environment, lines, failures)

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.binary import Library
-from packager.config.known_libraries import CacheLayout
-from packager.config.names import filled_in, is_plain_name
+from packager.files.names import filled_in, is_plain_name
 from packager.formats import java_properties, manifest
 from packager.formats.jar import cache_folder_in, parse_listing
+from packager.jvm.jar import Jar, Role
+from packager.jvm.known_copies import KnownCopy
+from packager.jvm.known_libraries import CacheLayout
 from packager.linker import fits
 from packager.verify.checks.hardening import LIBRARY_PATH, libraries_by_owner
-from packager.verify.model.jar import Jar, Role
-from packager.verify.model.known import KnownCopy
 from packager.verify.planning.plan import LoadPlan
 from packager.verify.planning.selection import OUR_FOLDER
 
-LIBRARIES, OWN_CACHE, DJL_CACHE = "lib", "packager", "cache"
+LIBRARIES, OWN_CACHE, CLIENT_CACHE = "lib", "packager", "cache"
 IN_OUR_LOADER = "packager.loaded."  # only the class that `packager loader` generates holds this text
 
 
@@ -59,15 +59,15 @@ def _place_in_cache(placement: Placement, plan: LoadPlan, copy: KnownCopy, layou
         return
     facts = {"platform": plan.platform.os_and_arch}
     for member in layout.facts:
-        facts |= java_properties.parse(next(filter(None, (jar.text_of(member) for jar in (*holders, *jars))), ""))
-    folder = f"{DJL_CACHE}/{filled_in(layout.folder, facts)}"
+        facts |= java_properties.parse(next(filter(None, (jar.files.text_of(member) for jar in (*holders, *jars))), ""))
+    folder = f"{CLIENT_CACHE}/{filled_in(layout.folder, facts)}"
     usable = [library for library in selection.files if fits(library, plan.platform)]
     for library in sorted(usable, key=lambda each: "cpu" not in selection.files[each].member):
         if selection.owner_of(library) is copy:
             placement.add(folder, filled_in(layout.file, facts | {"name": library.name}), library.path)
         elif selection.files[library].jar is holders[0]:
             placement.add(folder, library.name, library.path)
-    placement.settings[copy.library.load_from[0]] = DJL_CACHE
+    placement.settings[copy.library.load_from[0]] = CLIENT_CACHE
 
 
 def _our_listings(plan: LoadPlan) -> Iterator[tuple[Jar, str]]:
@@ -79,7 +79,7 @@ def _our_listings(plan: LoadPlan) -> Iterator[tuple[Jar, str]]:
 def _place_our_bundles(placement: Placement, plan: LoadPlan) -> None:
     listings = list(_our_listings(plan))
     for jar, member in listings:
-        listing = jar.text_of(member)
+        listing = jar.files.text_of(member)
         inner_folder, names = parse_listing(listing)
         inner_folder = member.partition(OUR_FOLDER)[0] + inner_folder
         for name in (name for name in (*names, manifest.NAME) if f"{inner_folder}/{name}" in jar.members):
@@ -91,8 +91,8 @@ def _place_our_bundles(placement: Placement, plan: LoadPlan) -> None:
 
 def placement_for(plan: LoadPlan) -> Placement:
     placement = Placement()
-    for subject in plan.subjects:
-        is_packed = subject.jar and subject.jar.entry.role == Role.CLASS_PATH
+    for subject in plan.jars:
+        is_packed = subject.jar.entry.role == Role.CLASS_PATH
         for copy, libraries in libraries_by_owner(plan, subject).items() if is_packed else ():
             if copy and copy.library.found_as == "{name}" and (copy.library.load_from or copy.library.load_file):
                 _place_in_folder(placement, copy, libraries)

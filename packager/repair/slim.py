@@ -1,27 +1,27 @@
-"""`slim`: the same jar, war or folder, without the native files that none of the named systems can use."""
+"""Copies a jar, a war or a folder without the native files that none of the named systems can use."""
 
 import filecmp
 import os
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
 
 from packager.errors import MissingError, PackagerError, UsageError
-from packager.repair.request import Request, Several, request_for
+from packager.files import disk, journal, output
+from packager.files.archive_streams import explaining_damage
+from packager.files.zip_writer import copy_zip
+from packager.inputs.read import read_application
+from packager.jvm.application import Application
+from packager.jvm.jar import JAR_SUFFIXES, Jar, is_in_a_web_folder
+from packager.repair.setting import Setting
 from packager.repair.unusable import choose, is_signed
-from packager.repair.zip_copy import copy_zip
 from packager.rules import Code
-from packager.sources.archive import explaining_damage
-from packager.support import cache, disk, journal, output
-from packager.support.text import counted, in_columns, printable, size_text, some
-from packager.verify.model.application import Application
-from packager.verify.model.jar import JAR_SUFFIXES, Disk, Jar, is_in_a_web_folder
-from packager.verify.results import Verdict
+from packager.support.text import some
+from packager.verify.results import TargetResult
 
 
 class Saving(Struct, frozen=True):
@@ -36,26 +36,17 @@ class Slimmed(Struct, frozen=True):
     savings: tuple[Saving, ...]
     notes: tuple[str, ...]
 
-    def __str__(self) -> str:
-        ordered = sorted(self.savings, key=lambda each: -each.bytes_saved)
-        rows = [[each.jar, counted(len(each.left_out), "file"), size_text(each.bytes_saved)] for each in ordered]
-        lines = []
-        for row, saving in zip(in_columns(rows), ordered, strict=True):
-            lines += [row, *(f"  dropped {printable(member)}" for member in saving.left_out)]
-        lines += [f"note: {printable(note)}" for note in self.notes]
-        return "\n".join([*lines, f"{size_text(self.size_before)} becomes {size_text(self.size_after)}."])
-
 
 class _Slimmer:
-    def __init__(self, request: Request, verdicts: Sequence[Verdict]) -> None:
-        self._request, self._platforms = request, [deployment.platform for deployment in request.deployments]
+    def __init__(self, setting: Setting, results: Sequence[TargetResult]) -> None:
+        self._setting, self._platforms = setting, [deployment.platform for deployment in setting.deployments]
         self.savings: list[Saving] = []
         self.notes: list[str] = []
         # Its other builds are what shows that, so without them the error would go unseen.
         self._lacking = {
-            verdict.origin: verdict.place
-            for verdict in verdicts
-            if any(each.code == Code.UNSUPPORTED_PLATFORM and each.severity == "error" for each in verdict.findings)
+            result.origin: result.place
+            for result in results
+            if any(each.code == Code.UNSUPPORTED_PLATFORM and each.severity == "error" for each in result.findings)
         }
 
     def _has_unusable_files(self, jar: Jar) -> bool:
@@ -83,7 +74,7 @@ class _Slimmer:
         replaced = {member: copy for member, each in inner.items() if (copy := self.copy_of(each))}
         if not left_out and not replaced:
             return None
-        copy = self._request.scratch / f"{os.urandom(6).hex()}.jar"
+        copy = self._setting.scratch / f"{os.urandom(6).hex()}.jar"
         with explaining_damage(jar.origin):
             copy_zip(jar.entry.path, copy, left_out, replaced)
         if left_out:
@@ -95,47 +86,24 @@ class _Slimmer:
         return copy
 
 
-@dataclass(frozen=True)
-class _AfterSlimming(Disk):
-    """Finds a jar's neighbours as if each slimmed copy lay in the place of its original."""
-
-    copies: Mapping[Path, Path]  # by the original's real path
-
-    def _original(self, jar: Path) -> Path:
-        return next((original for original, copy in self.copies.items() if copy == jar), jar)
-
-    def copy_of(self, path: Path) -> Path:
-        return self.copies.get(path.resolve(), path)
-
-    def at(self, jar: Path, path: str) -> tuple[Path, tuple[str, ...] | None] | None:
-        found = super().at(self._original(jar), path)
-        return (self.copy_of(found[0]), found[1]) if found else None
-
-    def matching(self, jar: Path, pattern: str) -> list[str]:
-        return super().matching(self._original(jar), pattern)
-
-
-def _errors(verdicts: Sequence[Verdict]) -> dict[tuple[str | None, ...], str]:
+def _errors(results: Sequence[TargetResult]) -> dict[tuple[str | None, ...], str]:
     return {
-        (verdict.origin, verdict.place, finding.code, finding.file): f"{finding.file} {finding.message}"
-        for verdict in verdicts
-        for finding in verdict.findings
+        (result.origin, result.place, finding.code, finding.file): f"{finding.file} {finding.message}"
+        for result in results
+        for finding in result.findings
         if finding.severity != "warning"
     }
 
 
 def _refuse_if_worse(
-    request: Request, original: Application, before: Sequence[Verdict], copies: Mapping[Path, Path]
+    setting: Setting, original: Application, before: Sequence[TargetResult], copies: Mapping[Path, Path]
 ) -> None:
-    after = _AfterSlimming(copies)
-    entries = tuple(entry._replace(path=after.copy_of(entry.path), disk=after) for entry in original.entries)
-    slimmed = replace(original, entries=entries, scratch=Path(tempfile.mkdtemp(dir=request.scratch)))
-    for error in slimmed.class_path.unreadable.values():
-        raise error
+    slimmed = replace(original, replaced=copies)
+    slimmed.class_path.require_readable()
     known = _errors(before)
-    if new := [text for key, text in _errors(request.verdicts(slimmed)).items() if key not in known]:
+    if new := [text for key, text in _errors(setting.results(slimmed)).items() if key not in known]:
         cause = f"would be worse if it were slimmed: {some(new)}"
-        raise PackagerError(cause, "Nothing was written. Keep it as it is.", file=request.targets[0])
+        raise PackagerError(cause, "Nothing was written. Keep it as it is.", file=setting.targets[0])
 
 
 def _files_of(source: Path) -> list[Path]:
@@ -199,39 +167,26 @@ def _check_places(source: Path, out: Path | None) -> None:
         raise UsageError("exists, and is not a jar", "Remove it, or give --out another name.", file=out)
 
 
-@cache.command()
-def slim(
-    target: str | Path | None = None,
-    *,
-    system: Several = None,
-    out: str | Path | None = None,
-    dry_run: bool = False,
-    config: str | Path | None = None,
-) -> Slimmed:
-    """Writes a jar, a war or a folder of jars to `out`, without the native files that none of the systems can use."""
-    if out is None and not dry_run:
-        raise UsageError("Name the result with --out, or use --dry-run.")
-    with cache.scratch() as scratch:
-        request = request_for(target, system, config, None, None, scratch)
-        if len(request.targets) > 1:
-            raise UsageError(f"slim takes one target, and {request.configuration.path} has several", "Name it.")
-        source, place = disk.user_path(request.targets[0]).absolute(), disk.user_path(out).absolute() if out else None
-        _check_places(source, place)
-        application = request.application([str(source)])
-        if place:
-            request.refuse_as_output(place, application)
-        before = request.verdicts(application)
-        slimmer = _Slimmer(request, before)
-        jars = _jars_in(source, application.class_path.jars)
-        copies = {jar.entry.path.resolve(): copy for jar in jars if (copy := slimmer.copy_of(jar))}
-        size = sum(file.stat().st_size for file in {file.resolve() for file in _files_of(source)})
-        saved = sum(path.stat().st_size - copy.stat().st_size for path, copy in copies.items())
-        if place and not dry_run:
-            _refuse_if_worse(request, application, before, copies)
-            if source.is_dir():
-                with output.folder(place) as folder:
-                    _write_folder(source, copies, folder)
-            else:
-                with output.replacing(place) as new:
-                    _copy(source, copies, new)
+def slim_target(setting: Setting, place: Path | None, *, dry_run: bool) -> Slimmed:
+    if len(setting.targets) > 1:
+        raise UsageError(f"slim takes one target, and {setting.configuration.path} has several", "Name it.")
+    source = disk.user_path(setting.targets[0]).absolute()
+    _check_places(source, place)
+    application = read_application([str(source)], setting.options, setting.scratch)
+    if place:
+        setting.refuse_as_output(place, application)
+    before = setting.results(application)
+    slimmer = _Slimmer(setting, before)
+    jars = _jars_in(source, application.class_path.jars)
+    copies = {jar.entry.path.resolve(): copy for jar in jars if (copy := slimmer.copy_of(jar))}
+    size = sum(file.stat().st_size for file in {file.resolve() for file in _files_of(source)})
+    saved = sum(path.stat().st_size - copy.stat().st_size for path, copy in copies.items())
+    if place and not dry_run:
+        _refuse_if_worse(setting, application, before, copies)
+        if source.is_dir():
+            with output.folder(place) as folder:
+                _write_folder(source, copies, folder)
+        else:
+            with output.replacing(place) as new:
+                _copy(source, copies, new)
     return Slimmed(size, size - saved, tuple(slimmer.savings), tuple(slimmer.notes))

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from packager.binary import Library, is_library_name
-from packager.config.jar_words import BuiltFor, claim_of, family_of, jar_words
-from packager.config.names import matches
-from packager.config.platforms import Platform
-from packager.kinds import Libc, Os
+from packager.files.names import matches
+from packager.jvm.jar import VERSIONS, Jar, NativeFile
+from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words
 from packager.linker.jni import jni_exports
-from packager.verify.model.jar import VERSIONS, Jar, NativeFile
+from packager.systems.kinds import Libc, Os
+from packager.systems.platforms import Platform
 from packager.verify.planning.selection import arches_of, read_native_file, system_of
 
 SIGNATURES = ("META-INF/*.SF",)
@@ -21,7 +21,7 @@ class Choice(NamedTuple):
     notes: list[str]
 
 
-def _could_serve(file: NativeFile, platform: Platform) -> bool:
+def _could_run_on(file: NativeFile, platform: Platform) -> bool:
     """By its path or by its header, since a loader goes by the one and the system by the other."""
     claim, system = claim_of(file.member), system_of(file)
     oses = {each.os for each in (system, claim.system) if each}
@@ -33,11 +33,11 @@ def _is_needless_musl_build(file: NativeFile, usable: Sequence[NativeFile], plat
     """The reverse does not hold: many a loader takes its build for glibc on musl."""
     if system_of(file) != BuiltFor.MUSL:
         return False
-    on_linux = [each for each in platforms if each.os == Os.LINUX and _could_serve(file, each)]
+    on_linux = [each for each in platforms if each.os == Os.LINUX and _could_run_on(file, each)]
     for_glibc = [
         each for each in usable if system_of(each) == BuiltFor.LINUX and family_of(each.name) == family_of(file.name)
     ]
-    return all(each.libc == Libc.GLIBC and any(_could_serve(other, each) for other in for_glibc) for each in on_linux)
+    return all(each.libc == Libc.GLIBC and any(_could_run_on(other, each) for other in for_glibc) for each in on_linux)
 
 
 def _debug_files(jar: Jar, libraries: set[str], kept: set[str]) -> Iterator[str]:
@@ -69,15 +69,15 @@ def _is_for_loading(file: NativeFile, usable: Sequence[NativeFile]) -> bool:
 def choose(jar: Jar, platforms: Sequence[Platform]) -> Choice:
     """A program stays, and so does a file that is named like a library and whose path tells nothing."""
     files = [file for file in jar.native_files if file.header is None or file.header.is_library]
-    served = [file for file in files if jar.is_web_content(file.member)]
-    files = [file for file in files if file not in served]
+    web_content = [file for file in files if jar.is_web_content(file.member)]
+    files = [file for file in files if file not in web_content]
     doubtful = [file for file in files if not file.header and not claim_of(file.member).system]
-    usable = [file for file in files if file in doubtful or any(_could_serve(file, each) for each in platforms)]
+    usable = [file for file in files if file in doubtful or any(_could_run_on(file, each) for each in platforms)]
     unusable = [file for file in files if file not in usable or _is_needless_musl_build(file, usable, platforms)]
     unexplained = [file for file in unusable if not _is_for_loading(file, usable)]
     libraries = {file.member for file in unusable if file not in unexplained and not _is_a_program(file)}
     notes = [f"Kept {file.member}, since nothing tells which system it is for." for file in doubtful]
-    notes += [f"Kept {file.member}, since the application serves it to its clients." for file in served]
+    notes += [f"Kept {file.member}, since the application serves it to its clients." for file in web_content]
     notes += [f"Kept {file.member}, since nothing shows that the application loads it." for file in unexplained]
     kept = {file.member for file in jar.native_files} - libraries
     return Choice({*libraries, *_debug_files(jar, libraries, kept)}, notes)

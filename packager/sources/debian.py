@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from functools import cache as memoize
 from pathlib import Path
 
-from packager.config.keys import Table
 from packager.errors import PackagerError
+from packager.files import cache
+from packager.files.resources import Table, load_data
 from packager.sources import tools
-from packager.support import cache
-from packager.support.resources import load_data
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
@@ -20,6 +19,7 @@ class Packages(Table, frozen=True, kw_only=True):
     suite: str
     architecture: str
     names: tuple[str, ...]
+    glibc: str = ""  # its version in that suite
 
 
 @memoize
@@ -74,7 +74,12 @@ def unpack(packages: Packages, root: Path) -> None:
     _keep_links_inside(root)
 
 
+def package_sets() -> dict[str, Packages]:
+    """Returns those of `platforms/systems/debian.toml`, or none unless this machine can get them."""
+    return load_data("systems/debian.toml", dict[str, Packages]) if mirror() else {}
+
+
 def install(name: str) -> Path:
-    """A root folder in the cache, with one of the sets in `platforms/systems/debian.toml`."""
-    packages = load_data("systems/debian.toml", dict[str, Packages])[name]
+    """Returns a root folder in the cache with one of those sets."""
+    packages = package_sets()[name]
     return tools.unpacked(name, packages, lambda root: unpack(packages, root))

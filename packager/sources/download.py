@@ -6,13 +6,13 @@ import shutil
 from http import HTTPStatus
 from pathlib import Path
 
-from packager.config.keys import Source
 from packager.errors import DamagedError, PackagerError
-from packager.sources import registries
-from packager.sources.archive import MAX_ARCHIVE
-from packager.support import cache, disk, net
+from packager.files import cache, disk
+from packager.files.archive_streams import MAX_ARCHIVE
+from packager.files.resources import refuse_web_page
+from packager.recipes.keys import Source
+from packager.sources import net, registries
 from packager.support.parallel import progress
-from packager.support.resources import refuse_web_page
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-from packager.config.names import matches
 from packager.errors import PackagerError
-from packager.support import net
+from packager.files.names import matches
+from packager.sources import net
 
 _VARIABLE = re.compile(r"\$\{(?:env\.(\w+)|user\.home)\}")
 _ENCRYPTED = re.compile(r"(?<![\\$])\{.*(?<!\\)\}", re.DOTALL)  # as `mvn --encrypt-password` prints it

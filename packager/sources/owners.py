@@ -12,9 +12,9 @@ from msgspec import Struct
 from packageurl import PackageURL
 
 from packager.binary import is_library_name
-from packager.config.keys import NO_LICENSE
 from packager.errors import DamagedError
-from packager.support import disk
+from packager.files import disk
+from packager.recipes.keys import NO_LICENSE
 
 # The records, as patterns for their paths in an archive.
 RECORD_FILES = ("conda-meta/*.json", "info/index.json", "*.dist-info/RECORD", "*.dist-info/METADATA")

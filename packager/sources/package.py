@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from packager.binary import is_library_name
-from packager.config.keys import NO_LICENSE, Source
-from packager.config.names import MANIFEST, NOTICES, matches
-from packager.config.recipe import Recipe
 from packager.errors import MissingError, PackagerError, UsageError
-from packager.sources import download, registries
-from packager.sources.archive import MAX_ARCHIVE, Archive
+from packager.files import disk
+from packager.files.archive_streams import MAX_ARCHIVE
+from packager.files.archives import Archive
+from packager.files.folders import Folder
+from packager.files.names import MANIFEST, NOTICES, matches
+from packager.files.tree import FileTree
+from packager.recipes.keys import NO_LICENSE, Source
+from packager.recipes.recipe import Recipe
+from packager.sources import download, net, registries
 from packager.sources.owners import RECORD_FILES, Owner, Owners
-from packager.support import disk, net
 
 LICENCE_FILES = re.compile(
     r"info/licenses/.*(?<!\.rtf)|[^/]*\.dist-info/licenses/.*"
@@ -30,12 +33,16 @@ BUNDLE_FILES = (MANIFEST, NOTICES)  # which a source has if it is itself a bundl
 class Package:
     label: str  # for the manifest, so it holds no local path
     place: str  # for messages
-    names: Sequence[str]
-    file: Callable[[str], Path]
-    size: Callable[[str], int]
+    files: FileTree
     license: str = NO_LICENSE  # as its source declares it
-    unpacked_in: Path | None = None  # set for an archive
     _owners: Owners = field(default_factory=Owners)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.files.paths
+
+    def file(self, name: str) -> Path:
+        return self.files.file(name)
 
     def ending_in(self, pattern: str) -> list[str]:
         return [name for name in self.names if matches(name, (pattern, f"*/{pattern}"))]
@@ -45,10 +52,11 @@ class Package:
 
     def owner_of(self, file: Path) -> Owner | None:
         """The package that one of its files belongs to, if conda, pip or dpkg has recorded that."""
-        for name in self.names if self.unpacked_in else ():
+        top = self.files.top if isinstance(self.files, Archive) else None
+        for name in self.names if top else ():
             if matches(f"/{name}", (f"*/{pattern}" for pattern in RECORD_FILES)) or LICENCE_FILES.fullmatch(name):
                 self.file(name)
-        return self._owners.of(file, self.unpacked_in)
+        return self._owners.of(file, top)
 
     def facts(self, recipe: Recipe, member: str) -> dict[str, str]:
         """What the build recorded about itself in the folders above `member`, nearest first."""
@@ -133,10 +141,6 @@ def obtain(source: Source | str, scratch: Path) -> Path:
     return path
 
 
-def _unpacked(label: str, place: str, folder: Path, names: list[str], licence: str) -> Package:
-    return Package(label, place, names, folder.joinpath, lambda name: (folder / name).stat().st_size, licence)
-
-
 def open_package(source: Source | str, wanted: Callable[[str], bool], scratch: Path) -> Package:
     path = obtain(source, scratch)
     if isinstance(source, str):
@@ -145,8 +149,7 @@ def open_package(source: Source | str, wanted: Callable[[str], bool], scratch: P
         label, licence = registries.file_name(source), source.license
         place = source.path or label
     if path.is_dir():
-        return _unpacked(label, place, path, files_in(path, wanted), licence)
+        return Package(label, place, Folder(path, files_in(path, wanted)), licence)
     if is_library_name(path.name):
-        return _unpacked(label, place, path.parent, [path.name], licence)
-    archive = Archive(path, Path(tempfile.mkdtemp(dir=scratch)), wanted)
-    return Package(label, place, archive.names(), archive.file, archive.size, licence, archive.folder)
+        return Package(label, place, Folder(path.parent, [path.name]), licence)
+    return Package(label, place, Archive(path, Path(tempfile.mkdtemp(dir=scratch)), wanted), licence)

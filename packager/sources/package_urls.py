@@ -4,7 +4,7 @@ import re
 
 from packageurl import PackageURL
 
-from packager.config.keys import Source
+from packager.recipes.keys import Source
 
 
 def generic_url(name: str, version: str | None = None) -> str:

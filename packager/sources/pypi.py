@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, cast
 import platformdirs
 
 from packager.errors import MissingError, PackagerError, TransientError
-from packager.support import disk, net
-from packager.support.resources import read_text
+from packager.files import disk
+from packager.files.resources import read_text
+from packager.sources import net
 
 if TYPE_CHECKING:
     import unearth

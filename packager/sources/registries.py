@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from packager.config.keys import Source
 from packager.errors import PackagerError
-from packager.sources import maven_settings, pypi
+from packager.files import disk
+from packager.recipes.keys import Source
+from packager.sources import maven_settings, net, pypi
 from packager.sources.package_urls import package_url
-from packager.support import disk, net
 
 
 def file_name(source: Source) -> str:

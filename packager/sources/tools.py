@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from packager.config.keys import Source
-from packager.config.names import matches
+from packager.files import cache, disk
+from packager.files.archives import Archive
+from packager.files.names import matches
+from packager.files.resources import load_data
+from packager.recipes.keys import Source
 from packager.sources import download
-from packager.sources.archive import Archive
-from packager.support import cache, disk
-from packager.support.resources import load_data
 
 
 def pinned_tools() -> dict[str, tuple[Source, ...]]:
@@ -47,7 +47,7 @@ def unpacked(name: str, contents: object, unpack: Callable[[Path], None]) -> Pat
 
 def _unpack(source: Source, folder: Path) -> None:
     archive = Archive(download.cached(source), folder, lambda name: matches(name, source.provides))
-    for name in archive.names():
+    for name in archive.paths:
         archive.file(name)
 
 

@@ -1,1 +1,1 @@
-"""Plumbing: disk, network, threads and the tool's own cache."""
+"""Threads, text for a terminal, and the order of versions."""

@@ -1,1 +1,1 @@
-"""Checks that return findings, and runners that load for real."""
+"""Works out what a JVM will load, checks that, and decides what fails."""

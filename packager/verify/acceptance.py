@@ -1,6 +1,7 @@
 """Applies what the user has accepted, and writes today's errors into the configuration."""
 
 import glob
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -9,26 +10,29 @@ from pathlib import Path
 from msgspec import structs
 
 from packager.binary import is_library_name
-from packager.config.names import matches
-from packager.config.verify_table import Acceptance
+from packager.files import cache
+from packager.files.names import matches
+from packager.findings import Finding
 from packager.linker import base_name
+from packager.recipes.verify_table import Acceptance
 from packager.rules import Code
-from packager.support import cache
-from packager.verify.problems import Problem
-from packager.verify.results import Finding, Verdict
+from packager.verify.configuration import Configuration
+from packager.verify.results import TargetResult
 
 ADOPTED = "It was so when the check was adopted."
 # These say that a question was not answered, which no baseline should hide.
 NEVER_ADOPTED = (Code.UNREADABLE_TARGET, Code.LEVEL_NOT_REACHED)
 _UNDECODABLE = re.compile("[\ud800-\udfff]")  # a byte of a file's name that is not UTF-8, which TOML cannot hold
 
-
-def _names_of_system(verdict: Verdict) -> list[str]:
-    return list(filter(None, (verdict.place, verdict.system, verdict.platform)))
+log = logging.getLogger(__name__)
 
 
-def is_for_its_system(acceptance: Acceptance, verdict: Verdict) -> bool:
-    return not acceptance.system or any(matches(name, [acceptance.system]) for name in _names_of_system(verdict))
+def _names_of_system(result: TargetResult) -> list[str]:
+    return list(filter(None, (result.place, result.system, result.platform)))
+
+
+def _is_for_its_system(acceptance: Acceptance, result: TargetResult) -> bool:
+    return not acceptance.system or any(matches(name, [acceptance.system]) for name in _names_of_system(result))
 
 
 def _exact_name(pattern: str) -> str | None:
@@ -54,12 +58,12 @@ class Acceptances:
             names = tuple(map(_exact_name, (entry.jar, entry.library, entry.system)))
             self._positions.setdefault(names, []).append(position)
 
-    def matching(self, verdict: Verdict, finding: Finding) -> Iterator[Acceptance]:
+    def matching(self, result: TargetResult, finding: Finding) -> Iterator[Acceptance]:
         """In the order of the file. Those that have expired are among them."""
-        source = verdict.origin or verdict.target
-        jars = [source, base_name(source), verdict.coordinates or ""]
+        source = result.origin or result.target
+        jars = [source, base_name(source), result.coordinates or ""]
         libraries = list(map(base_name, (finding.file, *finding.chain)))
-        groups = (jars, libraries, _names_of_system(verdict))
+        groups = (jars, libraries, _names_of_system(result))
         keys = product(*({None, *map(str.lower, names)} for names in groups))
         for position in sorted(position for key in keys for position in self._positions.get(key, ())):
             entry = self._entries[position]
@@ -69,17 +73,17 @@ class Acceptances:
             ):
                 yield entry
 
-    def applied_to(self, verdict: Verdict) -> Verdict:
+    def applied_to(self, result: TargetResult) -> TargetResult:
         def applied(finding: Finding) -> Finding:
-            reason = next((each.reason for each in self.matching(verdict, finding) if not each.has_expired), None)
-            return structs.replace(finding, severity="accepted", reason=reason) if reason else finding
+            reason = next((each.reason for each in self.matching(result, finding) if not each.has_expired), None)
+            return finding.changed(reason=reason) if reason else finding
 
-        return structs.replace(verdict, findings=tuple(map(applied, verdict.findings)))
+        return structs.replace(result, findings=tuple(map(applied, result.findings)))
 
-    def in_use(self, verdicts: Sequence[Verdict]) -> dict[Acceptance, None]:
+    def in_use(self, results: Sequence[TargetResult]) -> dict[Acceptance, None]:
         """Those that match some finding, in order."""
-        findings = ((verdict, finding) for verdict in verdicts for finding in verdict.findings)
-        return dict.fromkeys(entry for verdict, finding in findings for entry in self.matching(verdict, finding))
+        findings = ((result, finding) for result in results for finding in result.findings)
+        return dict.fromkeys(entry for result, finding in findings for entry in self.matching(result, finding))
 
 
 def _keys_of(acceptance: Acceptance) -> dict[str, str]:
@@ -91,48 +95,48 @@ def _described(acceptance: Acceptance) -> str:
     return ", ".join(f"{name} {value}" for name, value in _keys_of(acceptance).items() if name != "reason")
 
 
-def unused(acceptance: Acceptance, file: Path) -> Problem:
+def _unused(acceptance: Acceptance, file: Path) -> Finding:
     fix = "Remove it, or correct its patterns."
     if acceptance.code == Code.UNREADABLE_TARGET:
         fix = "Remove it. A target that cannot be read cannot be accepted."
-    return Problem(Code.UNUSED_ACCEPTANCE, str(file), f"accepts what was not found: {_described(acceptance)}", fix)
+    return Finding(Code.UNUSED_ACCEPTANCE, str(file), f"accepts what was not found: {_described(acceptance)}", fix)
 
 
-def expired(acceptance: Acceptance, file: Path) -> Problem:
+def _expired(acceptance: Acceptance, file: Path) -> Finding:
     message = f"has an accept entry that expired on {acceptance.expires}: {_described(acceptance)}"
-    return Problem(Code.EXPIRED_ACCEPTANCE, str(file), message, "Fix the finding, or give the entry a later `expires`.")
+    return Finding(Code.EXPIRED_ACCEPTANCE, str(file), message, "Fix the finding, or give the entry a later `expires`.")
 
 
 def _pattern_for(name: str) -> str:
     return _UNDECODABLE.sub("?", glob.escape(name))
 
 
-def acceptances_of_errors(verdicts: Sequence[Verdict], existing: Acceptances) -> list[Acceptance]:
+def _acceptances_of_errors(results: Sequence[TargetResult], existing: Acceptances) -> list[Acceptance]:
     """Each is narrow, so that a new fault of the same jar is still an error. No expired one is renewed."""
     found = []
-    for verdict in verdicts:
-        for finding in verdict.findings:
-            is_new_error = finding.severity == "error" and not any(existing.matching(verdict, finding))
+    for result in results:
+        for finding in result.findings:
+            is_new_error = finding.severity == "error" and not any(existing.matching(result, finding))
             if is_new_error and finding.code not in NEVER_ADOPTED:
                 library = base_name(finding.chain[-1] if finding.chain else finding.file)
-                is_a_jar = (verdict.origin or verdict.target).lower().endswith((".jar", ".war"))
+                is_a_jar = (result.origin or result.target).lower().endswith((".jar", ".war"))
                 acceptance = Acceptance(
-                    code=Code(finding.code),
-                    jar=_pattern_for(base_name(verdict.origin or verdict.target)) if is_a_jar else "",
+                    code=finding.code,
+                    jar=_pattern_for(base_name(result.origin or result.target)) if is_a_jar else "",
                     library=_pattern_for(library) if finding.chain or is_library_name(library) else "",
-                    system=_pattern_for(verdict.place),
+                    system=_pattern_for(result.place),
                     reason=ADOPTED,
                 )
                 found.append(acceptance)
     return list(dict.fromkeys(found))
 
 
-def write_acceptances(acceptances: Sequence[Acceptance], path: Path) -> None:
+def _write_acceptances(acceptances: Sequence[Acceptance], path: Path) -> None:
     """The modules of one build may write to the same file at once, so it is read again under a lock."""
     import tomlkit
     from tomlkit.items import Array, InlineTable
 
-    from packager.config.toml_editing import load, save
+    from packager.recipes.toml_editing import load, save
 
     with cache.locking_users_file(path):
         document = load(path) if path.exists() else tomlkit.document()
@@ -150,3 +154,28 @@ def write_acceptances(acceptances: Sequence[Acceptance], path: Path) -> None:
             tables = (f"[[verify.accept]]\n{tomlkit.dumps(keys)}" for keys in new)
             text = "\n".join([document.as_string().rstrip("\n") + "\n", *tables]).lstrip("\n")
         save(text, path, expected)
+
+
+def with_exceptions(
+    results: list[TargetResult], configuration: Configuration, unused_patterns: Sequence[str], *, has_own_systems: bool
+) -> list[TargetResult]:
+    """Applies what is accepted, and reports the exceptions that match nothing. A flag may have left a system out."""
+    accepted, path = Acceptances(configuration.table.accept), configuration.path
+    in_use = accepted.in_use(results)
+    findings = [_expired(each, path) for each in in_use if each.has_expired]
+    by_place = {result.place: result for result in results}.values()
+    # A shared baseline has entries for other projects too, so only the file's own entries must be in use.
+    asked = (each for each in configuration.own_acceptances if each not in in_use)
+    asked = (each for each in asked if has_own_systems or any(_is_for_its_system(each, v) for v in by_place))
+    findings += (_unused(each, path) for each in asked)
+    idle = (f"--ignore {pattern}" for pattern in unused_patterns)
+    findings += (Finding(Code.UNUSED_ACCEPTANCE, each, "matches nothing", "Remove or correct it.") for each in idle)
+    about_them = [TargetResult(platform="unknown", target="the exceptions").with_findings(findings)] if findings else []
+    return [*map(accepted.applied_to, results), *about_them]
+
+
+def accepting_all(results: list[TargetResult], configuration: Configuration) -> list[TargetResult]:
+    if new := _acceptances_of_errors(results, Acceptances(configuration.table.accept)):
+        _write_acceptances(new, configuration.path)
+        log.info("Wrote %d accepted findings into %s. Give each its real reason.", len(new), configuration.path)
+    return list(map(Acceptances(new).applied_to, results))

@@ -1,18 +1,21 @@
 """Finds the table `[verify]`, and reads its paths from where the file lies."""
 
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 from msgspec import structs
 
-from packager.config.distributions import find_distribution, package_names, plain_name
-from packager.config.recipe_layers import MAX_INCLUDE_DEPTH, included_files
-from packager.config.recipe_syntax import Toml, mistake, read_verify_keys
-from packager.config.verify_table import CONFIG_FILE, Acceptance, SystemEntry, VerifyTable
-from packager.errors import UsageError
-from packager.support import disk
+from packager.errors import MissingError, UsageError
+from packager.files import disk
+from packager.jvm.known_libraries import known_libraries
+from packager.recipes.includes import MAX_INCLUDE_DEPTH, included_files
+from packager.recipes.syntax import Toml, mistake, read_verify_keys
+from packager.recipes.verify_table import CONFIG_FILE, Acceptance, SystemEntry, VerifyTable
+from packager.systems.distributions import find_distribution, package_names, plain_name
+from packager.verify.options import Options
 
 # The entries of an included file are added to these lists. Any other key of the including file replaces its value.
 _ADDED_UP = ("accept", "libraries")
@@ -28,6 +31,15 @@ class Configuration(NamedTuple):
     @property
     def files(self) -> list[Path]:
         return [self.path, *self.included, *map(disk.user_path, self.table.libraries)]
+
+    def options(self, installed: list[str], ignore: list[str], libraries: list[str]) -> Options:
+        """Each of these flags replaces its key in the table."""
+        own_libraries = existing_files(libraries or self.table.libraries, "Give --libraries a TOML file.")
+        return Options(
+            installed=tuple(map(require_known_package, installed or self.table.installed)),
+            ignore=tuple(ignore or self.table.ignore),
+            libraries=known_libraries(own_libraries),
+        )
 
     def systems(self, named_by_flags: list[str]) -> list[SystemEntry]:
         """One that a flag names keeps what the file says is installed there."""
@@ -108,3 +120,10 @@ def read_configuration(named: str | Path | None, *, may_be_new: bool = False) ->
         merged |= table | {key: [*table.get(key, ()), *merged.get(key, ())] for key in _ADDED_UP}
     own = msgspec.convert(tables.pop(path.resolve()), VerifyTable)
     return Configuration(path, msgspec.convert(merged, VerifyTable), own.accept, tuple(tables))
+
+
+def existing_files(paths: Iterable[str], fix: str) -> Iterator[Path]:
+    for path in map(disk.user_path, paths):
+        if not path.is_file():
+            raise MissingError("is not a file", fix, file=path)
+        yield path

@@ -1,55 +1,46 @@
-"""What the user asked for."""
+"""The options of a check."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager.config.clients import Client
-from packager.config.known_libraries import KnownLibrary
-from packager.config.min_os import MinOs
-from packager.config.names import matches
-from packager.config.platforms import Platform
-from packager.config.recipe import Smoke
+from packager.errors import UsageError
+from packager.files.names import matches
+from packager.inputs.kinds import InputOptions
+from packager.jvm.known_libraries import KnownLibrary
+from packager.recipes.clients import Client
+from packager.recipes.recipe import Smoke
+from packager.systems.min_os import MinOs
 
-TIMEOUT = 180.0
+TIMEOUT, MAX_TIMEOUT = 180.0, 1_000_000
+
+
+def matches_end(path: Path | str, patterns: Iterable[str]) -> bool:
+    """Tells whether one of the patterns matches a whole path, or its end."""
+    return matches(f"/{Path(path).as_posix()}", (f"*/{pattern.removeprefix('/')}" for pattern in patterns))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    # Which of several bundles to judge. None means any.
-    platform: Platform | None = None
-    version: str | None = None
-    product: str | None = None
-    all_platforms: bool = False  # then a platform that a jar lacks is no finding
+class Options(InputOptions):
     ignore: tuple[str, ...] = ()
-    used_patterns: set[str] = field(default_factory=set, repr=False)  # those of `ignore` that have matched so far
     verbose: bool = True  # also keep the warnings that are seldom of use
-    # How they will be loaded
+    # How the libraries will be loaded
     entry: str | None = None
     clients: Mapping[str, Client] = field(default_factory=dict)  # by product, since several can have one of a name
     consumers: tuple[Path, ...] = ()
     min_os: MinOs = field(default_factory=dict)
     just_bundled: bool = False
     libraries: tuple[KnownLibrary, ...] = ()  # the known ones
-    # Where
-    installed: tuple[str, ...] = ()
-    hardened: bool = False
-    # The real load
+    # The load test
     static: bool = False
     run_was_asked_for: bool = False  # then an application's code runs even where there is no sandbox
     timeout: float = TIMEOUT
     smoke: Smoke = Smoke()  # noqa: RUF009 - it is frozen
     cpu: str | None = None
 
-    @property
-    def is_for_bundles(self) -> bool:
-        """These options name one way to load one library, so every target is then read as a bundle."""
-        return bool(self.entry or self.consumers or self.clients)
+    def __post_init__(self) -> None:
+        if not 0 < self.timeout < MAX_TIMEOUT:
+            raise UsageError(f"--timeout takes a number of seconds above 0 and below {MAX_TIMEOUT:,}.")
 
     def ignores(self, path: Path | str) -> bool:
-        """A pattern may match the whole path, or its end."""
-        matching = [
-            each for each in self.ignore if matches(f"/{Path(path).as_posix()}", [f"*/{each.removeprefix('/')}"])
-        ]
-        self.used_patterns.update(matching)
-        return bool(matching)
+        return bool(self.ignore) and matches_end(path, self.ignore)

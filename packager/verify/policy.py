@@ -1,61 +1,45 @@
-"""The one place that decides how severe a problem is, and whether it is shown."""
+"""Decides which warnings are shown, and whether a load test is worth running."""
 
 from collections.abc import Iterable
 
 from msgspec import structs
 
-from packager.credentials import without_credentials
+from packager.findings import Finding, WarningReason
 from packager.rules import Code
-from packager.verify.problems import Excuse, Problem
-from packager.verify.results import Finding, Result, Verdict
+from packager.verify.results import LEVELS, Result, TargetResult
 
 # Warnings that are true, but that the reader can do nothing about. --verbose shows them.
-_BUNDLE_REMARKS = (Code.STATIC_TLS, Code.MULTIPLE_OPENMP)
-_JAR_REMARKS = (*_BUNDLE_REMARKS, Code.FOREIGN_SEARCH_PATH, Code.UNCHECKED_IMPORTS)
+_VERBOSE_FOR_BUNDLES = (Code.STATIC_TLS, Code.MULTIPLE_OPENMP)
+_VERBOSE_FOR_JARS = (*_VERBOSE_FOR_BUNDLES, Code.FOREIGN_SEARCH_PATH, Code.UNCHECKED_IMPORTS)
 
 
-class _Remark(Finding, frozen=True):
-    """A warning that only --verbose shows, whatever its code."""
+def should_load(result: TargetResult) -> bool:
+    return result.ok and not any(each.warning_reason == WarningReason.FALLS_BACK for each in result.findings)
 
 
-class _Fallback(Finding, frozen=True):
-    """A warning that tells of a load that fails."""
-
-
-def _finding(problem: Problem) -> Finding:
-    kinds: dict[Excuse | None, type[Finding]] = {Excuse.AS_RELEASED: _Remark, Excuse.FALLS_BACK: _Fallback}
-    kind = kinds.get(problem.excuse, Finding)
-    severity = "warning" if problem.excuse else problem.code.severity
-    return kind(
-        problem.code.value,
-        severity,
-        without_credentials(problem.file),
-        without_credentials(problem.message),
-        without_credentials(problem.fix),
-        problem.chain,
-        problem.install,
-        problem.remedy,
-    )
-
-
-def with_problems(verdict: Verdict, problems: Iterable[Problem]) -> Verdict:
-    return verdict.with_findings(map(_finding, problems))
-
-
-def should_load(verdict: Verdict) -> bool:
-    return verdict.ok and not any(isinstance(each, _Fallback) for each in verdict.findings)
-
-
-def without_remarks(verdict: Verdict) -> Verdict:
+def without_verbose_warnings(result: TargetResult) -> TargetResult:
     """Whoever has loose files can act on every warning, so they keep them all."""
-    if verdict.origin is None and verdict.product is None:
-        return verdict
-    remarks = _JAR_REMARKS if verdict.origin else _BUNDLE_REMARKS
-    findings = (each for each in verdict.findings if not isinstance(each, _Remark))
-    kept = (each for each in findings if each.severity == "error" or each.code not in remarks)
-    return structs.replace(verdict, findings=tuple(kept))
+    if result.origin is None and result.product is None:
+        return result
+    verbose_codes = _VERBOSE_FOR_JARS if result.origin else _VERBOSE_FOR_BUNDLES
+    findings = (each for each in result.findings if each.warning_reason != WarningReason.AS_RELEASED)
+    kept = (each for each in findings if each.severity == "error" or each.code not in verbose_codes)
+    return structs.replace(result, findings=tuple(kept))
 
 
-def result_of(verdicts: Iterable[Verdict], *, verbose: bool = True) -> Result:
-    shown = tuple(verdicts if verbose else map(without_remarks, verdicts))
-    return Result(all(verdict.ok for verdict in shown), shown)
+def result_of(results: Iterable[TargetResult], *, verbose: bool = True) -> Result:
+    shown = tuple(results if verbose else map(without_verbose_warnings, results))
+    return Result(all(result.ok for result in shown), shown)
+
+
+def held_to_level(result: TargetResult, level: str, *, has_smoke_test: bool) -> TargetResult:
+    has_nothing_to_load = result.origin and not result.entry and not (has_smoke_test and result.notes)
+    if not result.ok or has_nothing_to_load or level in LEVELS[: LEVELS.index(result.level) + 1]:
+        return result
+    message = f"reached {result.level}, and {level} is required"
+    fix = (
+        "Give it a smoke test, with --recipe or --smoke."
+        if result.level == "loaded"
+        else "Run it where a real load is possible."
+    )
+    return result.with_findings([Finding(Code.LEVEL_NOT_REACHED, result.entry or result.target, message, fix)])

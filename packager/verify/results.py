@@ -5,29 +5,24 @@ from typing import Self
 
 from msgspec import Struct, structs
 
-from packager.config.platforms import parse_platform
-from packager.config.recipe import Level
 from packager.credentials import without_credentials
-from packager.linker.floors import Floor
-from packager.rules import Severity
+from packager.errors import PackagerError
+from packager.findings import Finding
+from packager.linker.floors import MinimumVersion
+from packager.recipes.recipe import Level
+from packager.rules import Code
+from packager.systems.platforms import parse_platform
 
 OWN_LOADER, OUR_LOADER = "its own", "packager"
 LEVELS: tuple[Level, ...] = ("static", "loaded", "ran")
 
 
-class Finding(Struct, frozen=True):
-    code: str
-    severity: Severity
-    file: str
-    message: str
-    fix: str
-    chain: tuple[str, ...] = ()
-    install: str | None = None  # the command that mends it, if installing a package does
-    remedy: str | None = None  # one step that mends it together with others
-    reason: str | None = None  # why it was accepted
+def _without_credentials(finding: Finding) -> Finding:
+    file, message, fix = map(without_credentials, (finding.file, finding.message, finding.fix))
+    return finding.changed(file=file, message=message, fix=fix)
 
 
-class Dependency(Struct, frozen=True):
+class ResolvedDependency(Struct, frozen=True):
     name: str
     kind: str
     status: str
@@ -37,10 +32,10 @@ class Dependency(Struct, frozen=True):
 class LoadedFile(Struct, frozen=True):
     name: str
     size: int
-    dependencies: tuple[Dependency, ...]
+    dependencies: tuple[ResolvedDependency, ...]
 
 
-class Verdict(Struct, frozen=True, kw_only=True):
+class TargetResult(Struct, frozen=True, kw_only=True):
     """`level` is the highest that was passed, or `static` if not even that was; see `ok`."""
 
     platform: str
@@ -61,7 +56,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     ignored: tuple[str, ...] = ()  # the libraries that were not judged, because of --ignore
     loads: tuple[str, ...] = ()  # the `System.load` calls that were judged, in order
     evidence: tuple[str, ...] = ()  # for each of those calls, what tells that it is made
-    oldest_os: tuple[Floor, ...] = ()
+    oldest_os: tuple[MinimumVersion, ...] = ()
     host_requirements: tuple[str, ...] = ()
     host_missing: tuple[str, ...] | None = None  # None when this machine was not asked
     notes: tuple[str, ...] = ()
@@ -87,7 +82,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     def with_findings(self, more: Iterable[Finding]) -> Self:
         """Adds those that say something new."""
         by_text: dict[tuple[str, str, str], Finding] = {}
-        for finding in (*self.findings, *more):
+        for finding in (*self.findings, *map(_without_credentials, more)):
             by_text.setdefault((finding.code, finding.file, finding.message), finding)
         return structs.replace(self, findings=tuple(by_text.values()))
 
@@ -105,6 +100,12 @@ class Suggestion(Struct, frozen=True):
 
 class Result(Struct, frozen=True):
     ok: bool
-    bundles: tuple[Verdict, ...]
+    bundles: tuple[TargetResult, ...]
     nothing_to_load: tuple[str, ...] = ()  # the targets that were read, and needed no verdict of their own
     suggestions: tuple[Suggestion, ...] = ()
+
+
+def unreadable_result(label: str, error: PackagerError) -> TargetResult:
+    message = error.cause if error.file == label else f"cannot be read: {error.statement}"
+    finding = Finding(Code.UNREADABLE_TARGET, label, message, error.fix or "Check the target.")
+    return TargetResult(platform="unknown", target=label).with_findings([finding])

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from msgspec import structs
 
-from packager.config.keys import Source
-from packager.config.versions import is_version, numbers
 from packager.errors import PackagerError
-from packager.sources import download, registries
-from packager.support import net
-from packager.support.resources import MAX_TEXT
-from packager.verify.results import Suggestion, Verdict
+from packager.files.resources import MAX_TEXT
+from packager.recipes.keys import Source
+from packager.sources import download, net, registries
+from packager.support.versions import is_version, numbers
+from packager.verify.results import Suggestion, TargetResult
 
 MOST_JARS = 10
 MOST_VERSIONS = 3  # of each: the newest of its own minor line, of its own major line, and of all
@@ -20,7 +19,7 @@ _PRE_RELEASE = re.compile(r"(?i)(?<![a-z])(alpha|beta|rc|cr|m[0-9]|ea|dev|pre(vi
 _COORDINATES = re.compile(r"\w[\w.-]*(:\w[\w.+-]*){2,3}")
 _NO_HASH = "0" * 64
 
-JudgeJar = Callable[[Path], Sequence[Verdict]]
+CheckJar = Callable[[Path], Sequence[TargetResult]]
 
 
 def _published_versions(source: Source) -> list[str]:
@@ -41,27 +40,27 @@ def _candidates(version: str, published: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(max(line, key=numbers) for line in lines if line))[:MOST_VERSIONS]
 
 
-def _for(coordinates: str, judge: JudgeJar) -> Suggestion:
+def _for(coordinates: str, check: CheckJar) -> Suggestion:
     group, artifact, version, *classifier = coordinates.split(":")
     outcome = "no later version is published"
     for later in _candidates(version, _published_versions(Source(maven=coordinates, sha256=_NO_HASH))):
         source = Source(maven=":".join((group, artifact, later, *classifier)), sha256=_NO_HASH)
-        verdicts = judge(download.cached(structs.replace(source, sha256=download.cache_unpinned(source))))
-        failing = dict.fromkeys(each.place for each in verdicts if not each.ok)
-        if not failing and any(each.entry for each in verdicts):
+        results = check(download.cached(structs.replace(source, sha256=download.cache_unpinned(source))))
+        failing = dict.fromkeys(each.place for each in results if not each.ok)
+        if not failing and any(each.entry for each in results):
             return Suggestion(coordinates, later, f"{later} passes on every system, statically")
         how = f"fails too, on {', '.join(failing)}" if failing else "no longer holds the native code itself"
         outcome = f"the newest, {later}, {how}"
     return Suggestion(coordinates, None, outcome)
 
 
-def suggestions_for(verdicts: Sequence[Verdict], judge: JudgeJar) -> Iterator[Suggestion]:
+def suggestions_for(results: Sequence[TargetResult], check: CheckJar) -> Iterator[Suggestion]:
     """Each candidate is judged by itself."""
-    failing = dict.fromkeys(each.coordinates for each in verdicts if not each.ok and each.coordinates)
+    failing = dict.fromkeys(each.coordinates for each in results if not each.ok and each.coordinates)
     for number, coordinates in enumerate(filter(_COORDINATES.fullmatch, failing)):
         try:
             yield (
-                _for(coordinates, judge)
+                _for(coordinates, check)
                 if number < MOST_JARS
                 else Suggestion(coordinates, None, f"only the first {MOST_JARS} jars were looked up")
             )

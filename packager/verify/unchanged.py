@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from packager.config.distributions import find_distribution
-from packager.config.verify_table import SystemEntry
 from packager.errors import PackagerError
-from packager.support import cache, disk
+from packager.files import cache, disk
+from packager.inputs import builds
+from packager.inputs.kinds import Location
+from packager.recipes.verify_table import SystemEntry
+from packager.systems.distributions import find_distribution
 from packager.verify.options import Options
-from packager.verify.readers import builds
-from packager.verify.readers.reading import Location
-from packager.verify.results import Result
+from packager.verify.targets import Checked
 
 
 def _stamps(path: Path) -> list[str]:
@@ -28,22 +28,21 @@ def _last_change(path: Path) -> int:
 
 
 class _Remembered(Struct):
-    result: Result
-    used_patterns: set[str]
-    referenced: dict[str, list[str]]  # the stamps of what the jars' manifests lead to, by path
+    checked: Checked
+    stamps: dict[str, list[str]]  # of what the jars' manifests lead to, by path
 
 
 def unless_unchanged(
     targets: Sequence[str],
     systems: Sequence[SystemEntry],
     options: Options,
-    judge: Callable[[], tuple[Result, Sequence[Path]]],
-) -> Result:
-    """`judge` also returns the other paths that it has looked at. The result is reused only if none has changed."""
+    check: Callable[[], Checked],
+) -> Checked:
+    """Returns the last answer if no file has changed since, and otherwise calls `check`."""
     are_named = all(find_distribution(each.name.partition("@")[0]) for each in systems)
     is_a_build = len(targets) == 1 and targets[0].endswith(builds.ENDING)
-    if not (is_a_build and are_named and options.static) or options.smoke.classpath or options.is_for_bundles:
-        return judge()[0]
+    if not (is_a_build and are_named and options.static) or options.smoke.classpath or options.as_bundles:
+        return check()
     try:
         entries = builds.entries_in(Location(targets[0], Path(targets[0]), targets[0]))
         key = (
@@ -55,14 +54,12 @@ def unless_unchanged(
             options,
         )
     except (OSError, PackagerError):
-        return judge()[0]
+        return check()
     remembered = cache.recall(key, _Remembered)
-    if remembered and all(_stamps(Path(path)) == stamps for path, stamps in remembered.referenced.items()):
-        options.used_patterns.update(remembered.used_patterns)
-        return remembered.result
-    started = time.time_ns()
-    result, referenced = judge()
-    stamps = {str(path): _stamps(path) for path in referenced}
-    if all(_last_change(path) < started for path in referenced):  # otherwise the stamps may not be of what was read
-        cache.remember(key, _Remembered(result, options.used_patterns, stamps))
-    return result
+    if remembered and all(_stamps(Path(path)) == stamps for path, stamps in remembered.stamps.items()):
+        return remembered.checked
+    started, checked = time.time_ns(), check()
+    stamps = {path: _stamps(Path(path)) for path in checked.referenced}
+    if all(_last_change(Path(path)) < started for path in stamps):  # otherwise the stamps may not be of what was read
+        cache.remember(key, _Remembered(checked, stamps))
+    return checked

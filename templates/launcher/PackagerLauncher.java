@@ -123,11 +123,12 @@ public final class PackagerLauncher {
                 call(command[1], Arrays.asList(command).subList(2, command.length));
                 break;
             case "try":
+                say("trying", command[1]);
                 try {
                     PackagerCall.make(Arrays.asList(command).subList(2, command.length));
                     say("worked", command[1]);
                 } catch (Throwable error) {
-                    say("broke", command[1] + " " + describe(error));
+                    say("broke", describe(error));
                 }
                 break;
             case "initialise":

@@ -5,6 +5,6 @@ public class Check {
     public static void main(String[] args) {
         float[] result = new float[1];
         NativeLibrary.getInstance(System.getProperty("packager.main")).getFunction("check").invoke(new Object[] {result});
-        System.out.print("\n@packager value " + result[0] + "\n");
+        System.out.print("\nvalue " + result[0] + "\n");
     }
 }

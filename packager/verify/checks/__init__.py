@@ -1,9 +1,8 @@
-"""The checks. Each is a pure function from one subject of a load plan to its problems."""
+"""The checks. Each is a pure function from one subject of a load plan to its findings."""
 
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import structs
-
+from packager.findings import Finding
 from packager.rules import Code
 from packager.verify.checks import (
     classes,
@@ -18,12 +17,11 @@ from packager.verify.checks import (
     platforms,
     process,
     systems,
+    unused,
 )
-from packager.verify.planning.plan import LoadPlan, Subject
-from packager.verify.problems import Problem
+from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Loads, WholeApplication
 
-CHECKS: tuple[Callable[[LoadPlan, Subject], Iterable[Problem]], ...] = (
-    platforms.unserved_libraries,
+LIBRARY_CHECKS: tuple[Callable[[LoadPlan, Loads], Iterable[Finding]], ...] = (
     links.unusable_loads,
     links.dependencies,
     links.symbols,
@@ -31,34 +29,43 @@ CHECKS: tuple[Callable[[LoadPlan, Subject], Iterable[Problem]], ...] = (
     hazards.own_faults,
     hazards.old_runtimes,
     hazards.barred_from_system,
-    hazards.name_clashes,
-    hazards.unused_copies,
     hazards.second_openmp,
     systems.too_new,
     systems.above_min_os,
     systems.page_alignment,
-    systems.unloadable_folder,
     systems.broken_system_libraries,
+)
+BUNDLE_CHECKS: tuple[Callable[[LoadPlan, BundleSubject], Iterable[Finding]], ...] = (
+    *LIBRARY_CHECKS,
+    hazards.name_clashes,
+    hazards.unused_copies,
+    systems.unloadable_folder,
     jdk.jvm,
-    jdk.awt,
+    hardening.packed_bundles,
+    jni.bindings_of_bundle,
+    clients.pairing,
+    clients.absent_jni_library,
+    clients.other_listing_order,
+    clients.consumers,
+    unused.in_bundle,
+)
+JAR_CHECKS: tuple[Callable[[LoadPlan, JarSubject], Iterable[Finding]], ...] = (
+    platforms.unsupported_libraries,
+    *LIBRARY_CHECKS,
     known.misnamed_after_shading,
     known.stray_musl,
     known.system_libraries,
     hardening.extracting_jars,
-    hardening.packed_bundles,
-    jni.bindings,
+    jni.bindings_of_jar,
     classes.classes_without_libraries,
     foreign.lookups,
     process.shadowed_libraries,
     process.rival_dependencies,
     process.assumed_preloads,
     process.absent_class_path_entries,
-    clients.pairing,
-    clients.absent_jni_library,
-    clients.other_listing_order,
-    clients.consumers,
-    links.spare_libraries,
+    unused.in_jar,
 )
+APPLICATION_CHECKS: tuple[Callable[[LoadPlan, WholeApplication], Iterable[Finding]], ...] = (jdk.jvm, jdk.awt)
 
 # The usual advice is for whoever builds a library. This is for whoever only has it in a jar.
 _ADVICE_FOR_JARS = {
@@ -71,22 +78,33 @@ _ADVICE_FOR_JARS = {
 }
 
 
-def for_its_user(problem: Problem, subject: Subject) -> Problem:
-    """With the file's path in its jar, and with advice that needs no compiler."""
-    advice = _ADVICE_FOR_JARS.get(problem.code)
-    fix = advice.format(jar=subject.jar.name) if advice and subject.jar else problem.fix
-    return structs.replace(problem, file=subject.paths.get(problem.file, problem.file), fix=fix)
+def for_a_jar(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
+    """Gives a finding the file's path in its jar, advice that needs no compiler, and the jar's fallback."""
+    finding, advice = (
+        known.with_fallback(finding, plan, subject, was_thrown=was_thrown),
+        _ADVICE_FOR_JARS.get(finding.code),
+    )
+    fix = advice.format(jar=subject.jar.name) if advice else finding.fix
+    return finding.changed(file=subject.paths.get(finding.file, finding.file), fix=fix)
 
 
-def problems_of(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
-    """Without what follows from a file that is missing or altered."""
+def check_jar(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
+    return (for_a_jar(finding, plan, subject) for check in JAR_CHECKS for finding in check(plan, subject))
+
+
+def check_whole_application(plan: LoadPlan, subject: WholeApplication) -> Iterator[Finding]:
+    return (finding for check in APPLICATION_CHECKS for finding in check(plan, subject))
+
+
+def check_bundle_files(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
+    """Leaves out what only follows from a file that is missing or altered."""
     damaged: set[str] = set()
-    for problem in subject.problems:
-        if (name := problem.file.lower()) not in damaged:
-            yield problem
-        if problem.code.severity == "error" and name.endswith((".gz", ".zst")):
+    for finding in subject.findings:
+        if (name := finding.file.lower()) not in damaged:
+            yield finding
+        if finding.severity == "error" and name.endswith((".gz", ".zst")):
             damaged.add(name.rpartition(".")[0])
-    damaged |= {problem.file.lower() for problem in subject.problems if problem.code.severity == "error"}
-    for problem in (problem for check in CHECKS for problem in check(plan, subject)):
-        if (problem.chain[-1] if problem.chain else problem.file).lower() not in damaged:
-            yield for_its_user(known.with_fallback(problem, plan, subject), subject)
+    damaged |= {finding.file.lower() for finding in subject.findings if finding.severity == "error"}
+    for finding in (finding for check in BUNDLE_CHECKS for finding in check(plan, subject)):
+        if (finding.chain[-1] if finding.chain else finding.file).lower() not in damaged:
+            yield finding

@@ -3,21 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from packager.config.jar_words import BuiltFor, claim_of, family_of, jar_words, renamed_for, system_by_ending
-from packager.config.names import matches
-from packager.config.platforms import Platform
-from packager.kinds import Libc
+from packager.files import disk
+from packager.files.names import matches
+from packager.findings import Finding, WarningReason
+from packager.jvm.classes import JavaClass
+from packager.jvm.jar import Jar
+from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, renamed_for, system_by_ending
 from packager.linker import base_name, fits
 from packager.linker.jni import binds, jni_exports
 from packager.rules import Code
-from packager.support import disk
 from packager.support.text import some
+from packager.systems.kinds import Libc
+from packager.systems.platforms import Platform
 from packager.verify.checks.jni import UNUSED_SHARE
-from packager.verify.model.classes import JavaClass
-from packager.verify.model.jar import Jar
-from packager.verify.planning.plan import LoadPlan, Subject
+from packager.verify.planning.plan import JarSubject, LoadPlan
 from packager.verify.planning.selection import exports_for_other_oses
-from packager.verify.problems import Excuse, Problem
 
 
 def is_for_another_os(java_class: JavaClass, platform: Platform) -> bool:
@@ -45,16 +45,16 @@ def _absent_paths(plan: LoadPlan, java_class: JavaClass) -> list[str]:
     return [path for path in absent.values() if claim_of(path).arch or not present]
 
 
-def _absent_file(plan: LoadPlan, java_class: JavaClass, path: str) -> Problem:
+def _absent_file(plan: LoadPlan, java_class: JavaClass, path: str) -> Finding:
     message = f"is the resource that {java_class.title} loads, and no jar has it"
     fix = f"Add the jar that holds it for {plan.platform.os_and_arch}, or have the build pack it."
     if file := next((each for each in plan.selection.files.values() if each.name == base_name(path)), None):
         message += f". It lies at /{file.resource} in {file.jar.name}"
         fix = "Move the file, or correct the path in the class."
-    return Problem(Code.MISSING_FILE, path, message, fix)
+    return Finding(Code.MISSING_FILE, path, message, fix)
 
 
-def _is_served(plan: LoadPlan, java_class: JavaClass) -> bool:
+def _has_a_library(plan: LoadPlan, java_class: JavaClass) -> bool:
     """Whether some library is meant for it. If its methods do not all bind, that has a finding of its own."""
     name = java_class.name
     for other, symbols in plan.jni_classes.get(base_name(name), {}).items():  # it may have been relocated
@@ -80,22 +80,22 @@ def _jar_for_another_os(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Jar 
     return None
 
 
-def _unsupported(jar: Jar, java_class: JavaClass, other: Jar, platform: Platform) -> Problem:
+def _unsupported(jar: Jar, java_class: JavaClass, other: Jar, platform: Platform) -> Finding:
     message = (
         f"has native methods in {java_class.title}, whose library is in {other.name}, "
         f"and in no jar for {platform.os_and_arch}"
     )
     fix = f"Add that jar's counterpart for this platform, most likely {renamed_for(other.name, platform)}."
-    return Problem(Code.UNSUPPORTED_PLATFORM, jar.name, message, fix)
+    return Finding(Code.UNSUPPORTED_PLATFORM, jar.name, message, fix)
 
 
-def _without_library(jar: Jar, classes: Sequence[JavaClass]) -> Problem:
+def _without_library(jar: Jar, classes: Sequence[JavaClass]) -> Finding:
     message = f"has native methods that no library serves, in {some([each.title for each in classes])}"
     fix = "If the application calls them, add the jar or the folder that holds their library."
-    return Problem(Code.NO_NATIVE_LIBRARY, jar.name, message, fix)
+    return Finding(Code.NO_NATIVE_LIBRARY, jar.name, message, fix)
 
 
-def _is_judged_by_classes(plan: LoadPlan, jar: Jar) -> bool:
+def _needs_class_checks(plan: LoadPlan, jar: Jar) -> bool:
     """Otherwise its libraries have said what is wrong, or nobody has asked."""
     selection, options = plan.selection, plan.options
     has_other_platforms_only = any(file.header and file.header.is_library for file in jar.native_files) and not (
@@ -105,29 +105,33 @@ def _is_judged_by_classes(plan: LoadPlan, jar: Jar) -> bool:
     return not (has_other_platforms_only or is_not_shipped or options.ignores(jar.origin))
 
 
-def classes_without_libraries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def classes_without_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     jar, platform = subject.jar, plan.platform
-    if jar is None or not _is_judged_by_classes(plan, jar):
+    if not _needs_class_checks(plan, jar):
         return
     classes = [each for each in plan.application.class_path.classes_of(jar) if not is_for_another_os(each, platform)]
     native = {each.name for each in classes if each.methods and not each.is_bound_otherwise}
-    could_be_served = plan.application.has_other_libraries or not all(fits(e, platform) for e in plan.selection.files)
-    unserved, as_released, unsupported = list[JavaClass](), list[JavaClass](), dict[Jar, Problem]()
+    may_have_a_library = plan.application.has_other_libraries or not all(
+        fits(e, platform) for e in plan.selection.files
+    )
+    without_library, as_released, unsupported = list[JavaClass](), list[JavaClass](), dict[Jar, Finding]()
     for each in classes:
         is_normal = matches(each.name, jar_words().optional_classes)
-        is_unserved = each.name in native and not could_be_served and (is_normal or not _is_served(plan, each))
-        other = _jar_for_another_os(plan, jar, each) if is_unserved and not is_normal else None
+        has_no_library = (
+            each.name in native and not may_have_a_library and (is_normal or not _has_a_library(plan, each))
+        )
+        other = _jar_for_another_os(plan, jar, each) if has_no_library and not is_normal else None
         absent = [path for path in _absent_paths(plan, each) if not is_normal and not plan.options.ignores(path)]
         if other and other is not jar:
             unsupported.setdefault(other, _unsupported(jar, each, other, platform))
         elif absent:
             yield from (_absent_file(plan, each, path) for path in absent)
-        elif is_unserved and not is_normal:
-            (as_released if other else unserved).append(each)
+        elif has_no_library and not is_normal:
+            (as_released if other else without_library).append(each)
     yield from unsupported.values()
-    if unserved:
-        are_few = bool(subject.entries) and len(unserved) < UNUSED_SHARE * len(native)
+    if without_library:
+        are_few = bool(subject.entries) and len(without_library) < UNUSED_SHARE * len(native)
         may_register = any(each.has_on_load and not each.names for each in map(jni_exports, subject.entries))
-        yield _without_library(jar, unserved).excused(Excuse.AS_RELEASED, when=are_few or may_register)
+        yield _without_library(jar, without_library).as_warning(WarningReason.AS_RELEASED, when=are_few or may_register)
     if as_released:
-        yield _without_library(jar, as_released).excused(Excuse.AS_RELEASED)
+        yield _without_library(jar, as_released).as_warning(WarningReason.AS_RELEASED)

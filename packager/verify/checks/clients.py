@@ -4,74 +4,44 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from packager.binary import read_library
-from packager.config.systems import load_system
+from packager.djl.loading import absent_jni_libraries, client_loads, mismatches
+from packager.findings import Finding, WarningReason
 from packager.linker import fits
-from packager.rules import Code
+from packager.systems.operating_systems import operating_system
 from packager.verify.checks import links
-from packager.verify.planning.for_bundles import client_loads, listing_beside
-from packager.verify.planning.plan import LoadPlan, Subject
-from packager.verify.problems import Excuse, Problem
+from packager.verify.planning.for_bundles import listing_beside
+from packager.verify.planning.plan import BundleSubject, LoadPlan
 
 
-def pairing(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
-    if not subject.client or not subject.bundle:
-        return
-    client, platform, version = subject.client, plan.platform, subject.bundle.version
-    main = client.main_name(platform.os)
-    if client.systems and platform.system not in client.systems:
-        message = f"is for {platform.system}, and {client.title} has a JNI library only for {', '.join(client.systems)}"
-        yield Problem(Code.CLIENT_MISMATCH, main, message, "Load it with `packager loader` and your own JNI library.")
-    if platform.cuda and not client.cuda:
-        message = f"is a CUDA build, and {client.title} always falls back to the CPU"
-        yield Problem(Code.CLIENT_MISMATCH, main, message, "Use a CPU platform, or a later client.")
-    if version and client.versions and not client.asks_for(version):
-        fitting = " or ".join(client.versions)
-        message = (
-            f"is version {version}, and the JNI library of {client.title} fits {fitting} only; "
-            "with another version it may load and then corrupt memory"
-        )
-        yield Problem(
-            Code.CLIENT_MISMATCH,
-            main,
-            message,
-            f"Use {fitting}, or build the JNI library for {version}.",
-            excuse=Excuse.UNPROVEN,
-        )
-    present = {path.name.lower() for path in subject.bundle.paths}
-    for name in client.preloads(platform.os, ()):
-        if name in client.required and name.lower() not in present:
-            message = f"is always loaded first by {client.title}, and is not in the bundle"
-            yield Problem(Code.MISSING_DEPENDENCY, name, message, "Use a build that has it, or a later client.")
+def pairing(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
+    if subject.client:
+        names = (path.name for path in subject.bundle.paths)
+        yield from mismatches(subject.client, subject.bundle.version, plan.platform, names)
 
 
-def absent_jni_library(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def absent_jni_library(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
     bundle = subject.bundle
-    if not (bundle and bundle.in_cache and bundle.product and bundle.version and subject.graph.libraries):
+    if not (bundle.in_cache and bundle.product and bundle.version and subject.graph.libraries):
         return
-    client = subject.client or bundle.product.usual_client(bundle.version)
-    for library in client.jni_libraries(bundle.version, plan.platform) if client else ():
-        if bundle.folder / library.name_in_cache not in bundle.paths:
-            message = f"is not in the cache, so {library.client_name} cannot start offline or if the cache is read-only"
-            fix = f"Run `packager fetch` with --client {library.client_name}."
-            problem = Problem(Code.MISSING_FILE, library.name_in_cache, message, fix)
-            yield problem.excused(Excuse.PARTIAL, when=not plan.deployment.is_hardened)
+    if client := subject.client or bundle.product.usual_client(bundle.version):
+        for finding in absent_jni_libraries(client, bundle.version, plan.platform, bundle.folder):
+            yield finding.as_warning(WarningReason.PARTIAL, when=not plan.deployment.is_hardened)
 
 
-def other_listing_order(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def other_listing_order(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
     """A client may load files in the order of the folder's listing, which only Windows keeps sorted."""
-    if not subject.client or not subject.bundle or load_system(plan.platform.os).sorts_folders:
+    if not subject.client or operating_system(plan.platform.os).sorts_folders:
         return
     entry, by_name = subject.entries[0], {library.name: library for library in subject.loads}
-    names = client_loads(
-        subject.client, subject.bundle, entry, plan.platform, listing_beside(entry, subject.bundle)[::-1]
-    )
+    listing = listing_beside(entry, subject.bundle)[::-1]
+    names = client_loads(subject.client, subject.bundle.version or "", plan.platform, entry.name, listing)
     loads = [by_name[name] for name in names if name in by_name]
     if loads != list(subject.loads) and not subject.graph.failures():
         graph = subject.link(loads)
-        yield from links.broken_edges(graph.failures(), graph, plan.platform, links.provenance_of(plan, subject))
+        yield from links.broken_edges(graph.failures(), graph, plan.platform, subject.provenance)
 
 
-def consumers(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def consumers(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
     """Judges each JNI library of --consumer as if it were copied beside the entry and loaded after it."""
     for path in plan.options.consumers if subject.graph.libraries else ():
         consumer = replace(read_library(path, plan.platform.arch), path=subject.entries[0].path.with_name(path.name))

@@ -3,30 +3,30 @@
 from collections.abc import Iterator, Sequence
 
 from packager.binary import Library, is_library_name
-from packager.config.jar_words import family_of
-from packager.config.platforms import Platform
-from packager.config.systems import load_system
-from packager.kinds import Os
+from packager.findings import Finding, WarningReason
+from packager.jvm.classes import JavaClass
+from packager.jvm.jar_words import family_of
 from packager.linker import base_name, fits
 from packager.linker.jni import jni_exports
 from packager.rules import Code
 from packager.support.text import some
+from packager.systems.deployment import clean
+from packager.systems.kinds import Os
+from packager.systems.operating_systems import operating_system
+from packager.systems.platforms import Platform
 from packager.verify.checks.classes import is_for_another_os
-from packager.verify.model.classes import JavaClass
-from packager.verify.planning.plan import LoadPlan, Subject
-from packager.verify.problems import Excuse, Problem
-from packager.verify.systems.deployments import clean
+from packager.verify.planning.plan import JarSubject, LoadPlan
 
 
 def _is_in_c_library(plan: LoadPlan, name: str) -> bool:
     """Linux's stands in for those of the other OSes, whose names are not listed."""
     system = plan.deployment if plan.platform.os == Os.LINUX else clean(Platform(Os.LINUX))
-    libraries = load_system(Os.LINUX).in_jvm
+    libraries = operating_system(Os.LINUX).in_jvm
     return any(name in system.distribution.symbols_of(each, plan.platform.arch) for each in libraries)
 
 
 def _libraries_of(
-    java_class: JavaClass, package: Sequence[JavaClass], plan: LoadPlan, subject: Subject
+    java_class: JavaClass, package: Sequence[JavaClass], plan: LoadPlan, subject: JarSubject
 ) -> list[Library]:
     """Those that its package names, or that have some of its package's symbols. Or else its jar's plain ones."""
     named = {family_of(base_name(text)) for each in package for text in (*each.strings, *each.resources)}
@@ -37,8 +37,8 @@ def _libraries_of(
     return meant or ([] if java_class.uses_default_lookup else plain)
 
 
-def lookups(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
-    if subject.jar is None or plan.options.ignores(subject.jar.origin):
+def lookups(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
+    if plan.options.ignores(subject.jar.origin):
         return
     packages: dict[str, list[JavaClass]] = {}
     for each in plan.application.class_path.classes_of(subject.jar):
@@ -54,11 +54,13 @@ def lookups(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
                 continue
             message = f"does not export {some(missing)}, which {each.title} looks up through java.lang.foreign"
             fix = "Use the library and the classes of one version, and export the function with C linkage."
-            problem = Problem(Code.MISSING_SYMBOL, libraries[0].name, message, fix)
+            finding = Finding(Code.MISSING_SYMBOL, libraries[0].name, message, fix)
             others = {family_of(base_name(text)) for text in each.strings if is_library_name(text)}
             may_be_the_systems = bool(others - plan.selection.library_families) or (
                 each.uses_default_lookup and plan.platform.os != Os.LINUX
             )
             # jextract gives each function of a header a nested class, which looks it up at its first call.
             is_generated = "$" in each.name and len(each.lookups) == 1
-            yield problem.excused(Excuse.UNPROVEN, when=may_be_the_systems).excused(Excuse.PARTIAL, when=is_generated)
+            yield finding.as_warning(WarningReason.UNPROVEN, when=may_be_the_systems).as_warning(
+                WarningReason.PARTIAL, when=is_generated
+            )

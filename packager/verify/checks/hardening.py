@@ -3,19 +3,18 @@
 import glob
 from collections.abc import Iterator, Sequence
 
-from msgspec import structs
-
 from packager.binary import Library
-from packager.config.known_libraries import KnownLibrary, builtin_libraries
-from packager.config.names import filled_in, matches
+from packager.files.folders import RootFolder
+from packager.files.names import filled_in, matches
+from packager.files.tree import FileTree
+from packager.findings import Finding, WarningReason
+from packager.jvm.jar import Role
+from packager.jvm.known_copies import KnownCopy
+from packager.jvm.known_libraries import KnownLibrary, builtin_libraries
 from packager.rules import Code
 from packager.support.text import some
-from packager.verify.model.jar import Role
-from packager.verify.model.known import KnownCopy
-from packager.verify.planning.plan import LoadPlan, Subject
+from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan
 from packager.verify.planning.selection import OUR_FOLDER
-from packager.verify.problems import Excuse, Problem
-from packager.verify.systems.files import FileSystem, RootFolder, has_file, matching
 
 TEMPORARY_FOLDERS = ("/tmp/", "/dev/")  # noexec, even if the image makes them volumes
 EXTRACT = "Run `packager extract`, and build the image with the lines that it prints."
@@ -48,10 +47,10 @@ def _is_in_place(plan: LoadPlan, copy: KnownCopy, names: Sequence[str]) -> bool:
     known, added = copy.library, plan.application.added_files
     folders = [folder for _, folder in _values(plan, copy, known.load_from)]
     patterns = [filled_in(known.found_as, {"name": glob.escape(name)}) for name in names]
-    systems: list[FileSystem] = [*([plan.root.files] if plan.root else []), *([RootFolder(added)] if added else [])]
+    systems: list[FileTree] = [*([plan.root.files] if plan.root else []), *([RootFolder(added)] if added else [])]
     for files in systems:
-        in_folders = all(any(matching(files, pattern, folder) for folder in folders) for pattern in patterns)
-        if in_folders or any(has_file(files, path) for _, path in _values(plan, copy, known.load_file)):
+        in_folders = all(any(files.matching(pattern, folder) for folder in folders) for pattern in patterns)
+        if in_folders or any(files.has_file(path) for _, path in _values(plan, copy, known.load_file)):
             return True
     return False
 
@@ -78,7 +77,7 @@ def _fix(copy: KnownCopy, names: Sequence[str]) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def _problem(plan: LoadPlan, copy: KnownCopy, file: str, names: Sequence[str]) -> Problem | None:
+def _finding(plan: LoadPlan, copy: KnownCopy, file: str, names: Sequence[str]) -> Finding | None:
     known = copy.library
     chosen = next(_values(plan, copy, known.extract_to), None)
     if _is_in_place(plan, copy, names) or (chosen and _is_on_a_volume(plan, chosen[1])):
@@ -89,17 +88,18 @@ def _problem(plan: LoadPlan, copy: KnownCopy, file: str, names: Sequence[str]) -
     is_unchecked = not plan.root and not plan.application.added_files
     if given and is_unchecked and not f"{given[1]}/".startswith(TEMPORARY_FOLDERS):
         message = f"loads only if {given[1]}, which {given[0].lstrip('$')} names, is set up for it there"
-        return Problem(Code.CANNOT_EXTRACT, file, message, "Check the image itself.", excuse=Excuse.UNPROVEN)
+        return Finding(
+            Code.CANNOT_EXTRACT, file, message, "Check the image itself.", warning_reason=WarningReason.UNPROVEN
+        )
     if chosen:
         message += f": {chosen[0].lstrip('$')} names {chosen[1]}, which is no volume that allows execution"
-    problem = Problem(Code.CANNOT_EXTRACT, file, message, _fix(copy, names))
+    remedy = EXTRACT if known.load_from or known.load_file else None
+    finding = Finding(Code.CANNOT_EXTRACT, file, message, _fix(copy, names), remedy=remedy)
     may_try_that_first = copy is _UNKNOWN and _is_in_place(plan, _UNKNOWN_WITH_LIBRARY_PATH, names)
-    if known.load_from or known.load_file:
-        problem = structs.replace(problem, remedy=EXTRACT)
-    return problem.excused(Excuse.UNPROVEN, when=may_try_that_first)
+    return finding.as_warning(WarningReason.UNPROVEN, when=may_try_that_first)
 
 
-def libraries_by_owner(plan: LoadPlan, subject: Subject) -> dict[KnownCopy | None, list[Library]]:
+def libraries_by_owner(plan: LoadPlan, subject: JarSubject) -> dict[KnownCopy | None, list[Library]]:
     """Those that a jar's loaders take out of it, with the entries first. Of an unknown loader, only the entries."""
     by_owner: dict[KnownCopy | None, list[Library]] = {}
     for library in dict.fromkeys((*subject.entries, *subject.graph.libraries)):
@@ -109,32 +109,32 @@ def libraries_by_owner(plan: LoadPlan, subject: Subject) -> dict[KnownCopy | Non
     return by_owner
 
 
-def extracting_jars(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def extracting_jars(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     jar, selection = subject.jar, plan.selection
-    if not plan.deployment.is_hardened or jar is None or jar.entry.role not in (Role.CLASS_PATH, Role.RUNTIME_MODULES):
+    if not plan.deployment.is_hardened or jar.entry.role not in (Role.CLASS_PATH, Role.RUNTIME_MODULES):
         return
     engines = [copy for copy in selection.known.with_classes if copy.library.downloads]  # each is judged as a whole
     is_an_engines = any(each.library.cache and each.library.cache.facts[0] in jar.members for each in engines)
     for owner, libraries in () if is_an_engines else libraries_by_owner(plan, subject).items():
         names = [library.name for library in libraries]
         if owner is None:
-            yield from filter(None, (_problem(plan, _UNKNOWN, name, [name]) for name in names))
+            yield from filter(None, (_finding(plan, _UNKNOWN, name, [name]) for name in names))
         elif owner not in engines:
-            yield from filter(None, [_problem(plan, owner, names[0], names)])
+            yield from filter(None, [_finding(plan, owner, names[0], names)])
     for copy in selection.known.in_jar(jar):
         if copy.library.downloads and not plan.options.ignores(jar.origin):
-            yield from filter(None, [_problem(plan, copy, jar.name, ["*"])])
+            yield from filter(None, [_finding(plan, copy, jar.name, ["*"])])
 
 
-def packed_bundles(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def packed_bundles(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
     """A bundle in a jar or a tree is unpacked by its loader. One in a cache or a folder is loaded where it lies."""
     bundle = subject.bundle
-    is_packed = bundle and bundle.temporary and not bundle.in_cache and (bundle.manifest or bundle.product)
-    if not (plan.deployment.is_hardened and bundle and is_packed and subject.entries):
+    is_packed = bundle.temporary and not bundle.in_cache and (bundle.manifest or bundle.product)
+    if not (plan.deployment.is_hardened and is_packed and subject.entries):
         return
     if subject.client or bundle.product:
         known = next(each for each in builtin_libraries() if each.downloads)
     else:
         known = next(each for each in builtin_libraries() if f"{OUR_FOLDER}*" in each.files)
     entry = subject.entries[0].name
-    yield from filter(None, [_problem(plan, KnownCopy(known), entry, [entry])])
+    yield from filter(None, [_finding(plan, KnownCopy(known), entry, [entry])])

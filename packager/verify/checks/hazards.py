@@ -2,30 +2,28 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import structs
-
 from packager.binary import Defect, Library
-from packager.config.names import matches
-from packager.config.systems import load_system
-from packager.config.versions import numbers
-from packager.kinds import Libc, Os
+from packager.files import disk
+from packager.files.names import matches
+from packager.findings import NOT_FOR_MUSL, Finding, WarningReason
 from packager.linker import relative_part
 from packager.linker.elf import PRIVATE
 from packager.rules import Code
-from packager.support import disk
 from packager.support.text import some
-from packager.verify.planning.plan import LoadPlan, Subject, loaded_name
-from packager.verify.problems import NOT_FOR_MUSL, Excuse, Problem
+from packager.support.versions import numbers
+from packager.systems.kinds import Libc, Os
+from packager.systems.operating_systems import operating_system
+from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Loads, loaded_name
 
 
-def _is_allowed(defect: Defect, subject: Subject) -> bool:
+def _is_allowed(defect: Defect, subject: Loads) -> bool:
     """Whether the system puts up with it. A named macOS stands for all the releases with its first number."""
     system = subject.graph.distribution
     if defect.code == Code.EXECUTABLE_STACK:
-        refusing = numbers(load_system(Os.LINUX).first_without_executable_stack)
+        refusing = numbers(operating_system(Os.LINUX).first_without_executable_stack)
         is_older = "GLIBC" in system.versions and numbers(system.versions["GLIBC"]) < refusing
         # Unlike a bundle, a jar is not meant for every glibc to come.
-        return is_older or system.libc == Libc.MUSL or (subject.jar is not None and system.name is None)
+        return is_older or system.libc == Libc.MUSL or (isinstance(subject, JarSubject) and system.name is None)
     if "macOS" not in system.versions:
         return False
     major = numbers(system.versions["macOS"])[:1]
@@ -33,39 +31,39 @@ def _is_allowed(defect: Defect, subject: Subject) -> bool:
     return major < numbers(defect.refused_from)[:1] or is_accepted_again
 
 
-def _faults(library: Library, plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def _faults(library: Library, plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     name = library.name
     for defect in library.defects:
-        problem = Problem(defect.code, name, defect.reason, defect.fix)
-        yield problem.excused(Excuse.ALLOWED_HERE, when=_is_allowed(defect, subject))
+        finding = Finding(defect.code, name, defect.reason, defect.fix)
+        yield finding.as_warning(WarningReason.ALLOWED_HERE, when=_is_allowed(defect, subject))
     if library.refuses_dlopen and library in subject.loads:
-        yield Problem(
+        yield Finding(
             Code.NO_DLOPEN, name, "was linked so that it cannot be opened at run time", "Link it without that."
         )
     if private := [str(symbol) for symbol in library.imports if symbol.version == PRIVATE]:
         message = f"imports {some(private)}, which glibc may drop in any release"
-        yield Problem(Code.PRIVATE_SYSTEM_SYMBOL, name, message, "Use a build that does not import it.")
+        yield Finding(Code.PRIVATE_SYSTEM_SYMBOL, name, message, "Use a build that does not import it.")
     outside = [path for path in library.search_paths if relative_part(path) is None]
-    system = load_system(plan.platform.os)
+    system = operating_system(plan.platform.os)
     if foreign := [path or "the working folder" for path in outside if not system.is_system_folder(path)]:
         message = f"searches {some(foreign)}, so what it loads depends on the machine"
-        yield Problem(Code.FOREIGN_SEARCH_PATH, name, message, "Remove these paths; `packager bundle` does.")
-    if library.own_name.endswith("/"):
-        message = f"has the folder {library.own_name} as its install name, so nothing can link to it"
-        yield Problem(Code.FOREIGN_SEARCH_PATH, name, message, f"Set its install name to @rpath/{name}.")
+        yield Finding(Code.FOREIGN_SEARCH_PATH, name, message, "Remove these paths; `packager bundle` does.")
+    if library.soname.endswith("/"):
+        message = f"has the folder {library.soname} as its install name, so nothing can link to it"
+        yield Finding(Code.FOREIGN_SEARCH_PATH, name, message, f"Set its install name to @rpath/{name}.")
     if library.static_tls and plan.platform.libc == Libc.MUSL:
         message = "uses initial-exec TLS, which musl refuses in any library that is loaded after the start"
-        yield Problem(Code.STATIC_TLS, name, message, NOT_FOR_MUSL)
+        yield Finding(Code.STATIC_TLS, name, message, NOT_FOR_MUSL)
     elif library.static_tls:
         message = f"needs {library.static_tls} bytes of static TLS, of which a running process has little to spare"
         fix = "If loading fails with 'static TLS', load the bundle before other native libraries."
-        yield Problem(Code.STATIC_TLS, name, message, fix, excuse=Excuse.ALLOWED_HERE)
+        yield Finding(Code.STATIC_TLS, name, message, fix, warning_reason=WarningReason.ALLOWED_HERE)
 
 
-def own_faults(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def own_faults(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     for library in subject.graph.libraries:
         chain = subject.graph.chain(library)
-        yield from (structs.replace(problem, chain=chain) for problem in _faults(library, plan, subject))
+        yield from (finding.changed(chain=chain) for finding in _faults(library, plan, subject))
 
 
 def _runtime_generation(library: Library) -> tuple[int, int]:
@@ -74,31 +72,33 @@ def _runtime_generation(library: Library) -> tuple[int, int]:
     return major, minor // 10
 
 
-def old_runtimes(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
-    graph, system = subject.graph, load_system(plan.platform.os)
-    for source, need, _, runtime, _ in graph.edges:
-        if not matches(need.name, system.cpp_runtime):
+def old_runtimes(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
+    graph, system = subject.graph, operating_system(plan.platform.os)
+    for source, dependency, _, runtime, _ in graph.edges:
+        if not matches(dependency.name, system.cpp_runtime):
             continue
         major, minor = source.toolset
         built = f"was built with MSVC toolset {major}.{minor}"
         if runtime and _runtime_generation(source) > _runtime_generation(runtime):
             message = f"{built}, which is newer than the {runtime.name} beside it"
-            yield Problem(Code.OLD_JDK_RUNTIME, source.name, message, "Ship a newer runtime.", graph.chain(source))
+            yield Finding(Code.OLD_JDK_RUNTIME, source.name, message, "Ship a newer runtime.", graph.chain(source))
         elif source.toolset > system.newest_safe_toolset:
-            message = f"{built}, and can crash with the older {need.name} that many JDKs load first"
+            message = f"{built}, and can crash with the older {dependency.name} that many JDKs load first"
             fix = "Use a JDK with a 14.40 or later runtime, or build with _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR."
-            yield Problem(Code.OLD_JDK_RUNTIME, source.name, message, fix, graph.chain(source))
+            yield Finding(Code.OLD_JDK_RUNTIME, source.name, message, fix, graph.chain(source))
 
 
-def barred_from_system(_plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def barred_from_system(_plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     graph = subject.graph
-    for source, need, status, *_ in graph.edges:
-        if status == "system" and not source.searches_system_folders and need.name not in load_system(Os.LINUX).in_jvm:
-            message = (
-                f"needs {need.name}, but was linked with -z nodefaultlib, so the system's folders are not searched"
-            )
+    for source, dependency, status, *_ in graph.edges:
+        if (
+            status == "system"
+            and not source.searches_system_folders
+            and dependency.name not in operating_system(Os.LINUX).in_jvm
+        ):
+            message = f"needs {dependency.name}, but was linked with -z nodefaultlib, so no system folder is searched"
             fix = "Link it without -z nodefaultlib."
-            yield Problem(Code.UNREACHABLE_DEPENDENCY, source.name, message, fix, graph.chain(source))
+            yield Finding(Code.UNREACHABLE_DEPENDENCY, source.name, message, fix, graph.chain(source))
 
 
 def _same_bytes(first: Library, second: Library) -> bool:
@@ -116,42 +116,42 @@ def _place_ignoring_case(library: Library) -> object:
     return library.path.parent, library.name.lower()
 
 
-def name_clashes(_plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def name_clashes(_plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
     """Within a bundle. A jar may hold several builds of one library."""
     graph = subject.graph
-    if subject.jar:
-        return
     for first, *rest in _grouped(
-        sorted([*graph.libraries, *subject.spare], key=lambda each: each.path), _place_ignoring_case
+        sorted([*graph.libraries, *subject.unused], key=lambda each: each.path), _place_ignoring_case
     ).values():
         if rest:
             message = f"and {rest[0].name} differ only by case, so Windows and macOS keep just one of them"
-            yield Problem(Code.NAME_CLASH, first.name, message, "Remove or rename one.")
+            yield Finding(Code.NAME_CLASH, first.name, message, "Remove or rename one.")
     by_loaded_name = _grouped(graph.libraries, loaded_name)
     for name, (first, *rest) in by_loaded_name.items():
         for other in rest:
             is_reported = _place_ignoring_case(other) == _place_ignoring_case(first)
             if not is_reported and not _same_bytes(first, other):
                 message = f"is not the same file as {first.name}, yet both are loaded as {name}"
-                yield Problem(Code.NAME_CLASH, other.name, message, "Ship only one.", graph.chain(other))
+                yield Finding(Code.NAME_CLASH, other.name, message, "Ship only one.", graph.chain(other))
 
 
-def unused_copies(_plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def unused_copies(_plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
     """Files that nothing loads, and that answer to the name of a loaded one."""
-    unused = (library for library in subject.spare if library.own_name and subject.bundle)
-    by_own_name = _grouped(unused, lambda library: library.own_name)
+    unused = (library for library in subject.unused if library.soname)
+    by_soname = _grouped(unused, lambda library: library.soname)
     for loaded in subject.graph.libraries:
-        copies = [other.name for other in by_own_name.get(loaded.own_name, ()) if not other.path.samefile(loaded.path)]
+        copies = [other.name for other in by_soname.get(loaded.soname, ()) if not other.path.samefile(loaded.path)]
         if copies:
             message = f"is there again as {some(copies)}, which nothing loads"
-            yield Problem(Code.DUPLICATE_LIBRARY, loaded.name, message, "Leave the copies out.")
+            yield Finding(Code.DUPLICATE_LIBRARY, loaded.name, message, "Leave the copies out.")
 
 
-def second_openmp(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def second_openmp(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     graph = subject.graph
-    runtimes = [library for library in graph.libraries if matches(library.name, load_system(plan.platform.os).openmp)]
+    runtimes = [
+        library for library in graph.libraries if matches(library.name, operating_system(plan.platform.os).openmp)
+    ]
     if len(runtimes) > 1:
         first, second, *_ = runtimes
         message = f"is a second OpenMP runtime, beside {first.name}; their threads can compete for cores"
         fix = "If it runs slowly, use a build with one runtime."
-        yield Problem(Code.MULTIPLE_OPENMP, second.name, message, fix, graph.chain(second))
+        yield Finding(Code.MULTIPLE_OPENMP, second.name, message, fix, graph.chain(second))

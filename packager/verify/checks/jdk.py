@@ -2,78 +2,86 @@
 
 from collections.abc import Iterator
 
-from packager.config.jdk import AwtUse, jdk_facts
-from packager.kinds import Os
+from packager.findings import Finding, WarningReason
+from packager.images.dependencies import (
+    MissingLibrary,
+    first_missing_library,
+    has_a_font,
+    java_home,
+    jdk_folders,
+    jdk_library,
+)
+from packager.images.roots import Root
+from packager.jvm.classes import JavaClass
+from packager.jvm.jar import Jar
+from packager.jvm.jdk import AwtUse, jdk_facts
 from packager.rules import Code
 from packager.support.text import some
-from packager.verify.model.classes import JavaClass
-from packager.verify.model.jar import Jar
-from packager.verify.planning.plan import LoadPlan, Subject
-from packager.verify.problems import Excuse, Problem
-from packager.verify.systems.files import behind_links, has_file, text_of
-from packager.verify.systems.own_needs import Lack, first_lack, has_a_font, java_home, jdk_folders, jdk_library
-from packager.verify.systems.roots import Root
+from packager.systems.kinds import Os
+from packager.verify.planning.plan import LoadPlan, Loads
 
 THE_JDK = "the JDK"
 ADD_A_JVM = "Build it on a JRE image, or correct JAVA_HOME, PATH or its command."
 OWN_PACKAGE_DEPTH = 2  # classes whose packages start alike so far are of one project
 
 
-def _fix_for(lack: Lack, root: Root) -> str:
-    if lack.version:
+def _fix_for(missing: MissingLibrary, root: Root) -> str:
+    if missing.version:
         return "Take a JDK that was built for this system, or a newer base image."
-    command = root.install_command(lack.needed)
-    return f"Install it there: `{command}`." if command else f"Install {lack.needed} there."
+    command = root.install_command(missing.needed)
+    return f"Install it there: `{command}`." if command else f"Install {missing.needed} there."
 
 
 def _why_it_cannot_start(root: Root, java: str) -> tuple[str, str] | None:
     """A cause and a fix."""
-    if not has_file(root.files, java) or "/" not in java:
+    if not root.files.has_file(java) or "/" not in java:
         return f"is not in {root.title}{'' if '/' in java else ', on its PATH'}", ADD_A_JVM
-    if not root.files.is_executable(behind_links(root.files, java)):
+    if not root.files.is_executable(java):
         return "is not executable", "Copy the JDK with its files' permissions."
     home = java_home(root)
     if home is None:
-        is_script = text_of(root.files, java).startswith("#!")
+        is_script = root.files.text_of(java).startswith("#!")
         return None if is_script else (f"is not a program for Linux on {root.arch}", "Take a JDK for this CPU.")
     machine = next(filter(None, (jdk_library(root, name) for name in jdk_facts().virtual_machines)), None)
-    if machine is None or not any(has_file(root.files, f"{home}/{name}") for name in jdk_facts().class_stores):
+    if machine is None or not any(root.files.has_file(f"{home}/{name}") for name in jdk_facts().class_stores):
         return f"lacks its {'classes' if machine else 'libjvm.so'}", f"Copy the whole of {home}."
-    lacks = (first_lack(root, path, jdk_folders(root)) for path in (java, machine))
-    if lack := next(filter(None, lacks), None):
-        return f"cannot start: {lack}, which {root.title} lacks", _fix_for(lack, root)
+    lacks = (first_missing_library(root, path, jdk_folders(root)) for path in (java, machine))
+    if missing := next(filter(None, lacks), None):
+        return f"cannot start: {missing}, which {root.title} lacks", _fix_for(missing, root)
     return None
 
 
-def jvm(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def jvm(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
     root = plan.root
-    if root is None or subject is not plan.subjects[-1]:
+    if root is None:
         return
     if root.start.java:
         if reason := _why_it_cannot_start(root, root.start.java):
-            yield Problem(Code.MISSING_JVM, root.start.java, *reason)
+            yield Finding(Code.MISSING_JVM, root.start.java, *reason)
     elif plan.application.is_an_image and plan.application.label == root.title:
-        yield Problem(Code.MISSING_JVM, root.title, "holds no JVM", ADD_A_JVM)
+        yield Finding(Code.MISSING_JVM, root.title, "holds no JVM", ADD_A_JVM)
     elif plan.options.smoke.main_class and not plan.options.static:
         message = "holds no JVM, so the smoke test cannot run there"
-        yield Problem(Code.MISSING_JVM, root.title, message, "Name an image that has one.", excuse=Excuse.UNPROVEN)
+        yield Finding(
+            Code.MISSING_JVM, root.title, message, "Name an image that has one.", warning_reason=WarningReason.UNPROVEN
+        )
 
 
 def _own_packages(plan: LoadPlan) -> set[str]:
     """Those of the main class. Many a dependency names one too, so only the first jar is asked."""
-    first = next(iter(plan.application.class_path.judged), None)
+    first = next(iter(plan.application.class_path.checked_jars), None)
     manifest = first.manifest if first else {}
     names = (plan.application.main_class, manifest.get("start-class", manifest.get("main-class", "")))
     return {"/".join(name.split(".")[:-1][:OWN_PACKAGE_DEPTH]) for name in names if name}
 
 
 def _is_the_applications(plan: LoadPlan, jar: Jar, java_class: JavaClass, own_packages: set[str]) -> bool:
-    is_alone = not own_packages and len(plan.application.class_path.judged) == 1
+    is_alone = not own_packages and len(plan.application.class_path.checked_jars) == 1
     package = "/".join(java_class.package.split("/")[:OWN_PACKAGE_DEPTH])
     return is_alone or package in own_packages or jar.is_in_class_folder(java_class.name)
 
 
-def awt_problem(plan: LoadPlan, key: str, lacking: str, fix: str) -> Problem:
+def awt_finding(plan: LoadPlan, key: str, lacking: str, fix: str) -> Finding:
     """`lacking` tells what stands in the way of a use that the application makes of java.awt."""
     use, users, own_packages = jdk_facts().awt[key], plan.awt_users[key], _own_packages(plan)
     own = [each.title for jar, each in users if _is_the_applications(plan, jar, each, own_packages)]
@@ -81,7 +89,9 @@ def awt_problem(plan: LoadPlan, key: str, lacking: str, fix: str) -> Problem:
     who = f"{own[0]} {use.doing}" if own else f"code in {some(jars)} {use.doing}, if the application calls it"
     code = Code.MISSING_FONTS if use.needs_a_font else Code.MISSING_DEPENDENCY
     install = plan.deployment.distribution.font_install_command() if fix == fix_for_fonts(plan) else None
-    return Problem(code, THE_JDK, f"{lacking}, and {who}", fix, install=install).excused(Excuse.PARTIAL, when=not own)
+    return Finding(code, THE_JDK, f"{lacking}, and {who}", fix, install=install).as_warning(
+        WarningReason.PARTIAL, when=not own
+    )
 
 
 def fix_for_fonts(plan: LoadPlan) -> str:
@@ -95,44 +105,46 @@ def _lacking_library(root: Root, names: tuple[str, ...]) -> tuple[str, str] | No
         path = jdk_library(root, name)
         if path is None:
             return f"has no {name}", "Take a JRE that has the module java.desktop, or give that to jlink."
-        if lack := first_lack(root, path, jdk_folders(root)):
-            return f"cannot load {name}: {lack}, which {root.title} lacks", _fix_for(lack, root)
+        if missing := first_missing_library(root, path, jdk_folders(root)):
+            return f"cannot load {name}: {missing}, which {root.title} lacks", _fix_for(missing, root)
     return None
 
 
 def _lacking_for_fonts(plan: LoadPlan, root: Root) -> str | None:
     facts = jdk_facts()
-    has_own_list = any(has_file(root.files, f"{java_home(root)}/{name}") for name in facts.own_font_lists)
+    has_own_list = any(root.files.has_file(f"{java_home(root)}/{name}") for name in facts.own_font_lists)
     if root.fonts or facts.font_list_property in plan.settings:
         return None
     if not has_own_list:
         path = root.path_of(facts.fontconfig)
         if path is None:
             return f"finds no {facts.fontconfig} in {root.title}"
-        if lack := first_lack(root, path):
-            return f"cannot list fonts: {lack}, which {root.title} lacks"
+        if missing := first_missing_library(root, path):
+            return f"cannot list fonts: {missing}, which {root.title} lacks"
     return None if has_a_font(root) else f"finds no font in {root.title}"
 
 
-def _in_root(plan: LoadPlan, root: Root, key: str, use: AwtUse) -> Iterator[Problem]:
+def _in_root(plan: LoadPlan, root: Root, key: str, use: AwtUse) -> Iterator[Finding]:
     if reason := _lacking_library(root, use.libraries):
-        yield awt_problem(plan, key, *reason)
+        yield awt_finding(plan, key, *reason)
     if use.needs_a_font and (lacking := _lacking_for_fonts(plan, root)):
-        yield awt_problem(plan, key, lacking, fix_for_fonts(plan))
+        yield awt_finding(plan, key, lacking, fix_for_fonts(plan))
     if not reason and (reason := _lacking_library(root, use.libraries_for_some)):
-        yield awt_problem(plan, key, *reason).excused(Excuse.PARTIAL)
+        yield awt_finding(plan, key, *reason).as_warning(WarningReason.PARTIAL)
 
 
-def awt(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
-    """A clean system is taken to have what its JDK needs."""
-    system, root = plan.deployment.distribution, plan.root
-    if subject is not plan.subjects[-1] or system.os != Os.LINUX or not plan.deployment.is_named:
+def awt_findings(plan: LoadPlan, key: str) -> Iterator[Finding]:
+    """Checks one use of java.awt. A clean system is assumed to have what its JDK needs."""
+    system, root, use = plan.deployment.distribution, plan.root, jdk_facts().awt[key]
+    if system.os != Os.LINUX or not plan.deployment.is_named:
         return
-    for key in plan.awt_users:
-        use = jdk_facts().awt[key]
-        if root and java_home(root):
-            yield from _in_root(plan, root, key, use)
-        elif use.needs_a_font and not system.fonts and not (root and not _lacking_for_fonts(plan, root)):
-            is_sure = system.fonts is False
-            lacking = f"finds no font on {system.title}{'' if is_sure else ', unless its package brings one'}"
-            yield awt_problem(plan, key, lacking, fix_for_fonts(plan)).excused(Excuse.UNPROVEN, when=not is_sure)
+    if root and java_home(root):
+        yield from _in_root(plan, root, key, use)
+    elif use.needs_a_font and not system.fonts and not (root and not _lacking_for_fonts(plan, root)):
+        is_sure = system.fonts is False
+        lacking = f"finds no font on {system.title}{'' if is_sure else ', unless its package brings one'}"
+        yield awt_finding(plan, key, lacking, fix_for_fonts(plan)).as_warning(WarningReason.UNPROVEN, when=not is_sure)
+
+
+def awt(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
+    return (finding for key in plan.awt_users for finding in awt_findings(plan, key))

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 from packager.binary import Library
 from packager.binary.class_file import Method
+from packager.files import disk
+from packager.findings import Finding, WarningReason
+from packager.jvm.classes import JavaClass
+from packager.jvm.jar import Jar
 from packager.linker.jni import binds, class_of, jni_exports
 from packager.rules import Code
-from packager.support import disk
 from packager.support.text import some
-from packager.verify.model.classes import JavaClass
-from packager.verify.model.jar import Jar
-from packager.verify.planning.plan import LoadPlan, Subject
+from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan
 from packager.verify.planning.selection import exports_for_other_oses
-from packager.verify.problems import Excuse, Problem
 
 SAME_VERSION = "Use the library and the classes of one version; look for a second version on the class path."
 # Many a large class declares a few native methods that nothing calls and nobody has written.
@@ -42,8 +42,8 @@ def _were_released_together(with_class: Jar, with_library: Jar) -> bool:
     return with_library is with_class or with_library.name.startswith(f"{with_class.name.removesuffix('.jar')}-")
 
 
-def _problem(library: Library, message: str, fix: str, excuse: Excuse | None = None) -> Problem:
-    return Problem(Code.MISSING_JNI_METHOD, library.name, message, fix, excuse=excuse)
+def _finding(library: Library, message: str, fix: str, warning_reason: WarningReason | None = None) -> Finding:
+    return Finding(Code.MISSING_JNI_METHOD, library.name, message, fix, warning_reason=warning_reason)
 
 
 class _Binding:
@@ -54,7 +54,7 @@ class _Binding:
         self._library, self._exports, self._own_jar = library, jni_exports(library), own_jar
         self._hidden_by = plan.selection.hidden_by.get(library)
 
-    def _relocations(self, class_name: str, only_in: Jar | None) -> Iterator[Problem]:
+    def _relocations(self, class_name: str, only_in: Jar | None) -> Iterator[Finding]:
         """Classes of another package whose methods would bind, had they stayed where the library expects them."""
         for jar, namesake in self._class_path.namesakes_of(class_name):
             would_bind = [method for method in namesake.methods if binds(class_name, method, self._exports.names)]
@@ -66,7 +66,7 @@ class _Binding:
                 )
                 package = _dotted(class_name.rpartition("/")[0])
                 fix = f"Stop relocating (shading) {package}: a class's name is compiled into its JNI library."
-                yield _problem(self._library, message, fix)
+                yield _finding(self._library, message, fix)
 
     def _is_as_released(self, jar: Jar, java_class: JavaClass, unbound: list[Method], *, are_mangled: bool) -> bool:
         if self._own_jar is None or not _were_released_together(jar, self._own_jar):
@@ -78,17 +78,17 @@ class _Binding:
         elsewhere = exports_for_other_oses(self._own_jar, self._library.os)
         return all(binds(java_class.name, method, elsewhere) for method in unbound)
 
-    def _of_class(self, jar: Jar, java_class: JavaClass) -> Problem | None:
+    def _of_class(self, jar: Jar, java_class: JavaClass) -> Finding | None:
         library, name, title, methods = self._library, java_class.name, java_class.title, java_class.methods
         if java_class.defect:
             message = f"was not compared with {title}, whose class file {java_class.defect}"
-            return _problem(library, message, "Build or download the jar again.", Excuse.UNPROVEN)
+            return _finding(library, message, "Build or download the jar again.", WarningReason.UNPROVEN)
         unexported = [method for method in methods if not binds(name, method, self._exported)]
         if self._hidden_by:
             hidden = [method for method in unexported if binds(name, method, self._exports.names)]
             hider = self._hidden_by.jar.name
             message = f"has {_names(hidden)} of {title}, but {hider} hides it with a file that has not"
-            return _problem(library, message, f"Take {hider} off the class path, or put it later.") if hidden else None
+            return _finding(library, message, f"Take {hider} off the class path, or put it later.") if hidden else None
         mangled = [method for method in unexported if binds(name, method, self._exports.mangled)]
         unbound = list(dict.fromkeys([*mangled, *_not_registered(library, unexported)]))
         if not unbound:
@@ -97,16 +97,20 @@ class _Binding:
             f"lacks {len(unbound)} of the {len(methods)} native methods of {title} in {jar.name}: {_names(unbound)}"
         )
         if self._is_as_released(jar, java_class, unbound, are_mangled=bool(mangled)):
-            return _problem(library, lacking, "Its authors released it so. Do not call these.", Excuse.AS_RELEASED)
+            return _finding(
+                library, lacking, "Its authors released it so. Do not call these.", WarningReason.AS_RELEASED
+            )
         if mangled:
             message = f"exports {_names(mangled)} of {title} under C++ names, which the JVM does not look for"
-            return _problem(library, message, 'Declare them extern "C", or include the header from javac -h.')
+            return _finding(library, message, 'Declare them extern "C", or include the header from javac -h.')
         if len(unbound) == len(methods):
             message = f"exports other methods of {title}, and none that the class in {jar.name} declares"
-            return _problem(library, f"{message}: {_names(unbound)}", SAME_VERSION)
-        return _problem(library, lacking, f"Calling one throws UnsatisfiedLinkError. {SAME_VERSION}", Excuse.PARTIAL)
+            return _finding(library, f"{message}: {_names(unbound)}", SAME_VERSION)
+        return _finding(
+            library, lacking, f"Calling one throws UnsatisfiedLinkError. {SAME_VERSION}", WarningReason.PARTIAL
+        )
 
-    def problems(self) -> Iterator[Problem]:
+    def findings(self) -> Iterator[Finding]:
         own_jar = self._own_jar
         for class_name in sorted({class_of(symbol) for symbol in self._exports.names | self._exports.mangled}):
             jar = self._class_path.jar_with_class(class_name, near=own_jar)
@@ -116,17 +120,20 @@ class _Binding:
             if own_jar and own_jar.class_names and class_name not in own_jar.class_names:  # it may be a shaded copy
                 yield from self._relocations(class_name, own_jar)
             for age, java_class in enumerate(jar.classes.get(class_name, ())):
-                if problem := self._of_class(jar, java_class):
-                    is_for_older_java = age > 0 and not problem.excuse
-                    yield problem.excused(Excuse.PARTIAL, when=is_for_older_java)
+                if finding := self._of_class(jar, java_class):
+                    is_for_older_java = age > 0 and not finding.warning_reason
+                    yield finding.as_warning(WarningReason.PARTIAL, when=is_for_older_java)
 
 
-def bindings(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
-    selection, jar = plan.selection, subject.jar
-    own = [library for library in subject.graph.libraries if jar is None or selection.files[library].jar is jar]
-    hidden = (
-        [library for library in selection.libraries.get(jar, ()) if selection.is_surely_hidden(library)] if jar else []
-    )
-    for library in (*own, *hidden):
+def bindings_of_bundle(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
+    for library in subject.graph.libraries:
         if jni_exports(library).is_jni:
-            yield from _Binding(plan, library, jar and selection.jar_of_origin(library)).problems()
+            yield from _Binding(plan, library, None).findings()
+
+
+def bindings_of_jar(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
+    selection = plan.selection
+    own = [library for library in subject.graph.libraries if selection.files[library].jar is subject.jar]
+    for library in (*own, *filter(selection.is_surely_hidden, selection.libraries.get(subject.jar, ()))):
+        if jni_exports(library).is_jni:
+            yield from _Binding(plan, library, selection.jar_of_origin(library)).findings()

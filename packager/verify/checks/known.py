@@ -3,17 +3,14 @@
 import os
 from collections.abc import Iterator
 
-from msgspec import structs
-
-from packager.config.jar_words import BuiltFor
-from packager.config.names import matches
-from packager.kinds import Libc
+from packager.files.names import matches
+from packager.findings import Finding, WarningReason
+from packager.jvm.jar_words import BuiltFor
+from packager.jvm.known_copies import KnownCopy
 from packager.rules import Code
-from packager.verify.model.known import KnownCopy
-from packager.verify.planning.plan import LoadPlan, Subject
+from packager.systems.kinds import Libc
+from packager.verify.planning.plan import JarSubject, LoadPlan
 from packager.verify.planning.selection import arches_of, read_native_file, system_of
-from packager.verify.problems import Excuse, Problem
-from packager.verify.systems.files import has_file
 
 # These fail a load with an exception, which a library can catch.
 _CAN_BE_CAUGHT = (
@@ -27,12 +24,11 @@ _CAN_BE_CAUGHT = (
 )
 
 
-def _copies(plan: LoadPlan, subject: Subject) -> list[KnownCopy]:
-    jar = subject.jar
-    return plan.selection.known.in_jar(jar) if jar and not plan.options.ignores(jar.origin) else []
+def _copies(plan: LoadPlan, subject: JarSubject) -> list[KnownCopy]:
+    return [] if plan.options.ignores(subject.jar.origin) else plan.selection.known.in_jar(subject.jar)
 
 
-def misnamed_after_shading(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def misnamed_after_shading(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     for copy in _copies(plan, subject):
         files = plan.selection.files.values()
         if copy.prefix and not any(copy.names(file, copy.prefix) for file in files):
@@ -40,7 +36,7 @@ def misnamed_after_shading(plan: LoadPlan, subject: Subject) -> Iterator[Problem
                 if (owner := plan.selection.known.owner_of(file)) is None or owner.jar is None:
                     message = f"is never found: {copy.library.name} was shaded, so its loader asks for a prefix"
                     fix = f"Rename the file as well, so that {copy.prefix} follows any `lib` at the start of its name."
-                    yield Problem(Code.MISSING_FILE, file.member, message, fix)
+                    yield Finding(Code.MISSING_FILE, file.member, message, fix)
 
 
 def looks_for_musl(copy: KnownCopy) -> str | None:
@@ -53,24 +49,24 @@ def is_misled_on_this_machine(copy: KnownCopy) -> bool:
     return os.path.exists(looks_for_musl(copy) or "")  # noqa: PTH110 - Path("") would exist
 
 
-def stray_musl(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def stray_musl(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     root, arch = plan.root, plan.platform.arch
     for copy in _copies(plan, subject) if root and root.libc == Libc.GLIBC else ():
-        if root and copy.jar and (sign := looks_for_musl(copy)) and has_file(root.files, sign):
+        if root and copy.jar and (sign := looks_for_musl(copy)) and root.files.has_file(sign):
             builds = (file for file in copy.jar.native_files if system_of(file) == BuiltFor.MUSL)
             for file in (file for file in builds if arch in arches_of(file) and copy.names(file, copy.prefix)):
-                needs = (need.name for need in read_native_file(file, arch).needs)
-                lacking = next((name for name in needs if not root.provides(name)), "musl")
+                dependencies = (dependency.name for dependency in read_native_file(file, arch).dependencies)
+                lacking = next((name for name in dependencies if not root.provides(name)), "musl")
                 message = f"needs {lacking}, and {copy.library.name} takes this build since {root.title} has {sign}"
                 fix = f"Remove {sign}, which the package musl brings, or take another version of {copy.jar.name}."
-                yield Problem(Code.MISSING_DEPENDENCY, file.member, message, fix)
+                yield Finding(Code.MISSING_DEPENDENCY, file.member, message, fix)
 
 
-def takes_the_systems(plan: LoadPlan, subject: Subject) -> bool:
+def takes_the_systems(plan: LoadPlan, subject: JarSubject) -> bool:
     return any(plan.platform.os in copy.library.from_system for copy in _copies(plan, subject))
 
 
-def system_libraries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def system_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     """Of jars that ship a library for some OSes, and open the system's on the others."""
     system = plan.deployment.distribution
     for copy in _copies(plan, subject) if not plan.options.all_platforms or plan.deployment.is_named else ():
@@ -85,25 +81,25 @@ def system_libraries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
             message = f"opens the system's {pattern}, which {system.title} lacks"
             command = system.install_command(pattern)
             fix = f"Install it where the application runs{f': `{command}`' if command else ''}."
-            yield Problem(Code.MISSING_DEPENDENCY, copy.jar.name, message, fix, install=command)
+            yield Finding(Code.MISSING_DEPENDENCY, copy.jar.name, message, fix, install=command)
 
 
-def _concerned(problem: Problem, plan: LoadPlan, subject: Subject) -> list[KnownCopy | None]:
+def _concerned(finding: Finding, plan: LoadPlan, subject: JarSubject) -> list[KnownCopy | None]:
     """The owner of each file that a problem is about. It may be about the whole jar."""
-    files = subject.jar.native_files if subject.jar else []
-    named = (problem.file, *problem.chain[:1])
+    files = subject.jar.native_files
+    named = (finding.file, *finding.chain[:1])
     meant = [file for file in files if file.name in named or file.member in named]
     return [plan.selection.known.owner_of(file) for file in meant or files if file.header]
 
 
-def with_fallback(problem: Problem, plan: LoadPlan, subject: Subject, *, was_thrown: bool = False) -> Problem:
+def with_fallback(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
     """Where only its users fall back, they do so on a platform that they did not ship it for."""
-    is_unsupported = problem.code == Code.UNSUPPORTED_PLATFORM
-    if problem.excuse or not (is_unsupported or was_thrown or problem.code in _CAN_BE_CAUGHT):
-        return problem
-    fallbacks = [owner.library.fallback if owner else None for owner in _concerned(problem, plan, subject)]
+    is_unsupported = finding.code == Code.UNSUPPORTED_PLATFORM
+    if finding.warning_reason or not (is_unsupported or was_thrown or finding.code in _CAN_BE_CAUGHT):
+        return finding
+    fallbacks = [owner.library.fallback if owner else None for owner in _concerned(finding, plan, subject)]
     first = next(iter(fallbacks), None)
     if first is None or not all(each and (each.by_itself or is_unsupported) for each in fallbacks):
-        return problem
-    message = f"{problem.message}; {'it falls' if first.by_itself else 'its users fall'} back to {first.to}"
-    return structs.replace(problem, message=message, excuse=Excuse.FALLS_BACK)
+        return finding
+    message = f"{finding.message}; {'it falls' if first.by_itself else 'its users fall'} back to {first.to}"
+    return finding.changed(message=message, warning_reason=WarningReason.FALLS_BACK)

@@ -2,32 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import Literal
-
-from msgspec import structs
 
 from packager.binary import Import, Library
-from packager.binary.headers import is_stand_in
-from packager.config.distributions import is_musl
-from packager.config.jar_words import claim_of, jar_words
-from packager.config.names import matches
-from packager.config.platforms import Platform
-from packager.config.products import runtime_for
-from packager.config.systems import load_system
-from packager.kinds import Libc, Os
+from packager.files.names import matches
+from packager.findings import NOT_FOR_MUSL, Finding, WarningReason
+from packager.jvm.jar_words import jar_words
 from packager.linker import Edge, Graph, base_name, fits
-from packager.linker.jni import jni_exports
+from packager.recipes.products import runtime_for
 from packager.rules import Code
-from packager.support.resources import read_small_file
 from packager.support.text import some
-from packager.verify.model.jar import Role
-from packager.verify.planning.plan import Evidence, LoadPlan, Subject
+from packager.systems.distributions import is_musl
+from packager.systems.kinds import Libc, Os
+from packager.systems.operating_systems import operating_system
+from packager.systems.platforms import Platform
+from packager.verify.planning.plan import JarSubject, LoadPlan, Loads, Provenance
 from packager.verify.planning.selection import Selection
-from packager.verify.problems import NOT_FOR_MUSL, Excuse, Problem
-
-# Whose files they are decides what can be done about them.
-Provenance = Literal["loose files", "earlier bundle", "new bundle", "jar"]
 
 _VERBS = {
     "runtime": "opens {} at run time",
@@ -54,27 +43,27 @@ _HOW_TO_BUNDLE: dict[Provenance, str] = {
 _FIX_FOR_SIGNED = "{source} is signed and must not be edited, so {by_hand}. A bundle's manifest records such loads."
 
 
-def unusable(library: Library, platform: Platform, chain: tuple[str, ...]) -> Problem:
+def unusable(library: Library, platform: Platform, chain: tuple[str, ...]) -> Finding:
     if not library.format:
         defect = library.defects[0]
-        return Problem(defect.code, library.name, defect.reason, defect.fix, chain)
+        return Finding(defect.code, library.name, defect.reason, defect.fix, chain)
     if library.is_plug_in and fits(library, platform):
         message = "is a plug-in (MH_BUNDLE), which dyld can open, and refuses as a dependency"
-        return Problem(Code.MALFORMED_BINARY, library.name, message, "Link it with -dynamiclib.", chain)
+        return Finding(Code.MALFORMED_BINARY, library.name, message, "Link it with -dynamiclib.", chain)
     message = f"is built for {library.built_for}, not for {platform.os} on {platform.arch}"
-    return Problem(Code.WRONG_ARCHITECTURE, library.name, message, f"Replace it with a build for {platform}.", chain)
+    return Finding(Code.WRONG_ARCHITECTURE, library.name, message, f"Replace it with a build for {platform}.", chain)
 
 
-def _unreachable(edge: Edge, wants: str, graph: Graph, platform: Platform, provenance: Provenance) -> Problem:
-    source, name = edge.source.name, base_name(edge.need.name)
+def _unreachable(edge: Edge, wants: str, graph: Graph, platform: Platform, provenance: Provenance) -> Finding:
+    source, name = edge.source.name, base_name(edge.dependency.name)
     chain = (*graph.chain(edge.source), name)
-    if name.lower() in load_system(platform.os).jdk_runtime:
+    if name.lower() in operating_system(platform.os).jdk_runtime:
         message = f"{wants}, and gets the JDK's copy and not the one beside it. Most JDKs ship that file"
         fix = f"With a JDK that lacks it, call System.load on {name} first, as the generated loader does."
-        return Problem(Code.JDK_RUNTIME, source, message, fix, chain)
-    if graph.distribution.libc == Libc.MUSL and edge.need.kind == "runtime":
+        return Finding(Code.JDK_RUNTIME, source, message, fix, chain)
+    if graph.distribution.libc == Libc.MUSL and edge.dependency.kind == "runtime":
         message = f"{wants}. The file is there, but musl's dlopen searches no path of its caller's"
-        return Problem(
+        return Finding(
             Code.UNREACHABLE_DEPENDENCY, source, message, f"Link {name} to {chain[0]}; `bundle` does.", chain
         )
     why = _WHY_REDIRECTED if edge.target in graph.redirected else _WHY_UNREACHABLE[platform.os]
@@ -84,20 +73,20 @@ def _unreachable(edge: Edge, wants: str, graph: Graph, platform: Platform, prove
     message = f"{wants}. The file is there, but {why}"
     if edge.system_path:
         message += f", so it gets macOS's own {edge.system_path}"
-    return Problem(Code.UNREACHABLE_DEPENDENCY, source, message, fix.format(source=source, by_hand=by_hand), chain)
+    return Finding(Code.UNREACHABLE_DEPENDENCY, source, message, fix.format(source=source, by_hand=by_hand), chain)
 
 
-def _unreachable_in_jar(edge: Edge, wants: str, graph: Graph) -> Problem:
+def _unreachable_in_jar(edge: Edge, wants: str, graph: Graph) -> Finding:
     """The jar's loader has loaded the dependency first, and that was not enough."""
-    name = base_name(edge.need.name)
+    name = base_name(edge.dependency.name)
     chain = (*graph.chain(edge.source), name)
     if graph.distribution.libc == Libc.MUSL:
         message = f"{wants}. The application has it, but musl does not take a library for one that was loaded by path"
         fix = NOT_FOR_MUSL
-        return Problem(Code.UNREACHABLE_DEPENDENCY, edge.source.name, message, fix, chain)
+        return Finding(Code.UNREACHABLE_DEPENDENCY, edge.source.name, message, fix, chain)
     message = f"{wants}. The application has that file, but loading it first does not make it answer to that name"
     fix = "It works only if the jar's loader puts it on the search path. Check that with --smoke."
-    return Problem(Code.UNREACHABLE_DEPENDENCY, edge.source.name, message, fix, chain, Excuse.UNPROVEN)
+    return Finding(Code.UNREACHABLE_DEPENDENCY, edge.source.name, message, fix, chain, WarningReason.UNPROVEN)
 
 
 def how_to_install(name: str, graph: Graph) -> str:
@@ -114,12 +103,12 @@ def how_to_install(name: str, graph: Graph) -> str:
     )
 
 
-def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Provenance) -> Problem:
+def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Provenance) -> Finding:
     """One finding for all the files that fail to get one library."""
     edge, *others = edges
-    name = base_name(edge.need.name)
+    name = base_name(edge.dependency.name)
     chain = (*graph.chain(edge.source), name)
-    wants = _VERBS.get(edge.need.kind, "needs {}").format(edge.need.name)
+    wants = _VERBS.get(edge.dependency.kind, "needs {}").format(edge.dependency.name)
     if others:
         wants += f" (as does {some([other.source.name for other in others])})"
     if edge.status == "unusable" and edge.target:
@@ -127,37 +116,37 @@ def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Pro
     if edge.status == "missing" and (path := graph.distribution.uncached_path(name)):
         message = f"{wants}. {graph.distribution.title} has {path}, but its ld.so.cache does not list that"
         fix = "Run `ldconfig` there, after the library is copied in. glibc reads ld.so.cache, and not ld.so.conf."
-        return Problem(Code.UNREACHABLE_DEPENDENCY, edge.source.name, message, fix, chain)
+        return Finding(Code.UNREACHABLE_DEPENDENCY, edge.source.name, message, fix, chain)
     if edge.status == "missing":
         message = f"{wants}, which {graph.distribution.title} lacks"
         fix = how_to_install(name, graph) if provenance == "jar" else f"Add a source that ships {name}, and bundle it."
         install = graph.distribution.install_command(name) if provenance == "jar" else None
-        return Problem(Code.MISSING_DEPENDENCY, edge.source.name, message, fix, chain, install=install)
+        return Finding(Code.MISSING_DEPENDENCY, edge.source.name, message, fix, chain, install=install)
     if provenance == "jar":
-        problem = _unreachable_in_jar(edge, wants, graph)
+        finding = _unreachable_in_jar(edge, wants, graph)
     else:
-        problem = _unreachable(edge, wants, graph, platform, provenance)
-    return problem.excused(Excuse.NOT_LOADED, when=all(map(graph.may_not_matter, edges)))
+        finding = _unreachable(edge, wants, graph, platform, provenance)
+    return finding.as_warning(WarningReason.NOT_LOADED, when=all(map(graph.may_not_matter, edges)))
 
 
-def _from_the_jdk(edges: list[Edge], graph: Graph) -> Problem:
-    names = list({edge.need.name.lower(): edge.need.name for edge in edges}.values())
+def _from_the_jdk(edges: list[Edge], graph: Graph) -> Finding:
+    names = list({edge.dependency.name.lower(): edge.dependency.name for edge in edges}.values())
     source, *others = dict.fromkeys(edge.source for edge in edges)
     message = f"needs {', '.join(names)}, which Windows lacks and most JDKs ship"
     if others:
         message += f" (as does {some([other.name for other in others])})"
     fix = "Use a JDK that has these files in its bin folder, or install the Visual C++ redistributable."
-    return Problem(Code.JDK_RUNTIME, source.name, message, fix, (*graph.chain(source), names[0]))
+    return Finding(Code.JDK_RUNTIME, source.name, message, fix, (*graph.chain(source), names[0]))
 
 
 def broken_edges(
     edges: Iterable[Edge], graph: Graph, platform: Platform, provenance: Provenance = "loose files"
-) -> Iterator[Problem]:
-    system = load_system(platform.os)
+) -> Iterator[Finding]:
+    system = operating_system(platform.os)
     may_use_jdk = system.jdk_runtime if provenance in ("loose files", "jar") else ()
     groups, from_the_jdk = defaultdict[tuple[str, str], list[Edge]](list), []
     for edge in edges:
-        name = system.fold(base_name(edge.need.name))
+        name = system.fold(base_name(edge.dependency.name))
         if edge.status == "missing" and name in may_use_jdk:
             from_the_jdk.append(edge)
         elif edge.is_broken:
@@ -192,7 +181,7 @@ def _why_harmless(library: Library, symbol: Import, selection: Selection) -> str
     return ""
 
 
-def missing_symbols(graph: Graph, of_jars: Selection | None = None) -> Iterator[Problem]:
+def missing_symbols(graph: Graph, of_jars: Selection | None = None) -> Iterator[Finding]:
     groups = defaultdict[tuple[Library, str, str], list[Import]](list)
     for library, symbol in graph.unbound:
         is_put_off = (library, symbol) in graph.put_off if of_jars else False
@@ -213,11 +202,11 @@ def missing_symbols(graph: Graph, of_jars: Selection | None = None) -> Iterator[
             fix = (
                 f"Ordinary use does not reach that: {why_harmless}. A later version of the jar may link what it needs."
             )
-        problem = Problem(Code.MISSING_SYMBOL, library.name, message, fix, graph.chain(library))
-        yield problem.excused(Excuse.PARTIAL, when=bool(why_harmless))
+        finding = Finding(Code.MISSING_SYMBOL, library.name, message, fix, graph.chain(library))
+        yield finding.as_warning(WarningReason.PARTIAL, when=bool(why_harmless))
 
 
-def unchecked_imports(_plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def unchecked_imports(_plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     graph = subject.graph
     groups = defaultdict[Library, list[str]](list)
     for library, symbol in graph.unchecked:
@@ -226,73 +215,16 @@ def unchecked_imports(_plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
         count = "1 import" if len(names) == 1 else f"{len(names):,} imports"
         message = f"has {count} that only a library of the host can supply, left unchecked: {some(sorted(names))}"
         fix = "Run verify-load on a machine that has the host's libraries; a bundle's real load binds every import."
-        yield Problem(Code.UNCHECKED_IMPORTS, library.name, message, fix, graph.chain(library))
+        yield Finding(Code.UNCHECKED_IMPORTS, library.name, message, fix, graph.chain(library))
 
 
-def provenance_of(plan: LoadPlan, subject: Subject) -> Provenance:
-    if subject.bundle is None:
-        return "loose files" if subject.jar and subject.jar.entry.role == Role.LOOSE_LIBRARIES else "jar"
-    manifest = subject.bundle.manifest
-    if manifest is None or manifest.main not in (entry.name for entry in subject.entries):
-        return "loose files"
-    return "new bundle" if plan.options.just_bundled else "earlier bundle"
-
-
-def unusable_loads(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def unusable_loads(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     return (unusable(library, plan.platform, ()) for library in subject.loads if not fits(library, plan.platform))
 
 
-def dependencies(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
-    return broken_edges(subject.graph.edges, subject.graph, plan.platform, provenance_of(plan, subject))
+def dependencies(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
+    return broken_edges(subject.graph.edges, subject.graph, plan.platform, subject.provenance)
 
 
-def symbols(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
-    return missing_symbols(subject.graph, plan.selection if subject.jar else None)
-
-
-def _if_they_were_loaded(plan: LoadPlan, subject: Subject, spare: list[Library]) -> Iterator[Problem]:
-    graph = subject.link([*subject.loads, *spare])
-    reported = {edge.need.name for edge in subject.graph.edges if edge.status == "missing"}
-    edges = [edge for library in spare for edge in graph.edges_from(library) if edge.need.name not in reported]
-    # Whoever loads such a library may well set a search path. That cannot mend an absolute path, or a lack.
-    lacking = [edge for edge in edges if edge.status == "missing"]
-    absolute = [edge for edge in edges if edge.status == "unreachable" and edge.need.name.startswith("/")]
-    yield from broken_edges([*lacking, *absolute], graph, plan.platform, "jar" if subject.jar else "loose files")
-    if subject.jar:
-        yield from missing_symbols(
-            replace(graph, unbound=tuple(each for each in graph.unbound if each.library in spare)), plan.selection
-        )
-
-
-def _is_sure_to_be_tried(library: Library, plan: LoadPlan, subject: Subject) -> bool:
-    """Of one that cannot be used here, and that nothing is known to load."""
-    if subject.jar is None:  # where the entry is only a guess, a damaged file may be the real one
-        is_guessed = Evidence.ASSUMPTION in subject.loads.values()
-        return is_guessed and not library.format and not is_stand_in(read_small_file(library.path))
-    if plan.selection.files[library].resource in plan.application.class_path.named_resources:
-        return True
-    is_essential = not subject.entries or not library.format or jni_exports(library).is_jni
-    has_a_sound_namesake = library.name in (entry.name for entry in subject.entries)
-    is_in_its_place = claim_of(plan.selection.files[library].member).arch == plan.platform.arch
-    return is_essential and (not has_a_sound_namesake or (is_in_its_place and not library.format))
-
-
-def spare_libraries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
-    problems = []
-    for library in (library for library in subject.spare if not fits(library, plan.platform)):
-        problem = unusable(library, plan.platform, ())
-        if subject.jar:
-            problem = structs.replace(problem, file=plan.selection.files[library].member)
-        if _is_sure_to_be_tried(library, plan, subject):
-            yield problem
-        else:
-            problems.append(problem)
-    if usable := [library for library in subject.spare if fits(library, plan.platform)]:
-        problems += _if_they_were_loaded(plan, subject, usable)
-    for problem in problems:
-        why = (
-            "no JNI library links it, so it may be optional"
-            if subject.jar
-            else f"{subject.entries[0].name} does not load it"
-        )
-        yield structs.replace(problem, message=f"{problem.message}; {why}", excuse=Excuse.NOT_LOADED)
+def symbols(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
+    return missing_symbols(subject.graph, plan.selection if isinstance(subject, JarSubject) else None)

@@ -4,16 +4,18 @@ import glob
 import shlex
 from collections.abc import Iterable, Iterator
 
-from packager.config.jar_words import BuiltFor, claim_of, family_of, jar_words
-from packager.config.names import matches
-from packager.config.platforms import ARCHES, Platform
-from packager.kinds import Libc, Os
+from packager.files.names import matches
+from packager.findings import Finding
+from packager.jvm.jar import Jar, NativeFile
+from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words
 from packager.linker.jni import jni_exports
 from packager.rules import Code
+from packager.systems.cpus import COMMON_CPUS
+from packager.systems.kinds import Libc, Os
+from packager.systems.platforms import Platform
 from packager.verify.checks.known import takes_the_systems
-from packager.verify.model.jar import Jar, NativeFile
 from packager.verify.planning.for_jars import is_ignored
-from packager.verify.planning.plan import LoadPlan, Subject
+from packager.verify.planning.plan import JarSubject, LoadPlan
 from packager.verify.planning.selection import (
     OUR_FOLDER,
     arches_of,
@@ -21,7 +23,6 @@ from packager.verify.planning.selection import (
     system_by_dependencies,
     system_of,
 )
-from packager.verify.problems import Problem
 
 FIX = (
     "Take a version, or add a jar with a classifier, that has {platform}. "
@@ -38,14 +39,14 @@ def _platforms_of(files: Iterable[NativeFile]) -> str:
     known = sorted(
         Platform(os, arch, libc=Libc.MUSL if system == BuiltFor.MUSL else Libc.GLIBC).os_and_arch
         for system, arch in pairs
-        if (os := _os_of(system)) and arch in ARCHES
+        if (os := _os_of(system)) and arch in COMMON_CPUS
     )
     return ", ".join(known if len(known) == len(pairs) else [*known, "other platforms"])
 
 
-def _problem(file: str, name: str, files: list[NativeFile], platform: Platform) -> Problem:
+def _finding(file: str, name: str, files: list[NativeFile], platform: Platform) -> Finding:
     message = f"has native code for {_platforms_of(files)}, and none for {platform.os_and_arch}"
-    return Problem(
+    return Finding(
         Code.UNSUPPORTED_PLATFORM, file, message, FIX.format(platform=platform.os_and_arch, name=shlex.quote(name))
     )
 
@@ -60,19 +61,19 @@ def _is_for_another_os(jar: Jar, platform: Platform) -> bool:
 
 def _telling_build(files: list[NativeFile], platform: Platform) -> NativeFile | None:
     """A build that shows that the library is not meant for one other OS alone."""
-    by_os = {os: file for file in files if (os := _os_of(system_of(file))) and set(arches_of(file)) & set(ARCHES)}
+    by_os = {os: file for file in files if (os := _os_of(system_of(file))) and set(arches_of(file)) & set(COMMON_CPUS)}
     return by_os.get(platform.os) or (next(iter(by_os.values())) if len(by_os) > 1 else None)
 
 
-def _is_unserved_jni_library(file: NativeFile, plan: LoadPlan) -> bool:
-    library = read_native_file(file, next(arch for arch in arches_of(file) if arch in ARCHES))
+def _is_unsupported_jni_library(file: NativeFile, plan: LoadPlan) -> bool:
+    library = read_native_file(file, next(arch for arch in arches_of(file) if arch in COMMON_CPUS))
     exports = jni_exports(library)
     return exports.is_jni and not exports.names & plan.jni_names and system_by_dependencies(library) != BuiltFor.OTHER
 
 
-def unserved_libraries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def unsupported_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     jar, selection = subject.jar, plan.selection
-    if jar is None or plan.options.all_platforms or takes_the_systems(plan, subject):
+    if plan.options.all_platforms or takes_the_systems(plan, subject):
         return
     files = [file for file in jar.native_files if file.header and file.header.is_library]
     files = [file for file in files if not is_ignored(file, plan.options) and not jar.is_web_content(file.member)]
@@ -82,8 +83,8 @@ def unserved_libraries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
             families.setdefault(family_of(file.name), []).append(file)
     if family_of(jar.name) not in selection.jar_families:
         if families and not _is_for_another_os(jar, plan.platform):
-            yield _problem(jar.name, glob.escape(jar.name), files, plan.platform)
+            yield _finding(jar.name, glob.escape(jar.name), files, plan.platform)
     elif selection.libraries.get(jar):  # it may be merged from several jars, of which one lacks the platform
         for family, builds in families.items():
-            if (build := _telling_build(builds, plan.platform)) and _is_unserved_jni_library(build, plan):
-                yield _problem(build.member, f"*{family.replace('-', '*')}*", builds, plan.platform)
+            if (build := _telling_build(builds, plan.platform)) and _is_unsupported_jni_library(build, plan):
+                yield _finding(build.member, f"*{family.replace('-', '*')}*", builds, plan.platform)

@@ -5,39 +5,37 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from msgspec import structs
-
 from packager.binary import Library
-from packager.config.jar_words import family_of
+from packager.findings import Finding, WarningReason
+from packager.jvm.jar import Jar, Role
+from packager.jvm.jar_words import family_of
 from packager.rules import Code
 from packager.support.text import some
 from packager.verify.checks import links
-from packager.verify.model.jar import Jar, Role
 from packager.verify.planning.for_jars import is_ignored
-from packager.verify.planning.plan import LoadPlan, Subject, loaded_name
-from packager.verify.problems import Excuse, Problem
+from packager.verify.planning.plan import JarSubject, LoadPlan, loaded_name
 
 TELLING_FOLDERS = 2  # org/bytedeco, say
 
 
-def absent_class_path_entries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def absent_class_path_entries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     """Many a library's Class-Path names files as they lay where it was built. An application's is meant."""
-    if subject.jar and (absent := plan.application.class_path.absent.get(subject.jar)):
+    if absent := plan.application.class_path.absent.get(subject.jar):
         message = f"has {some(absent)} in its Class-Path, and no such file is there. Java passes over that"
         is_application = subject.jar.origin == subject.jar.entry.target and "main-class" in subject.jar.manifest
-        excuse = Excuse.UNPROVEN if is_application else Excuse.AS_RELEASED
+        warning_reason = WarningReason.UNPROVEN if is_application else WarningReason.AS_RELEASED
         fix = "Judge the jar where it lies with the others."
-        yield Problem(Code.UNREADABLE_TARGET, subject.jar.name, message, fix, excuse=excuse)
+        yield Finding(Code.UNREADABLE_TARGET, subject.jar.name, message, fix, warning_reason=warning_reason)
 
 
-def shadowed_libraries(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def shadowed_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     selection = plan.selection
-    for library in selection.libraries.get(subject.jar, ()) if subject.jar else ():
+    for library in selection.libraries.get(subject.jar, ()):
         file, first = selection.files[library], selection.hidden_by.get(library)
         if first and not is_ignored(file, plan.options):
             message = f"is hidden by another file at that path in {first.jar.name}, "
             message += "which comes first" if selection.is_surely_hidden(library) else "if that jar comes first"
-            yield Problem(Code.SHADOWED_LIBRARY, file.member, message, "Keep one of the two on the class path.")
+            yield Finding(Code.SHADOWED_LIBRARY, file.member, message, "Keep one of the two on the class path.")
 
 
 class _Rival(NamedTuple):
@@ -48,18 +46,18 @@ class _Rival(NamedTuple):
     is_earlier: bool
 
 
-def _rival_for(own: Library, plan: LoadPlan, subject: Subject) -> _Rival | None:
+def _rival_for(own: Library, plan: LoadPlan, subject: JarSubject) -> _Rival | None:
     namesakes = plan.by_loaded_name.get(loaded_name(own), {})
     order = list(namesakes)
     for library, other in namesakes.items():
-        if not (subject.jar and other.jar and other.jar.shares_class_path(subject.jar)):
+        if not other.jar.shares_class_path(subject.jar):
             continue
         if library not in subject.graph.libraries and not filecmp.cmp(library.path, own.path, shallow=False):
             return _Rival(other.jar, tuple(other.loads), is_earlier=order.index(library) < order.index(own))
     return None
 
 
-def rival_dependencies(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def rival_dependencies(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     """Of two files with one SONAME, the first to be loaded serves all. Class-path order stands in for that order.
 
     The other jar's loads are simulated whole, since under musl it matters how a file came to be loaded.
@@ -72,10 +70,10 @@ def rival_dependencies(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
     for (jar, loads, is_earlier), names in contested.items():
         after_it = subject.link([*loads, *subject.loads])
         new = [each for each in after_it.unbound if each.library in graph.libraries and each not in graph.unbound]
-        for problem in links.missing_symbols(replace(after_it, unbound=tuple(new))):
-            message = f"{problem.message}, once {jar.name} has loaded another {some(names)}: a process has only one"
+        for finding in links.missing_symbols(replace(after_it, unbound=tuple(new))):
+            message = f"{finding.message}, once {jar.name} has loaded another {some(names)}: a process has only one"
             fix = f"Take versions of the two jars that have the same {some(names)}, or run them in separate JVMs."
-            yield structs.replace(problem, message=message, fix=fix).excused(Excuse.UNPROVEN, when=not is_earlier)
+            yield finding.changed(message=message, fix=fix).as_warning(WarningReason.UNPROVEN, when=not is_earlier)
 
 
 def _marks_of_origin(jar: Jar) -> set[str]:
@@ -85,14 +83,17 @@ def _marks_of_origin(jar: Jar) -> set[str]:
     return {family_of(jar.name).partition("-")[0], *(group for group, _ in jar.maven_artifacts), *packages}
 
 
-def assumed_preloads(plan: LoadPlan, subject: Subject) -> Iterator[Problem]:
+def assumed_preloads(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     """A jar's loader may well know of its own project's other jars, but not of a stranger's."""
     jar, graph = subject.jar, subject.graph
-    for source, need, status, target, _ in graph.edges if jar else ():
-        if jar and status == "found" and target and plan.selection.files[source].jar is jar:
+    for source, dependency, status, target, _ in graph.edges:
+        if status == "found" and target and plan.selection.files[source].jar is jar:
             other = plan.selection.files[target].jar
             is_stranger = other is not jar and not _marks_of_origin(jar) & _marks_of_origin(other)
             if is_stranger and other.entry.role != Role.RUNTIME_LIBRARIES:
-                message = f"needs {need.name}, and loads only if the application has first loaded that of {other.name}"
-                fix = f"{links.how_to_install(need.name, graph)} Or make sure of that order, and check it with --smoke."
-                yield Problem(Code.ASSUMED_PRELOAD, source.name, message, fix, (*graph.chain(source), target.name))
+                message = (
+                    f"needs {dependency.name}, and loads only if the application has first loaded that of {other.name}"
+                )
+                install = links.how_to_install(dependency.name, graph)
+                fix = f"{install} Or make sure of that order, and check it with --smoke."
+                yield Finding(Code.ASSUMED_PRELOAD, source.name, message, fix, (*graph.chain(source), target.name))

@@ -1,25 +1,25 @@
 """Works out the entry library, the platform and the client of a folder, where nobody has said."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from packager.binary import Library, is_library_name
-from packager.config.clients import Client
-from packager.config.names import matches
-from packager.config.platforms import Platform, is_host, parse_platform
-from packager.config.products import builtin_recipe, find_product, known_platforms, product_ids
-from packager.config.recipe import Recipe
-from packager.config.systems import load_system
-from packager.config.versions import oldest_first
+from packager.djl.cache import client_of_folder
 from packager.errors import UsageError
-from packager.kinds import Os
+from packager.files.names import matches
+from packager.inputs.bundle import Bundle
 from packager.linker import base_name, fits
 from packager.linker.jni import jni_exports
+from packager.recipes.clients import Client
+from packager.recipes.products import builtin_recipe, find_product, known_platforms, product_ids
+from packager.recipes.recipe import Recipe
 from packager.support.text import some
-from packager.verify.model.bundle import Bundle
+from packager.systems.cpus import COMMON_CPUS, DEFAULT_CPU
+from packager.systems.deployment import Deployment
+from packager.systems.kinds import Os
+from packager.systems.operating_systems import operating_system
+from packager.systems.platforms import Platform, is_host, parse_platform
 from packager.verify.options import Options
-from packager.verify.systems.deployments import Deployment
 
 MOST_ENTRIES_NAMED = 8
 
@@ -45,29 +45,9 @@ def recipe_for(entry: Path, platform: Platform) -> Recipe | None:
     return None
 
 
-def _client_of_cache(bundle: Bundle) -> Client | None:
-    """The client that will load a folder in a product's cache."""
-    if not bundle.in_cache or bundle.product is None:
-        return None
-    clients = bundle.product.clients
-    names = [path.name for path in bundle.folder.iterdir()]
-    # A client's JNI library has a name that starts with the client's release.
-    jni_names = [name for name in names if any(matches(name, [client.jni_in_cache]) for client in clients)]
-    releases = [match[0] for name in jni_names if (match := re.match(r"[0-9]+\.[0-9]+\.[0-9]+(-SNAPSHOT)?", name))]
-    for release in sorted(releases, key=oldest_first, reverse=True):
-        if client := next((each for each in clients if release in each.releases), None):
-            return client.only(release)
-    usual = bundle.product.usual_client(bundle.version or "")
-    default = next((client.only() for client in clients if client.default), None)
-    if bundle.manifest is None:
-        return usual or default
-    # A bundle of ours may be there for the generated loader, unless the product is meant for its client.
-    return usual if default else None
-
-
 def platform_of(library: Library) -> Platform:
     """What the file is built for. For a file of no supported platform, the nearest one."""
-    by_name = (os for os in Os if matches(library.name, [load_system(os).library_name.format("*")]))
+    by_name = (os for os in Os if matches(library.name, [operating_system(os).library_name.format("*")]))
     os = library.os or next(by_name, Os.LINUX)
     return parse_platform(f"{os}-{library.arch}") or Platform(os)
 
@@ -76,8 +56,8 @@ def _reach(library: Library, by_name: dict[str, Library]) -> int:
     """How many libraries it loads, itself included."""
     reached, pending = {library}, [library]
     while pending:
-        for need in pending.pop().needs:
-            target = by_name.get(base_name(need.name).lower())
+        for dependency in pending.pop().dependencies:
+            target = by_name.get(base_name(dependency.name).lower())
             if target and target not in reached:
                 reached.add(target)
                 pending.append(target)
@@ -93,9 +73,11 @@ def _suits(library: Library, platform: Platform | None) -> bool:
 def _root(libraries: list[Library], bundle: Bundle, platform: Platform | None) -> Library:
     """The library that reaches the most others."""
     libraries = list({library.path.resolve(): library for library in libraries}.values())
-    by_name = {name.lower(): library for library in libraries for name in (base_name(library.own_name), library.name)}
+    by_name = {name.lower(): library for library in libraries for name in (base_name(library.soname), library.name)}
     # One that another needs reaches no more than that other does, so it need not be measured. Cycles aside.
-    needed = {by_name.get(base_name(need.name).lower()) for library in libraries for need in library.needs}
+    needed = {
+        by_name.get(base_name(dependency.name).lower()) for library in libraries for dependency in library.dependencies
+    }
     candidates = [library for library in libraries if library not in needed] or libraries
     reach = {library: _reach(library, by_name) for library in candidates}
     most = max(reach.values())
@@ -114,7 +96,9 @@ def client_for(bundle: Bundle, options: Options) -> Client | None:
     is_another_builtin = name is not None and find_product(name) is not None
     if options.clients and not is_another_builtin:
         return next(iter(options.clients.values()))
-    return _client_of_cache(bundle)
+    if bundle.in_cache and bundle.product:
+        return client_of_folder(bundle.folder, bundle.product, bundle.version or "", has_manifest=bool(bundle.manifest))
+    return None
 
 
 def entry_names(bundle: Bundle, options: Options, platform: Platform | None) -> list[str]:
@@ -132,7 +116,7 @@ def entry_names(bundle: Bundle, options: Options, platform: Platform | None) -> 
 
 
 def find_entry(bundle: Bundle, options: Options, platform: Platform | None) -> Library | None:
-    host_arch = "aarch64" if is_host(Platform(Os.MACOS, "aarch64")) else "x86_64"
+    host_arch = next((arch for arch in COMMON_CPUS if is_host(Platform(Os.MACOS, arch))), DEFAULT_CPU)
     arch = platform.arch if platform else host_arch  # which slice of a fat file to read
     if bundle.entry:
         return bundle.library(bundle.entry, arch)

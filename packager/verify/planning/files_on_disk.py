@@ -4,16 +4,16 @@ import os
 from pathlib import Path
 
 from packager.binary import Library, is_library_name
-from packager.config.platforms import Platform
-from packager.config.systems import load_system
+from packager.inputs.bundle import Bundle
 from packager.linker import fits
-from packager.verify.model.bundle import Bundle
+from packager.systems.operating_systems import operating_system
+from packager.systems.platforms import Platform
 
 
 class FilesOnDisk:
     def __init__(self, bundle: Bundle, platform: Platform) -> None:
         self._bundle, self._platform = bundle, platform
-        self._fold = load_system(platform.os).fold
+        self._fold = operating_system(platform.os).fold
         self._by_place = {self._fold(str(path)): path for path in bundle.paths}
         self._by_name: dict[str, list[Path]] = {}
         for path in bundle.paths:

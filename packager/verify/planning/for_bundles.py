@@ -3,34 +3,24 @@
 from collections.abc import Iterator, Sequence
 
 from packager.binary import Library
-from packager.config.clients import Client
-from packager.config.names import matches
-from packager.config.platforms import Platform
-from packager.config.products import smoke_of, smoke_of_probe
-from packager.config.recipe import Smoke
+from packager.djl.loading import client_loads
 from packager.errors import PackagerError
+from packager.files.names import matches
+from packager.findings import Finding
+from packager.inputs.bundle import Bundle
 from packager.linker import Graph, base_name, fits, link
 from packager.linker.floors import oldest_os
 from packager.linker.jni import jni_exports
-from packager.linker.runtime import runtime_names
+from packager.recipes.products import smoke_of, smoke_of_probe
+from packager.recipes.recipe import Smoke
+from packager.recipes.runtime_libraries import runtime_names
 from packager.rules import Code
-from packager.verify.model.bundle import Bundle
+from packager.systems.deployment import Deployment
 from packager.verify.options import Options
 from packager.verify.planning.entry import client_for, entry_names, find_entry, recipe_for
 from packager.verify.planning.files_on_disk import FilesOnDisk
 from packager.verify.planning.for_jars import alternatives
-from packager.verify.planning.plan import Evidence, Subject
-from packager.verify.problems import Problem
-from packager.verify.systems.deployments import Deployment
-
-
-def client_loads(
-    client: Client, bundle: Bundle, entry: Library, platform: Platform, listing: Sequence[str]
-) -> list[str]:
-    """Of its JNI libraries in the folder, its own releases' if they are there, and otherwise all."""
-    own = [each.name_in_cache for each in client.jni_libraries(bundle.version or "", platform)]
-    present = sorted(name for name in listing if matches(name, [client.jni_in_cache]))
-    return [*client.preloads(platform.os, listing), entry.name, *([name for name in present if name in own] or present)]
+from packager.verify.planning.plan import BundleSubject, Evidence, Provenance
 
 
 def listing_beside(entry: Library, bundle: Bundle) -> list[str]:
@@ -55,7 +45,8 @@ class _Planner:
         entry = self.entry
         if self.client:
             listing = listing_beside(entry, self.bundle)
-            names, evidence = client_loads(self.client, self.bundle, entry, self.platform, listing), Evidence.CLIENT
+            names = client_loads(self.client, self.bundle.version or "", self.platform, entry.name, listing)
+            evidence = Evidence.CLIENT
         elif self.manifest:
             names, evidence = list(self.manifest.system_loads), Evidence.MANIFEST
         elif self.recipe:
@@ -117,38 +108,42 @@ class _Planner:
         if self.options.min_os and self.platform.os not in self.options.min_os:
             yield "--min-os names a version of another OS, so it was not applied here."
 
-    def subject(self) -> Subject:
+    def subject(self) -> BundleSubject:
         graph = self.link(list(self.loads))
-        judged = {*graph.libraries, *self.loads, *(edge.target for edge in graph.edges)}
+        reached = {*graph.libraries, *self.loads, *(edge.target for edge in graph.edges)}
+        manifest = self.bundle.manifest
+        made_by_us: Provenance = "new bundle" if self.options.just_bundled else "earlier bundle"
         others = [] if self.bundle.entry else self.files.libraries()
-        return Subject(
+        return BundleSubject(
             bundle=self.bundle,
             loads=self.loads,
             entries=[self.entry],
-            spare=[each for each in others if each not in judged and not self.options.ignores(each.path)],
+            unused=[each for each in others if each not in reached and not self.options.ignores(each.path)],
             graph=graph,
-            floors=oldest_os(self.platform, graph),
+            minimum_versions=oldest_os(self.platform, graph),
+            min_os=self.options.min_os.get(self.platform.os) or (manifest.min_os if manifest else None),
             link=self.link,
+            provenance=made_by_us if self.manifest else "loose files",
             client=self.client,
             smoke=self._smoke(),
-            problems=self.bundle.problems,
+            findings=self.bundle.findings,
             notes=list(self._notes()),
         )
 
 
-def subject_of_bundle(bundle: Bundle, deployment: Deployment, options: Options) -> Subject:
+def subject_of_bundle(bundle: Bundle, deployment: Deployment, options: Options) -> BundleSubject:
     entry = find_entry(bundle, options, deployment.platform)
     if entry and fits(entry, deployment.platform):
         return _Planner(bundle, entry, deployment, options).subject()
-    problems = list(bundle.problems)
+    findings = list(bundle.findings)
     names = entry_names(bundle, options, deployment.platform if bundle.platform or options.platform else None)
     if entry is None and names:
         fix = "Check --entry and --client: each client asks for its own name. In a cache, run `packager fetch`."
-        problems.append(Problem(Code.MISSING_FILE, " or ".join(names), "is the library to load, and is not there", fix))
-    elif entry is None and not problems:
+        findings.append(Finding(Code.MISSING_FILE, " or ".join(names), "is the library to load, and is not there", fix))
+    elif entry is None and not findings:
         raise PackagerError("holds no native library", "Name a bundle, a jar or a library.", file=bundle.label)
     nothing, entries = Graph({}, (), (), deployment.distribution), [entry] if entry else []
     loads = dict.fromkeys(entries, Evidence.ASSUMPTION)
-    return Subject(
-        bundle=bundle, loads=loads, entries=entries, graph=nothing, link=lambda _: nothing, problems=problems
+    return BundleSubject(
+        bundle=bundle, loads=loads, entries=entries, graph=nothing, link=lambda _: nothing, findings=findings
     )

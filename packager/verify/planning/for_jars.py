@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from packager.binary import Library
-from packager.config.jar_words import claim_of
-from packager.config.names import matches
-from packager.config.products import driver_patterns
-from packager.config.systems import load_system
+from packager.files import disk
+from packager.files.names import matches
+from packager.jvm.class_path import ClassPath
+from packager.jvm.jar import Jar, NativeFile, Role
+from packager.jvm.jar_words import claim_of
 from packager.linker import AT_LOAD_TIME, Graph, base_name, fits, link
 from packager.linker.floors import oldest_os, too_new_for
 from packager.linker.jni import jni_exports
-from packager.support import disk
+from packager.recipes.products import driver_patterns
 from packager.support.text import some
-from packager.verify.model.class_path import ClassPath
-from packager.verify.model.jar import Jar, NativeFile, Role
+from packager.systems.deployment import Deployment
+from packager.systems.operating_systems import operating_system
 from packager.verify.options import Options
-from packager.verify.planning.plan import Evidence, Subject
+from packager.verify.planning.plan import Evidence, JarSubject
 from packager.verify.planning.selection import FilesNear, Selection
-from packager.verify.systems.deployments import Deployment
 
 
 def is_ignored(file: NativeFile, options: Options) -> bool:
@@ -61,7 +61,10 @@ class _Loader:
 
     def _graph(self, entries: Sequence[Library], loads: Sequence[Library]) -> Graph:
         platform, distribution, *_ = self.deployment
-        files, elsewhere = FilesNear(self.selection, entries), (*load_system(platform.os).in_jdk, *driver_patterns())
+        files, elsewhere = (
+            FilesNear(self.selection, entries),
+            (*operating_system(platform.os).in_jdk, *driver_patterns()),
+        )
 
         def on_host(name: str) -> bool:
             return matches(name, elsewhere) and files.named(name) is None
@@ -119,7 +122,7 @@ def _with_program(graph: Graph, programs: Sequence[NativeFile]) -> tuple[Graph, 
 
 def subject_of_jar(
     jar: Jar, class_path: ClassPath, selection: Selection, deployment: Deployment, options: Options
-) -> Subject:
+) -> JarSubject:
     def path_of(library: Library) -> str:
         file = selection.files[library]
         return file.member if file.jar is jar else f"{file.jar.name}!/{file.member}"
@@ -135,7 +138,7 @@ def subject_of_jar(
     entries = loader.one_of_each(jni_libraries)
 
     # A plain library beside a JNI library is a plug-in of that. Elsewhere, JNA or java.lang.foreign calls it.
-    needed_names = {base_name(need.name) for library in usable for need in library.needs}
+    needed_names = {base_name(dependency.name) for library in usable for dependency in library.dependencies}
     needed = {library for name in needed_names for library in selection.all_named(name)}
     unneeded = [library for library in usable if library not in needed and not jni_exports(library).is_jni]
     used_folders, jni_folders = ({each.path.parent for each in group} for group in (entries, jni_libraries))
@@ -149,21 +152,23 @@ def subject_of_jar(
     is_all_ignored = not offered and any(is_ignored(file, options) for file in jar.native_files)
     graph, program = _with_program(graph, selection.programs.get(jar, ()))
     notes = [f"Ignored: {some([library.name for library in ignored])}."] if ignored else []
-    if stand_ins := [file.member for file in selection.stand_ins.get(jar, ())]:
-        notes.append(f"Taken for a link or a linker script, which nothing loads: {some(stand_ins)}.")
+    if stubs := [file.member for file in selection.stubs.get(jar, ())]:
+        notes.append(f"Taken for a link or a linker script, which nothing loads: {some(stubs)}.")
     if waiting:
         notes.append(f"{waiting[0].name} is loaded after libraries from a download or a cache. Judge that cache too.")
     if passed_over:
         notes.append(f"Its loader is taken to pass over the other builds: {some(passed_over)}.")
-    return Subject(
+    return JarSubject(
         jar=jar,
         loads={each: loader.evidence(each) for each in loads},
         entries=entries,
-        spare=[*unusable, *plug_ins],
+        unused=[*unusable, *plug_ins],
         ignored=[jar.name] if is_all_ignored else [library.name for library in ignored],
         program=program,
         graph=graph,
-        floors=oldest_os(deployment.platform, graph) if entries else (),
+        minimum_versions=oldest_os(deployment.platform, graph) if entries else (),
+        min_os=options.min_os.get(deployment.platform.os),
+        provenance="loose files" if jar.entry.role == Role.LOOSE_LIBRARIES else "jar",
         link=lambda others: loader.load(others)[1],
         paths={each.name: path_of(each) for each in reversed([*entries, *graph.libraries, *unusable, *plug_ins])},
         notes=notes,

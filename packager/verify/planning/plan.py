@@ -4,29 +4,30 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import Literal
 
 from packager.binary import Library
-from packager.config.clients import Client
-from packager.config.platforms import Platform
-from packager.config.recipe import Smoke
+from packager.findings import Finding
+from packager.images.roots import Root
+from packager.inputs.bundle import Bundle
+from packager.jvm.application import Application
+from packager.jvm.classes import JavaClass
+from packager.jvm.jar import Jar
+from packager.jvm.java_command import Settings
 from packager.linker import Graph, base_name
-from packager.linker.floors import Floor
+from packager.linker.floors import MinimumVersion
 from packager.linker.jni import class_of, jni_exports
-from packager.verify.java_command import Settings
-from packager.verify.model.application import Application
-from packager.verify.model.bundle import Bundle
-from packager.verify.model.classes import JavaClass
-from packager.verify.model.jar import Jar
+from packager.recipes.clients import Client
+from packager.recipes.recipe import Smoke
+from packager.systems.deployment import Deployment
+from packager.systems.platforms import Platform
 from packager.verify.options import Options
 from packager.verify.planning.selection import Selection
-from packager.verify.problems import Problem
-from packager.verify.systems.deployments import Deployment
-from packager.verify.systems.roots import Root
 
 
 def loaded_name(library: Library) -> str:
     """The name that it answers to once it is loaded."""
-    return library.own_name or library.name.lower()
+    return library.soname or library.name.lower()
 
 
 class Evidence(StrEnum):
@@ -41,34 +42,68 @@ class Evidence(StrEnum):
     ASSUMPTION = "assumption"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Subject:
-    """The part of a plan that gets one verdict: a bundle, a jar or, with neither, the application as a whole."""
+# Whose files they are decides what can be done about them.
+Provenance = Literal["loose files", "earlier bundle", "new bundle", "jar"]
 
-    bundle: Bundle | None = None
-    jar: Jar | None = None
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Loads:
+    """Some `System.load` calls, and their simulated outcome."""
+
     loads: Mapping[Library, Evidence] = field(default_factory=dict)  # in order
     entries: Sequence[Library] = ()  # those that are loaded for their own sake, with the main one first
-    spare: Sequence[Library] = ()  # they are there, and nothing is known to load them
-    ignored: Sequence[str] = ()
-    program: str = ""  # the one in its jar that loads its libraries, if no JVM does
+    unused: Sequence[Library] = ()  # they are there, and nothing is known to load them
     graph: Graph
-    floors: tuple[Floor, ...] = ()
+    minimum_versions: tuple[MinimumVersion, ...] = ()
+    min_os: str | None = None  # the oldest OS that they must run on
     link: Callable[[Sequence[Library]], Graph]  # simulates other loads of the same files
-    paths: Mapping[str, str] = field(default_factory=dict)  # what to call a file, where its name does not tell enough
+    provenance: Provenance = "loose files"
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BundleSubject(Loads):
+    bundle: Bundle
     client: Client | None = None
     smoke: Smoke = Smoke()  # noqa: RUF009 - it is frozen
-    problems: Sequence[Problem] = ()  # those that reading and planning showed
-    notes: Sequence[str] = ()
+    findings: Sequence[Finding] = ()  # those that reading and planning showed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JarSubject(Loads):
+    jar: Jar
+    ignored: Sequence[str] = ()
+    program: str = ""  # the one in its jar that loads its libraries, if no JVM does
+    paths: Mapping[str, str] = field(default_factory=dict)  # what to call a file, where its name does not tell enough
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WholeApplication(Loads):
+    """What belongs to no single jar: the start of the JVM, `java.awt`, and the smoke test."""
+
+    smoke: Smoke
+
+
+# The part of a plan that gets one result.
+Subject = BundleSubject | JarSubject | WholeApplication
 
 
 @dataclass(frozen=True, eq=False)
 class LoadPlan:
-    application: Application
+    application: Application  # for a bundle, just the classes of its smoke test
     deployment: Deployment
     options: Options
-    subjects: Sequence[Subject]
     selection: Selection  # the class path's native files for this platform
+    whole: BundleSubject | WholeApplication  # the subject that stands for the process
+    jars: Sequence[JarSubject] = ()
+
+    @property
+    def subjects(self) -> list[Subject]:
+        return [*self.jars, self.whole]
+
+    @property
+    def bundle(self) -> Bundle | None:
+        return self.whole.bundle if isinstance(self.whole, BundleSubject) else None
 
     @property
     def platform(self) -> Platform:
@@ -92,7 +127,7 @@ class LoadPlan:
     def awt_users(self) -> dict[str, list[tuple[Jar, JavaClass]]]:
         """By a key of [awt] in jdk.toml, the classes that make that use of it."""
         index: dict[str, list[tuple[Jar, JavaClass]]] = {}
-        for jar in (subject.jar for subject in self.subjects if subject.jar):
+        for jar in (subject.jar for subject in self.jars):
             for each in (versions[0] for versions in jar.classes.values() if not self.options.ignores(jar.origin)):
                 for use in each.awt_uses:
                     index.setdefault(use, []).append((jar, each))
@@ -114,11 +149,10 @@ class LoadPlan:
         return index
 
     @cached_property
-    def by_loaded_name(self) -> dict[str, dict[Library, Subject]]:
+    def by_loaded_name(self) -> dict[str, dict[Library, JarSubject]]:
         """The libraries that jars load, in order, each with the subject of the first jar that does."""
-        index: dict[str, dict[Library, Subject]] = {}
-        for subject in self.subjects:
+        index: dict[str, dict[Library, JarSubject]] = {}
+        for subject in self.jars:
             for library in subject.graph.libraries:
-                if subject.jar:
-                    index.setdefault(loaded_name(library), {}).setdefault(library, subject)
+                index.setdefault(loaded_name(library), {}).setdefault(library, subject)
         return index

@@ -9,19 +9,20 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from packager.binary import Defect, Library, is_library_name, read_library
-from packager.config.jar_words import BuiltFor, claim_of, family_of, jar_words, system_by_ending
-from packager.config.names import is_plain_name, matches
-from packager.config.platforms import ARCHES, Platform
-from packager.config.systems import load_system
 from packager.errors import DamagedError
-from packager.kinds import Libc, Os
+from packager.files import disk
+from packager.files.names import is_plain_name, matches
+from packager.jvm.jar import Jar, NativeFile, Role
+from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, system_by_ending
+from packager.jvm.known_copies import KnownCopies, KnownCopy
 from packager.linker import base_name, fits
 from packager.linker.jni import jni_exports
 from packager.rules import Code
-from packager.support import disk
 from packager.support.parallel import run_all
-from packager.verify.model.jar import Jar, NativeFile, Role
-from packager.verify.model.known import KnownCopies, KnownCopy
+from packager.systems.cpus import COMMON_CPUS
+from packager.systems.kinds import Libc, Os
+from packager.systems.operating_systems import operating_system
+from packager.systems.platforms import Platform
 
 OUR_FOLDER = "META-INF/packager/"  # the generated loader never takes a build for glibc on musl
 
@@ -56,7 +57,7 @@ def exports_for_other_oses(jar: Jar, own_os: Os | None) -> frozenset[str]:
             (file.header.os, family_of(file.name)): (file, arch)
             for file in jar.native_files
             for arch in arches_of(file)
-            if arch in ARCHES and file.header and file.header.os not in (None, own_os)
+            if arch in COMMON_CPUS and file.header and file.header.os not in (None, own_os)
         }
         known[own_os] = frozenset().union(*(jni_exports(read_native_file(*build)).names for build in builds.values()))
     return known[own_os]
@@ -73,8 +74,8 @@ def _may_be_for(file: NativeFile, platform: Platform) -> bool:
 def system_by_dependencies(library: Library) -> BuiltFor | None:
     """None for a Linux with glibc, and for any other OS."""
     words = jar_words()
-    names = [need.name for need in library.needs]
-    versions = [version for need in library.needs for version in need.versions]
+    names = [dependency.name for dependency in library.dependencies]
+    versions = [version for dependency in library.dependencies for version in dependency.versions]
     if library.os != Os.LINUX or any(version.startswith("GLIBC_") for version in versions):
         return None
     if any(matches(name, words.foreign_dependencies) for name in names):
@@ -104,20 +105,20 @@ class Selection:
         self.files: dict[Library, NativeFile] = {}
         self.libraries: dict[Jar, list[Library]] = {}
         self.programs: dict[Jar, list[NativeFile]] = {}
-        self.stand_ins: dict[Jar, list[NativeFile]] = {}
+        self.stubs: dict[Jar, list[NativeFile]] = {}
         self.hidden_by: dict[Library, NativeFile] = {}  # where an earlier jar has another file at the same path
         self._by_resource: dict[str, list[Library]] = {}
         self._by_place: dict[str, Library] = {}
         self._by_name: dict[str, list[Library]] = {}
-        self._fold = load_system(platform.os).fold
+        self._fold = operating_system(platform.os).fold
         jars = [jar for jar in jars if jar.native_files]
         for jar, found in zip(jars, run_all(self._read_jar, jars), strict=True):
             self._add(jar, found)
         for jar, libraries in self.libraries.items():
             for library in libraries if jar.entry.role == Role.CLASS_PATH else ():
                 self._add_links_for(library, libraries)
-        served = [jar for jar, libraries in self.libraries.items() if libraries or jar in self.programs]
-        self.jar_families = {family_of(jar.name) for jar in served}
+        web_content = [jar for jar, libraries in self.libraries.items() if libraries or jar in self.programs]
+        self.jar_families = {family_of(jar.name) for jar in web_content}
         self.library_families = {family_of(library.name) for library in self.files}
 
     def _read_jar(self, jar: Jar) -> dict[Library, NativeFile]:
@@ -156,14 +157,14 @@ class Selection:
             self.programs.setdefault(jar, []).append(found[program])
         libraries = [library for library in meant if library not in programs]
         if any(found[library].header for library in libraries):
-            self.stand_ins[jar] = [found[library] for library in libraries if found[library].is_stand_in]
-            libraries = [library for library in libraries if not found[library].is_stand_in]
+            self.stubs[jar] = [found[library] for library in libraries if found[library].is_stub]
+            libraries = [library for library in libraries if not found[library].is_stub]
         self.libraries[jar] = libraries
         for library in libraries:
             self.files[library] = found[library]
             self._note_if_hidden(library)
             self._by_place[self._fold(str(library.path))] = library
-            for name in dict.fromkeys((library.name, base_name(library.own_name))):
+            for name in dict.fromkeys((library.name, base_name(library.soname))):
                 self._by_name.setdefault(self._fold(name), []).append(library)
 
     def _note_if_hidden(self, library: Library) -> None:
@@ -183,7 +184,7 @@ class Selection:
 
     def _add_links_for(self, library: Library, others: list[Library]) -> None:
         """Those that the jar's loader would make; see `linking_loaders` in jar-words.toml."""
-        needed = (base_name(need.name) for need in library.needs)
+        needed = (base_name(dependency.name) for dependency in library.dependencies)
         for name in (name for name in needed if "_" in name and not self.all_named(name)):
             stem, dot, ending = name.partition(".")
             plain = [other for other in self.all_named(stem.rpartition("_")[0] + dot + ending) if other in others]

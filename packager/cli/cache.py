@@ -1,0 +1,22 @@
+"""`packager cache`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from packager.commands.requests import Option
+from packager.errors import UsageError
+from packager.files import cache
+
+
+@dataclass(frozen=True)
+class Arguments:
+    action: Annotated[str, Option("default: show", "show|clear", is_positional=True)] = "show"
+
+
+def main(arguments: Arguments) -> int:
+    if arguments.action not in ("show", "clear"):
+        raise UsageError("The action of `packager cache` is show or clear.")
+    if arguments.action == "clear":
+        cache.clear()
+    print(cache.root(), *(f"  {part:10}{size / 1e6:9,.1f} MB" for part, size in cache.usage().items()), sep="\n")
+    return 0

@@ -1,0 +1,42 @@
+"""`loader`: generates the Java class that installs and loads a bundle."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
+
+from packager.bundle.loader import CLASS_NAME, checked_base_url, class_path_loader, downloading_loader, newest_bundles
+from packager.commands.requests import Dist, Option, as_function
+from packager.errors import UsageError
+from packager.files import disk
+from packager.files.names import is_plain_name
+from packager.formats.java_names import is_identifier
+from packager.recipes.products import product_called
+
+
+@dataclass(frozen=True)
+class LoaderRequest:
+    package: Annotated[str, Option("the Java package", "NAME")]
+    url: Annotated[
+        str | None, Option("where the bundles are published (default: load from jars on the class path)")
+    ] = None
+    _: KW_ONLY
+    dist: Dist = "dist"
+    product: Annotated[str | None, Option("its name; with --url, needed only if dist holds several", "NAME")] = None
+    version: Annotated[str | None, Option("default: the newest of each platform", "V")] = None
+    class_name: Annotated[str, Option(f"default: {CLASS_NAME}", "NAME")] = CLASS_NAME
+
+
+def run(request: LoaderRequest) -> str:
+    """Returns Java 8 source. With a `url`, the class downloads the bundles in `dist`, and otherwise it reads jars."""
+    for word in (*request.package.split("."), request.class_name):
+        if not is_identifier(word):
+            raise UsageError(f"{word!r} is not a Java name", "Give a package such as com.example.")
+    if request.url is not None:
+        base_url, dist = checked_base_url(request.url), disk.user_path(request.dist)
+        bundles = newest_bundles(dist, request.product, request.version)
+        return downloading_loader(request.package, request.class_name, base_url, bundles)
+    if not request.product or not is_plain_name(request.product) or request.version:
+        raise UsageError("Give --product, and no --version, to load from the class path; or --url, to download.")
+    return class_path_loader(request.package, request.class_name, product_called(request.product).name)
+
+
+generate_loader = as_function(LoaderRequest, run)

@@ -1,0 +1,81 @@
+"""`pin`: fills in the hashes that a recipe lacks, and leaves the rest of its text as it is."""
+
+from collections.abc import Iterator, MutableMapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from tomlkit.items import Table
+
+from packager.commands.requests import Option, PathText, as_function
+from packager.files import cache, disk
+from packager.recipes.keys import Source
+from packager.recipes.syntax import mistake
+from packager.recipes.toml_editing import load, save
+from packager.sources import download, registries
+
+DOWNLOAD_KEYS = ("pypi", "conda", "maven", "url")
+UNKNOWN_HASH = "0" * 64
+
+
+def _sources(value: Any, key: str = "") -> Iterator[tuple[str, MutableMapping[str, Any]]]:
+    """Each table that names a download, with its key. The product's `maven` table has a `url` of another kind."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _sources(item, f"{key}[{index}]")
+    elif isinstance(value, MutableMapping):
+        if key not in ("", "maven") and any(isinstance(value.get(name), str) for name in DOWNLOAD_KEYS):
+            yield key, value
+        for name, item in list(value.items()):
+            yield from _sources(item, f"{key}.{name}" if key else name)
+
+
+def _lacks_hash(table: MutableMapping[str, Any]) -> bool:
+    """People leave it out, leave it empty, or type zeros."""
+    return not str(table.get("sha256", "")).strip("0 ")
+
+
+def _hash_of(path: Path, key: str, table: MutableMapping[str, Any]) -> tuple[str, str]:
+    """The file's name, and its hash."""
+    names = {name: str(table[name]) for name in DOWNLOAD_KEYS if name in table}
+    try:
+        source = msgspec.convert(names | {"sha256": UNKNOWN_HASH}, Source)
+    except msgspec.ValidationError as error:
+        raise mistake(path, key, str(error).partition(" matching ")[0]) from None
+    return registries.file_name(source), download.cache_unpinned(source)
+
+
+def _set_hash(table: MutableMapping[str, Any], digest: str) -> None:
+    """Above any comment that follows the table, since that is about the next one."""
+    body = table.value.body if isinstance(table, Table) else []
+    following: list[Any] = []
+    while body and body[-1][0] is None:  # a comment or a blank line has no key
+        following.insert(0, body.pop())
+    table["sha256"] = digest
+    body += following
+
+
+@dataclass(frozen=True)
+class PinRequest:
+    recipe: Annotated[PathText, Option("your own recipe or product file", "FILE")]
+
+
+@cache.command()
+def run(request: PinRequest) -> dict[str, str]:
+    """Downloads each source that has no hash, and writes the hash into the file. Returns them, by file name."""
+    path = disk.user_path(request.recipe)
+    pinned = {}
+    with cache.locking_users_file(path):
+        document = load(path)
+        for key, table in list(_sources(document)):
+            if _lacks_hash(table):
+                name, digest = _hash_of(path, key, table)
+                _set_hash(table, digest)
+                pinned[name] = digest
+        if pinned:
+            save(document.as_string(), path, expected=document.unwrap())
+    return pinned
+
+
+pin_recipe = as_function(PinRequest, run)

@@ -1,1 +1,0 @@
-"""Reads the data in `platforms/`, and users' recipes."""

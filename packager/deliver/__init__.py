@@ -1,1 +1,0 @@
-"""Gets bundles to a bucket, to a cache and into a JVM."""

@@ -1,0 +1,254 @@
+"""The file system that an image's layers add up to, by layer.md of the OCI image specification.
+
+Each layer is decompressed once, and a file is copied out of it when it is first asked for. Links are followed in
+memory, so no name in an image can reach outside `top`.
+"""
+
+import copy
+import os
+import posixpath
+import stat
+import tarfile
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
+from errno import ENAMETOOLONG
+from pathlib import Path
+from typing import IO, NamedTuple
+from urllib.parse import quote
+
+from packager.errors import DamagedError
+from packager.files import disk
+from packager.files.archive_streams import Allowance, decompressed, explaining_damage, tar_entries
+from packager.files.tree import NOWHERE, Entry, FileTree, file_entry, link_entry
+from packager.support.parallel import run_all, stop_if_abandoned
+
+WHITEOUT, OPAQUE = ".wh.", ".wh..wh..opq"
+MAX_ENTRIES = 2_000_000
+FREE_ENTRIES = 50_000  # beyond these, each must take BYTES_PER_ENTRY of the archive, as any real file does
+BYTES_PER_ENTRY = 16
+ROOT_USER = 0
+
+OpenLayer = AbstractContextManager[IO[bytes]]
+
+
+class _File(NamedTuple):
+    tar: Path
+    header_at: int
+    size: int
+    mode: int
+
+
+@dataclass
+class _Folder:
+    mode: int = 0o755
+    user: int = ROOT_USER
+    group: int = ROOT_USER
+    entries: dict[str, "_Node"] = field(default_factory=dict)
+
+    def lets_write(self, user: int, group: int) -> bool:
+        needed = stat.S_IWUSR if user == self.user else stat.S_IWGRP if group == self.group else stat.S_IWOTH
+        return user == ROOT_USER or bool(self.mode & needed)
+
+
+class _HardLink(NamedTuple):
+    original: str
+
+
+_Node = _Folder | _File | str  # a text is a symbolic link's target
+_Change = tuple[str, _Node | _HardLink | None]  # None for a device or a pipe
+
+
+def _plain(name: str) -> str:
+    return posixpath.normpath(f"/{name}").lstrip("/")
+
+
+def _change_of(entry: tarfile.TarInfo, tar: Path) -> _Node | _HardLink | None:
+    if entry.isdir():
+        return _Folder(entry.mode, entry.uid, entry.gid)
+    if entry.issym():
+        return entry.linkname
+    if entry.islnk():
+        return _HardLink(_plain(entry.linkname))
+    return _File(tar, entry.offset, entry.size, entry.mode) if entry.isreg() else None
+
+
+@contextmanager
+def _unless_name_is_illegal() -> Iterator[None]:
+    try:
+        yield
+    except ValueError:
+        pass
+    except OSError as error:
+        if error.errno != ENAMETOOLONG:
+            raise
+
+
+class Layers(FileTree):
+    def __init__(self, scratch: Path, label: str, archive_size: int) -> None:
+        limits = Allowance(label, archive_size, min(MAX_ENTRIES, FREE_ENTRIES + archive_size // BYTES_PER_ENTRY))
+        self.top = scratch.resolve() / "root"
+        self.top.mkdir(parents=True)
+        self._scratch, self._limits = scratch, limits
+        self._copies = copy.copy(limits)
+        self._root, self._is_complete = _Folder(), False
+
+    # Adding layers
+
+    def _changes_in(self, tar: Path) -> list[_Change]:
+        changes = []
+        with tar.open("rb") as file:
+            for entry, archive in tar_entries(file):
+                stop_if_abandoned()
+                self._limits.spend(entries=1, size=entry.size if entry.issparse() else 0)
+                changes.append((_plain(entry.name), _change_of(entry, tar)))
+                archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
+        return changes
+
+    def _read(self, layer: Path | OpenLayer) -> list[_Change]:
+        with explaining_damage(self._limits.label), layer.open("rb") if isinstance(layer, Path) else layer as file:
+            stream = decompressed(file)
+            if stream is file and isinstance(layer, Path):
+                return self._changes_in(layer)
+            tar = self._scratch / f"{os.urandom(6).hex()}.tar"
+            with tar.open("wb") as target:
+                for data in disk.chunks(stream):
+                    self._limits.spend(size=target.write(data))
+            return self._changes_in(tar)
+
+    def _node(self, path: str) -> _Node | None:
+        node: _Node | None = self._root
+        for step in filter(None, path.split("/")):
+            node = node.entries.get(step) if isinstance(node, _Folder) else None
+        return node
+
+    def _made_folder(self, path: str) -> _Folder:
+        folder = self._root
+        for step in filter(None, self.resolve(path).split("/")):
+            inner = folder.entries.get(step)
+            if not isinstance(inner, _Folder):
+                inner = folder.entries[step] = _Folder()
+            folder = inner
+        return folder
+
+    def _put(self, path: str, change: _Node | _HardLink | None) -> None:
+        """A folder over a folder keeps its files. Any other entry replaces what was there."""
+        folder, name = posixpath.split(path)
+        entries = self._made_folder(folder).entries
+        if isinstance(change, _HardLink):
+            its_folder, its_name = posixpath.split(change.original)
+            original = self._node(posixpath.join(self.resolve(its_folder), its_name))
+            change = None if isinstance(original, _Folder) else original
+        if isinstance(change, _Folder):
+            lower = entries.get(name)
+            change.entries = lower.entries if isinstance(lower, _Folder) else {}
+        if change is None:
+            entries.pop(name, None)
+        else:
+            entries[name] = change
+
+    def _white_out(self, path: str) -> None:
+        folder, name = self._node(self.resolve(posixpath.dirname(path))), posixpath.basename(path)
+        if isinstance(folder, _Folder) and name == OPAQUE:
+            folder.entries.clear()
+        elif isinstance(folder, _Folder):
+            folder.entries.pop(name.removeprefix(WHITEOUT), None)
+
+    def _apply(self, changes: list[_Change]) -> None:
+        """A whiteout hides only what lower layers hold. It must not pass through a link that its layer replaces."""
+        whiteouts = {path for path, _ in changes if posixpath.basename(path).startswith(WHITEOUT)}
+        additions = [(path, change) for path, change in changes if path and path not in whiteouts]
+        for path, change in additions:
+            if whiteouts and isinstance(change, _Folder):
+                self._put(path, change)
+        for path in whiteouts:
+            self._white_out(path)
+        for path, change in additions:
+            self._put(path, change)
+
+    def add(self, layers: Sequence[Path | OpenLayer]) -> None:
+        """The lowest comes first."""
+        for changes in run_all(self._read, layers):
+            self._apply(changes)
+
+    # Reading
+
+    def entry(self, path: str) -> Entry | None:
+        match self._node(path):
+            case _File(size=size, mode=mode):
+                return file_entry(size, mode)
+            case str(target):
+                return link_entry(target)
+            case _Folder(mode=mode):
+                return Entry(stat.S_IFDIR | mode)
+        return None
+
+    def names_in(self, folder: str) -> list[str]:
+        node = self._node(folder)
+        return sorted(node.entries) if isinstance(node, _Folder) else []
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        node = self._node(self.resolve(path))
+        if not isinstance(node, _File):
+            raise DamagedError(f"lacks {path}, which it lists", "Save the image again.", file=self._limits.label)
+        with explaining_damage(self._limits.label), node.tar.open("rb") as file:
+            file.seek(node.header_at)
+            with tarfile.open(fileobj=file, mode="r:") as archive:
+                entry = archive.next()
+                content = archive.extractfile(entry) if entry else None
+                assert content
+                yield content
+
+    def _place_of(self, path: str) -> Path:
+        return self.top / (quote(path) if os.name == "nt" else path)  # there, a colon or a backslash could lead out
+
+    def unpacked(self, path: str) -> Path | None:
+        node, place = self._node(self.resolve(path)), self._place_of(path)
+        if not isinstance(node, _File):
+            return None
+        with _unless_name_is_illegal():
+            if not self._is_complete and not place.exists():
+                place.parent.mkdir(parents=True, exist_ok=True)
+                with place.open("wb") as target, self.open(path) as content:
+                    for data in disk.chunks(content):  # many links may lead to one large file
+                        self._copies.spend(size=target.write(data))
+                place.chmod(0o755 if node.mode & stat.S_IXUSR else 0o644)
+            return place
+        return None
+
+    # As a root
+
+    def _all(self) -> Iterator[tuple[str, _Node]]:
+        """Each folder comes before what it holds."""
+        pending: list[tuple[str, _Node]] = [("", self._root)]
+        while pending:
+            path, node = pending.pop()
+            yield path, node
+            if isinstance(node, _Folder):
+                pending += ((posixpath.join(path, name), inner) for name, inner in node.entries.items())
+
+    def make_folder(self, path: str) -> None:
+        if not self._node(self.resolve(path)):
+            self._made_folder(path)
+
+    def complete(self) -> None:
+        """Each link is written as the relative path to its end, so it stays inside on this machine too."""
+        for path, node in () if self._is_complete else self._all():
+            with _unless_name_is_illegal(), suppress(FileExistsError):  # a copy stands in for a link to a file
+                if isinstance(node, _Folder):
+                    self._place_of(path).mkdir()
+                elif isinstance(node, _File):
+                    self.unpacked(path)
+                elif (end := self.resolve(path)) != NOWHERE:
+                    self._place_of(path).symlink_to(posixpath.relpath(f"/{end}", f"/{posixpath.dirname(path)}"))
+        self._is_complete = True
+
+    def writable_folders(self, user: int, group: int) -> list[str]:
+        """Returns the topmost folders that such a user may write to."""
+        found: list[str] = []
+        for path, node in self._all():
+            is_below_one = any(not folder or path.startswith(f"{folder}/") for folder in found[-1:])
+            if isinstance(node, _Folder) and node.lets_write(user, group) and not is_below_one:
+                found.append(path)
+        return found

@@ -1,0 +1,32 @@
+"""Reads `@file`, which holds a `java` command's arguments, or only a class path."""
+
+from packager.binary import is_library_name
+from packager.errors import PackagerError
+from packager.files import disk
+from packager.files.resources import read_text
+from packager.inputs.class_paths import entries_of
+from packager.inputs.kinds import Context, Input, Location
+from packager.jvm import java_command
+from packager.jvm.application import Application
+from packager.jvm.jar import ClassPathEntry, Role
+
+
+def read(location: Location, context: Context) -> Input | None:
+    path = disk.user_path(location.text.removeprefix("@"))
+    if not location.text.startswith("@") or location.is_file or not path.is_file():
+        return None
+    words = list(java_command.words_of(read_text(path)))
+    is_class_path_alone = len(words) == 1 and not words[0].startswith("-")
+    command = java_command.parse(["-cp", *words] if is_class_path_alone else words)
+    entries = entries_of(command.jar or command.class_path)
+    for entry in entries_of(command.module_path):
+        inside = context.read(Location(entry.label, entry.path, entry.label), context) if entry.path.is_dir() else None
+        entries += inside.entries if isinstance(inside, Application) else [entry]
+    if not entries:
+        raise PackagerError("names no class path", "Give it -cp, -jar or --module-path.", file=location.label)
+    for folder in entries_of(command.properties.get("java.library.path", "")):
+        if libraries := tuple(sorted(each.name for each in folder.path.glob("*") if is_library_name(each.name))):
+            entries.append(ClassPathEntry(folder.path, folder.label, role=Role.LOOSE_LIBRARIES, only=libraries))
+    return Application(
+        location.label, context.scratch, entries, main_class=command.main_class, settings=command.properties
+    )

@@ -1,0 +1,69 @@
+"""Reads jars that list their own libraries: a client's native jars, and those that `bundle --jar` writes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from packager.djl.native_jars import EngineJar, read_engine_jar
+from packager.files import cache, disk
+from packager.files.archives import Archive, Zip
+from packager.files.names import is_plain_name
+from packager.files.resources import read_text
+from packager.findings import Finding
+from packager.formats import jar, manifest
+from packager.formats.release_directory import PackedFile
+from packager.inputs.bundle import Bundle
+from packager.inputs.bundle_folders import bundle_in
+from packager.inputs.class_paths import has_java, names_in_zip
+from packager.inputs.kinds import Bundles, Context, Input, Location
+from packager.jvm.jar import MAX_JAR_ENTRIES, ClassPathEntry
+from packager.rules import Code
+
+
+def _unpack(archive: Archive, listing: str, inner_folder: str, names: list[str], folder: Path) -> Iterator[Finding]:
+    """As the jar's loader does: the files that it lists, and no others."""
+    members = set(archive.paths)
+    for name in filter(None, dict.fromkeys(names)):
+        member = f"{inner_folder}/{name}"
+        if not is_plain_name(name) or member not in members:
+            yield Finding(Code.MISSING_FILE, name, f"is listed in {listing} but absent", "Rebuild the jar.")
+        elif name.endswith(".gz"):
+            with archive.file(member).open("rb") as packed, (folder / name.removesuffix(".gz")).open("wb") as file:
+                PackedFile(name, name).expand(disk.chunks(packed), name, file.write)
+        elif not (folder / name).exists():
+            disk.link_or_copy(archive.file(member), folder / name)
+
+
+def _unpacked(archive: Archive, listing: str, inner_folder: str, names: list[str], label: str, folder: Path) -> Bundle:
+    absent = list(_unpack(archive, listing, inner_folder, names, folder))
+    bundle = bundle_in(folder, label, temporary=True)
+    others = [finding for finding in bundle.findings if finding.file not in (each.file for each in absent)]
+    return replace(bundle, findings=(*absent, *others), is_in_an_application=True)
+
+
+def _bundles(location: Location, engine: EngineJar | None, listings: list[str]) -> Iterator[Bundle]:
+    for listing in [engine.listing] if engine else listings:
+        with cache.scratch() as members, cache.scratch() as folder:
+            archive = Archive(location.path, members, lambda _: True)
+            if engine:
+                bundle = _unpacked(archive, listing, engine.folder, engine.libraries, location.label, folder)
+                version = bundle.version or engine.version
+                yield replace(bundle, platform=engine.platform, version=version, product=engine.product)
+            else:
+                inner_folder, names = jar.parse_listing(read_text(archive.file(listing)))
+                yield _unpacked(archive, listing, inner_folder, [*names, manifest.NAME], location.label, folder)
+
+
+def read(location: Location, context: Context) -> Input | None:
+    """A jar that has classes too, or nothing for any platform that was asked about, is an ordinary jar."""
+    names, is_forced = names_in_zip(location), context.options.as_bundles
+    if not names or (has_java(names) and not is_forced):
+        return None
+    engine = read_engine_jar(Zip(location.path, location.label, MAX_JAR_ENTRIES), location.label)
+    ours = list(filter(jar.LISTING.fullmatch, names))
+    endings = tuple(f"-{platform.os_and_arch}.txt" for platform in context.platforms)
+    listings = [name for name in ours if name.endswith(endings)] or (ours if is_forced or not endings else [])
+    if not engine and not listings:
+        return None
+    entry = ClassPathEntry(location.path, location.label, is_checked=False)
+    return Bundles(location.label, _bundles(location, engine, listings), [entry])

@@ -1,0 +1,189 @@
+"""A class path as a JVM puts it together: in order, with what its jars hold and lead to."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from packager.errors import DamagedError, MissingError, PackagerError
+from packager.files.archive_streams import Allowance
+from packager.files.archives import Zip
+from packager.files.folders import Folder
+from packager.files.resources import refuse_web_page
+from packager.files.tree import FileTree
+from packager.jvm.classes import JavaClass
+from packager.jvm.jar import JAR_SUFFIXES, MAX_JAR_ENTRIES, MAX_NESTING, ClassPathEntry, Jar, Role
+from packager.jvm.jar_words import jar_words
+from packager.jvm.linked_modules import LinkedModules
+from packager.linker import base_name
+
+JMOD_MAGIC = b"JM\1\0"
+WEB_CLASS_FOLDERS = ("BOOT-INF/classes/", "WEB-INF/classes/")
+# Where the class path is a whole container image, these folders hold none of it.
+SYSTEM_FOLDERS = ("bin", "dev", "etc", "lib", "lib64", "opt", "proc", "run", "sbin", "sys", "usr", "var")
+NO_LIMIT = 1 << 40  # the size that a folder is taken to have
+
+
+def _contents_of(entry: ClassPathEntry, path: Path) -> tuple[FileTree, tuple[str, ...]]:
+    """Returns an entry's files, and the folders among them that hold classes."""
+    if path.is_dir():
+        return Folder(path, entry.only), WEB_CLASS_FOLDERS
+    if not path.is_file():
+        cause = "is not a regular file" if os.path.lexists(path) else "does not exist"
+        raise MissingError(cause, "Build it first, or correct the class path.", file=entry.label)
+    if entry.role == Role.RUNTIME_MODULES:
+        modules = LinkedModules(path, entry.label, jar_words().jdk_modules)
+        return modules, modules.class_folders
+    with path.open("rb") as file:
+        start = file.read(100)
+    refuse_web_page(start, entry.label)
+    return Zip(path, entry.label, MAX_JAR_ENTRIES), ("classes/",) if start.startswith(JMOD_MAGIC) else WEB_CLASS_FOLDERS
+
+
+def entry_in_image(files: FileTree, path: str, label: str) -> ClassPathEntry | None:
+    """Unpacks the jar or the folder at a path of a container image. Returns None if nothing is there."""
+    real = files.resolve(path)
+    if not files.has_folder(real):
+        return ClassPathEntry(file, label, image=files) if (file := files.unpacked(real)) else None
+    paths = filter(files.unpacked, files.walk(real, () if real else SYSTEM_FOLDERS))
+    members = tuple(posixpath.relpath(each, real or ".") for each in paths)
+    return ClassPathEntry(files.top / real, label, only=members, image=files) if members else None
+
+
+def _folder_in_image(entry: ClassPathEntry, files: FileTree) -> str:
+    return f"/{entry.path.parent.relative_to(files.top).as_posix()}"
+
+
+def _neighbour(entry: ClassPathEntry, path: str) -> ClassPathEntry | None:
+    """Finds what lies at a path that is absolute, or relative to a jar's folder."""
+    archive, separator, inside = entry.label.rpartition("!")
+    label = archive + separator + os.path.normpath(Path(inside).parent / path)
+    if entry.image:
+        found = entry_in_image(entry.image, posixpath.join(_folder_in_image(entry, entry.image), path), label)
+    else:
+        place = entry.path.resolve().parent / path
+        found = ClassPathEntry(place, label) if os.path.exists(place) else None  # noqa: PTH110 - never raises
+    return entry._replace(path=found.path, only=found.only, label=label, coordinates=None) if found else None
+
+
+def _led_to(jar: Jar) -> Iterator[str]:
+    """The paths, relative to its folder or absolute, of its Class-Path and of what its launcher adds."""
+    for url in map(urlsplit, jar.manifest.get("class-path", "").replace("[", "%5B").replace("]", "%5D").split()):
+        if url.scheme in ("", "file"):
+            yield url2pathname(url.path)
+    for pattern in jar_words().launchers.get(jar.manifest.get("main-class", ""), ()):
+        if image := jar.entry.image:
+            yield from image.matching(pattern, _folder_in_image(jar.entry, image))
+        else:
+            folder = jar.entry.path.parent
+            yield from (str(path.relative_to(folder)) for path in sorted(folder.glob(pattern)))
+
+
+class ClassPath:
+    def __init__(self, scratch: Path, replaced: Mapping[Path, Path]) -> None:
+        """`replaced` gives, for the real path of a jar, another file to read in its place."""
+        self.scratch, self._replaced = scratch, replaced
+        self._seen: set[tuple[str, Role]] = set()
+        self.jars: list[Jar] = []
+        self.unreadable: dict[str, PackagerError] = {}  # by origin
+        self.absent: dict[Jar, list[str]] = {}  # what a jar's Class-Path names in vain. Java passes over that
+        self.referenced: list[Path] = []  # where the jars' manifests and launchers have led, or might have
+
+    @property
+    def checked_jars(self) -> list[Jar]:
+        return [jar for jar in self.jars if jar.entry.is_checked]
+
+    def require_readable(self) -> None:
+        for error in self.unreadable.values():
+            raise error
+
+    def add(self, first: ClassPathEntry) -> None:
+        pending = [first]
+        while pending:
+            entry = pending.pop()
+            if (place := (os.path.realpath(entry.path), entry.role)) in self._seen:
+                continue
+            self._seen.add(place)
+            try:
+                size = entry.path.stat().st_size if entry.path.is_file() else NO_LIMIT
+                jar = self._add(entry, Allowance(entry.label, size, MAX_JAR_ENTRIES), None, depth=0)
+                pending += reversed(list(self._next_entries(jar)))
+            except PackagerError as error:
+                self.unreadable[entry.label] = error
+            except PermissionError as error:
+                self.unreadable[entry.label] = PackagerError(str(error), "Let this user read it.")
+
+    def _next_entries(self, jar: Jar) -> Iterator[ClassPathEntry]:
+        entry = jar.entry
+        if jar.manifest.get("main-class", "") in jar_words().launchers:
+            self.referenced.append(entry.path.parent)
+        for named in _led_to(jar) if entry.path.is_file() else ():
+            self.referenced.append(entry.path.resolve().parent / named)
+            if found := _neighbour(entry, named):
+                yield found
+            else:
+                self.absent.setdefault(jar, []).append(named)
+
+    def _add(self, entry: ClassPathEntry, allowance: Allowance, outer: Jar | None, depth: int) -> Jar:
+        if depth > MAX_NESTING:
+            raise PackagerError(
+                f"is nested more than {MAX_NESTING} deep, which is the limit", "Unpack it.", file=entry.label
+            )
+        path = self._replaced.get(entry.path.resolve(), entry.path) if self._replaced else entry.path
+        jar = Jar(entry, *_contents_of(entry, path), self.scratch / str(len(self.jars)), allowance, outer)
+        jar.scan()
+        self.jars.append(jar)
+        for member in jar.inner_archives:
+            label = f"{entry.label}!/{member}"
+            try:
+                inner = ClassPathEntry(jar.unpack(member), label, entry.is_checked, target=entry.target)
+                jar.inner_jars[member] = self._add(inner, allowance, jar, depth + 1)
+            except DamagedError as error:
+                if member.lower().endswith(JAR_SUFFIXES):  # any other is data, which may be damaged on purpose
+                    self.unreadable[label] = error
+        return jar
+
+    @cached_property
+    def resources(self) -> set[str]:
+        """The names of the native files."""
+        return {file.resource for jar in self.jars for file in jar.native_files}
+
+    @cached_property
+    def named_resources(self) -> set[str]:
+        """The names under which some class may ask for a library."""
+        classes = (each for jar in self.jars for versions in jar.classes.values() for each in versions)
+        return {place for each in classes for path in each.resources for place in each.places_of(path)}
+
+    def native_paths(self) -> Iterator[str]:
+        """Yields every jar, every native file in one, and every library that a class asks for."""
+        for jar in self.checked_jars:
+            yield jar.origin
+            yield from (f"{jar.origin}!/{file.path_in_jar}" for file in jar.native_files)
+        yield from self.named_resources
+
+    def jar_with_class(self, name: str, near: Jar | None = None) -> Jar | None:
+        """The first, which is the one that a JVM takes it from. Those that share the class path of `near` go first."""
+        having = [jar for jar in self.jars if name in jar.class_names]
+        return min(having, key=lambda jar: near is not None and not jar.shares_class_path(near), default=None)
+
+    def classes_of(self, jar: Jar) -> list[JavaClass]:
+        """Those that tell of native code and that no earlier jar hides, each as the latest Java gets it."""
+        return [versions[0] for name, versions in jar.classes.items() if self.jar_with_class(name, jar) is jar]
+
+    @cached_property
+    def _by_simple_name(self) -> dict[str, list[tuple[Jar, JavaClass]]]:
+        index: dict[str, list[tuple[Jar, JavaClass]]] = {}
+        for jar in self.jars:
+            for name, versions in jar.classes.items():
+                index.setdefault(base_name(name), []).append((jar, versions[0]))
+        return index
+
+    def namesakes_of(self, name: str) -> list[tuple[Jar, JavaClass]]:
+        """The classes of that name in other packages."""
+        return [(jar, other) for jar, other in self._by_simple_name.get(base_name(name), ()) if other.name != name]
+
+    def paths(self) -> list[Path]:
+        return [path for jar in self.jars for path in jar.class_path()]

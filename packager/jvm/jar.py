@@ -1,0 +1,247 @@
+"""The jars and class folders of an application: their classes, their native files, and the jars inside them."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from packager.binary import is_library_name
+from packager.binary.headers import HEAD_SIZE, Header, identify, is_stub
+from packager.errors import PackagerError
+from packager.files import cache, disk
+from packager.files.archive_streams import LEAVES_FOLDER, ZIP_ENTRY_MAGIC, Allowance, explaining_damage
+from packager.files.names import matches
+from packager.files.resources import MAX_TEXT
+from packager.files.tree import FileTree
+from packager.jvm.classes import JavaClass, read_class
+from packager.jvm.jar_words import jar_words
+from packager.linker import base_name
+
+MAX_NESTING = 4
+MAX_JAR_ENTRIES = 1_000_000  # of one archive, with all that is nested in it
+MAX_CLASS_FILE = 16 << 20
+JAR_SUFFIXES = (".jar", ".war", ".ear", ".jmod", ".rar")
+JAR_MANIFEST = "META-INF/MANIFEST.MF"
+VERSIONS = "META-INF/versions/"
+_FOR_RELEASE = re.compile(rf"{VERSIONS}([0-9]{{1,4}})/(.*)", re.DOTALL)
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def is_in_a_web_folder(path: str) -> bool:
+    return matches(path, jar_words().web_folders)
+
+
+class Role(Enum):
+    CLASS_PATH = auto()
+    LOOSE_LIBRARIES = auto()  # they lie beside the jars, and the dynamic linker alone must find what they need
+    RUNTIME_LIBRARIES = auto()  # they lie in a jlink image, where the JVM finds them as it finds its own
+    RUNTIME_MODULES = auto()
+
+
+class ClassPathEntry(NamedTuple):
+    """A jar or a folder that the user named, or that such a one leads to."""
+
+    path: Path
+    label: str
+    is_checked: bool = True  # otherwise it only supplies classes and libraries to the others
+    role: Role = Role.CLASS_PATH
+    only: tuple[str, ...] | None = None  # of a folder, the files that count
+    target: str = ""  # the label of the argument that led to it. Only entries of one target have an order
+    image: FileTree | None = None  # set if it lies in a container image, where its neighbours lie too
+    coordinates: str | None = None  # if a build has told them
+    brought_in_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class NativeFile:
+    jar: "Jar"
+    member: str
+    header: Header | None  # None if only its name is that of a library
+    is_gzipped: bool = False
+    is_stub: bool = False
+
+    @property
+    def path_in_jar(self) -> str:
+        return self.member.removesuffix(".gz") if self.is_gzipped else self.member
+
+    @property
+    def resource(self) -> str:
+        """The name under which a class asks for it."""
+        return self.jar.resource_of(self.path_in_jar)[0]
+
+    @property
+    def name(self) -> str:
+        return base_name(self.path_in_jar)
+
+
+class Jar:
+    """Or a folder, a jmod or a jlink image's modules."""
+
+    def __init__(
+        self,
+        entry: ClassPathEntry,
+        contents: FileTree,
+        class_folders: tuple[str, ...],
+        scratch: Path,
+        allowance: Allowance,
+        outer: "Jar | None",
+    ) -> None:
+        self.entry, self.origin, self.scratch, self.allowance = entry, entry.label, scratch, allowance
+        self.outermost: Jar | None = (outer.outermost or outer) if outer else None  # None unless it is nested
+        self.files = contents
+        # The folders in it that count as roots of the class path, and that a JVM does not look into by itself.
+        self._class_folders = class_folders
+        self.class_names: set[str] = set()  # with slashes
+        self.classes: dict[str, list[JavaClass]] = {}  # those that tell of native code, for the latest Java first
+        self.native_files: list[NativeFile] = []
+        self.inner_archives: list[str] = []
+        self.inner_jars: dict[str, Jar] = {}  # those of them that could be read
+
+    @property
+    def name(self) -> str:
+        return base_name(self.origin.rstrip("/"))
+
+    @cached_property
+    def manifest(self) -> dict[str, str]:
+        """Its main section, by names in lower case."""
+        text = b"".join(self.files.starts([JAR_MANIFEST] if self.files.has_file(JAR_MANIFEST) else [], MAX_TEXT))
+        main_section = re.split(rb"\r?\n\r?\n", re.sub(rb"\r?\n ", b"", text))[0].decode(errors="replace")
+        return {name.lower(): value for name, value in re.findall(r"^([\w-]+): (.*?)\s*$", main_section, re.MULTILINE)}
+
+    @cached_property
+    def maven_artifacts(self) -> set[tuple[str, str]]:
+        """The group and the name of each that went into it."""
+        found = (re.match("META-INF/maven/([^/]+)/([^/]+)/pom", name) for name in self.files.paths)
+        return {(match[1], match[2]) for match in found if match}
+
+    @property
+    def members(self) -> Sequence[str]:
+        return self.files.paths
+
+    def classes_holding(self, text: str) -> list[str]:
+        members = [member for member in self.members if member.endswith(".class")]
+        contents = zip(members, self.files.starts(members, MAX_CLASS_FILE), strict=True)
+        return [
+            self.resource_of(member)[0].removesuffix(".class") for member, data in contents if text.encode() in data
+        ]
+
+    def class_holds(self, name: str, text: str) -> bool:
+        members = [member for member in self.files.paths if member.endswith(f"{name.replace('.', '/')}.class")]
+        return any(text.encode() in data for data in self.files.starts(members, MAX_CLASS_FILE))
+
+    def is_in_class_folder(self, class_name: str) -> bool:
+        """As a build leaves a project's own classes, and as a war or a Spring Boot jar holds them."""
+        in_folders = (f"{folder}{class_name}.class" for folder in self._class_folders)
+        return self.entry.path.is_dir() or any(map(self.files.has_file, in_folders))
+
+    def is_web_content(self, member: str) -> bool:
+        """Whether a web server hands the file out. It is then for the client's machine, not for this application."""
+        is_a_war = self.name.lower().endswith(".war") or self.files.has_file("WEB-INF/web.xml")
+        is_page_content = is_a_war and not member.startswith(("WEB-INF/", "META-INF/"))
+        return is_page_content or is_in_a_web_folder(self.resource_of(member)[0])
+
+    def shares_class_path(self, other: "Jar") -> bool:
+        """Two Spring Boot jars or wars each have their own."""
+        return self.outermost is other.outermost or self is other.outermost or other is self.outermost
+
+    def resource_of(self, member: str) -> tuple[str, int]:
+        """Its name on the class path, and the first Java that takes it, or 0."""
+        if member.startswith(self._class_folders):
+            folder = next(each for each in self._class_folders if member.startswith(each))
+            member = member.removeprefix(folder)
+        if (match := _FOR_RELEASE.match(member)) and self.manifest.get("multi-release", "").lower() == "true":
+            return match[2], int(match[1])
+        return member, 0
+
+    def _note_content(self, member: str, head: bytes) -> None:
+        is_gzipped = head.startswith(_GZIP_MAGIC)
+        if is_gzipped:
+            with suppress(zlib.error):
+                head = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16).decompress(head, HEAD_SIZE)
+        header = identify(head)
+        if header or is_library_name(member.removesuffix(".gz")):
+            if not matches(member, jar_words().not_for_loading):
+                self.native_files.append(NativeFile(self, member, header, is_gzipped, is_stub(head)))
+        elif member.lower().endswith(JAR_SUFFIXES[:-1]) or (head.startswith(ZIP_ENTRY_MAGIC) and not is_gzipped):
+            self.inner_archives.append(member)
+
+    def _scan_classes(self, members: list[str]) -> None:
+        latest: dict[str, int] = {}
+        for member, data in zip(members, self.files.starts(members, MAX_CLASS_FILE + 1), strict=True):
+            if len(data) > MAX_CLASS_FILE:
+                cause = f"has the class {member}, which is above the limit of {MAX_CLASS_FILE >> 20} MiB"
+                raise PackagerError(cause, "Split that class, or leave the jar out.", file=self.origin)
+            self.allowance.spend(size=len(data))
+            name, release = self.resource_of(member.removesuffix(".class"))
+            if not name.startswith(VERSIONS):
+                self.class_names.add(name)
+                if release:
+                    latest[name] = max(release, latest.get(name, 0))
+                if found := read_class(name, release, data, is_beside_libraries=bool(self.native_files)):
+                    self.classes.setdefault(name, []).append(found)
+        for name, versions in self.classes.items():
+            if latest.get(name, 0) not in (each.release for each in versions):
+                versions.append(JavaClass(name, latest[name]))
+            versions.sort(key=lambda each: -each.release)
+
+    def _recall_or_scan_classes(self, members: list[str]) -> None:
+        """Every build asks about the same dependencies, and reading their classes is most of the work."""
+        key = ("classes", disk.stamp(self.entry.path))
+        if remembered := cache.recall(key, tuple[set[str], dict[str, list[JavaClass]]]):
+            self.class_names, self.classes = remembered
+        else:
+            self._scan_classes(members)
+            cache.remember(key, (self.class_names, self.classes))
+
+    def scan(self) -> None:
+        members = self.files.paths
+        self.allowance.spend(entries=len(members))
+        others = [member for member in members if not member.endswith(".class")]
+        for member, head in zip(others, self.files.starts(others, HEAD_SIZE), strict=True):
+            self._note_content(member, head)
+        classes = [member for member in members if member.endswith(".class")]
+        if self.entry.coordinates and self.entry.path.is_file():
+            self._recall_or_scan_classes(classes)
+        else:
+            self._scan_classes(classes)
+
+    def place_of(self, member: str, *, gunzip: bool = False) -> Path:
+        """Under its path in the jar, since a library may look for another beside itself, or at its own name."""
+        relative = (member.removesuffix(".gz") if gunzip else member).replace("\\", "/")
+        if LEAVES_FOLDER.search(relative) or ".." in relative.split("/"):
+            raise PackagerError(
+                f"has the entry {member!r}, which leaves its folder", "Do not use it.", file=self.origin
+            )
+        return self.scratch / relative
+
+    def unpack(self, member: str, *, gunzip: bool = False) -> Path:
+        if self.entry.role in (Role.LOOSE_LIBRARIES, Role.RUNTIME_LIBRARIES) and not gunzip:
+            return self.entry.path.resolve() / member  # it is loaded where it lies
+        target = self.place_of(member, gunzip=gunzip)
+        if not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with (
+                explaining_damage(self.origin),
+                self.files.open(member) as stream,
+                disk.replacing(target, "part") as part,
+                part.open("wb") as file,
+            ):
+                content = cast("IO[bytes]", gzip.GzipFile(fileobj=stream)) if gunzip else stream
+                for data in disk.chunks(content):
+                    self.allowance.spend(size=file.write(data))
+        return target
+
+    def class_path(self) -> list[Path]:
+        """A JVM does not look into the class folders of a war, a Spring Boot jar or a jmod, so they are unpacked."""
+        folders = self._class_folders
+        for member in self.files.paths:
+            if member.startswith(folders):
+                self.unpack(member)
+        itself = [self.entry.path] if self.entry.role == Role.CLASS_PATH else []
+        return [*itself, *(self.scratch / folder for folder in folders if (self.scratch / folder).is_dir())]

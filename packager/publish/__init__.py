@@ -1,0 +1,1 @@
+"""Uploads release directories to a store, lists them, and downloads bundles from them."""

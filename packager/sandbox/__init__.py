@@ -1,0 +1,1 @@
+"""Runs load tests in a confined child process: natively, under Wine or under qemu."""

@@ -1,0 +1,27 @@
+"""A deployment is a system with a CPU."""
+
+from typing import NamedTuple
+
+from packager.systems.distributions import Distribution, clean_system
+from packager.systems.platforms import Platform
+
+
+class Deployment(NamedTuple):
+    platform: Platform
+    distribution: Distribution
+    is_cpu_open: bool = False  # nobody named a CPU, so a bundle is judged on its own
+    is_hardened: bool = False  # its root is read-only, its /tmp is noexec, and its user has no home
+
+    @property
+    def is_named(self) -> bool:
+        return self.distribution.name is not None
+
+    def taking(self, platform: Platform) -> "Deployment | None":
+        """The same system with a bundle's CPU and flavor, if it can run that bundle."""
+        if self.distribution.suits(platform) and (self.is_cpu_open or platform.arch == self.platform.arch):
+            return self._replace(platform=platform._replace(libc=self.distribution.libc), is_cpu_open=False)
+        return None
+
+
+def clean(platform: Platform) -> Deployment:
+    return Deployment(platform, clean_system(platform))

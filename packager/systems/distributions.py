@@ -1,0 +1,173 @@
+"""The system that libraries will run on: a clean one, or one that `platforms/systems/distributions.toml` names."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from packager.files.names import matches
+from packager.files.resources import Table, load_data
+from packager.systems.cpus import Cpu
+from packager.systems.kinds import Libc, Os
+from packager.systems.operating_systems import Symbols, gcompat_symbols, linux_symbols, musl_symbols, operating_system
+from packager.systems.platforms import Platform
+
+USUAL_PAGE_SIZE = 4096
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Distribution:
+    """The keys are explained in the data file."""
+
+    title: str
+    name: str | None = None  # None for the clean system
+    os: Os = Os.LINUX
+    arch: str | None = None  # set if it is for one CPU only
+    libc: Libc = Libc.GLIBC
+    versions: dict[str, str] = field(default_factory=dict)
+    lacks: tuple[str, ...] = ()
+    has: tuple[str, ...] = ()
+    fonts: bool | None = None
+    lacks_symbols: tuple[str, ...] = ()
+    installer: str = ""
+    arm_page_size: int = USUAL_PAGE_SIZE
+    preloaded: tuple[str, ...] = ()  # the libraries that every process has in scope
+
+    def runs_on(self, cpu: Cpu) -> bool:
+        return self.arch == cpu.name if self.arch else cpu.runs(self.os, self.name)
+
+    def for_cpu(self, cpu: Cpu) -> Self:
+        return replace(self, lacks=(*self.lacks, *cpu.lacks)) if cpu.lacks and not self.arch else self
+
+    def suits(self, platform: Platform) -> bool:
+        """musl loads many builds for glibc, and glibc none for musl."""
+        return self.os == platform.os and self.runs_on(platform.cpu) and platform.libc in (self.libc, Libc.GLIBC)
+
+    def page_size(self, platform: Platform) -> int:
+        return self.arm_page_size if platform.cpu.has_large_pages else USUAL_PAGE_SIZE
+
+    def provides(self, name: str) -> bool:
+        """Whether it has a library, and that one's symbols are known."""
+        system = operating_system(self.os)
+        if self.libc == Libc.MUSL:
+            is_known = name in system.libraries or matches(name, (*system.gcompat_names, *system.gcompat_stubs))
+            return is_musl(name) or name in system.musl_others or (is_known and self.has_added(name))
+        return system.provides(name) and (name not in self.lacks or self.has_added(name))
+
+    def has_added(self, name: str) -> bool:
+        """Whether an image's maker or --installed has added a library."""
+        return matches(name, self.has)
+
+    def with_packages(self, names: Collection[str]) -> Self:
+        """Those of other installers are passed over."""
+        data = _data()
+        names = {*names, *(other for name in names for other in data.brings.get(name, ()))}
+        added = (library for library, packages in data.packages.items() if packages.get(self.installer) in names)
+        has_fonts = self.installer in data.font_packages and names >= set(data.font_packages[self.installer])
+        return replace(self, has=(*self.has, *added), fonts=has_fonts or self.fonts)
+
+    def has_library_at(self, _path: str, _asking: Path) -> bool:
+        """Whether a search path of the file `asking` leads to one of its libraries. The path may start with $ORIGIN."""
+        return False
+
+    def uncached_path(self, _name: str) -> str | None:
+        """Where it has a library that its dynamic linker will find only after `ldconfig`."""
+        return None
+
+    def brought_by(self, name: str) -> tuple[str, ...]:
+        """The other system libraries that one of them brings into scope."""
+        return operating_system(self.os).libraries.get(name, ())
+
+    def symbols_of(self, name: str, arch: str) -> Symbols:
+        linux = operating_system(Os.LINUX)
+        if self.libc == Libc.MUSL and is_musl(name):
+            return _musl_without(self.lacks_symbols)
+        if self.libc == Libc.MUSL and matches(name, (*linux.gcompat_names, *linux.gcompat_stubs)):
+            return gcompat_symbols() if name in linux.gcompat_names else {}
+        return linux_symbols(arch).get(name, {})
+
+    def install_command(self, library: str) -> str | None:
+        data = _data()
+        for pattern, packages in data.packages.items():
+            if matches(library, [pattern]) and self.installer in packages:
+                return f"{data.installers[self.installer]} {packages[self.installer]}"
+        return None
+
+    def font_install_command(self) -> str | None:
+        packages = _data().font_packages.get(self.installer)
+        return f"{_data().installers[self.installer]} {' '.join(packages)}" if packages else None
+
+
+class _Data(Table, frozen=True):
+    installers: dict[str, str]
+    font_packages: dict[str, list[str]]
+    brings: dict[str, list[str]]
+    packages: dict[str, dict[str, str]]
+    systems: dict[str, Distribution]
+
+
+@cache
+def _data() -> _Data:
+    data = load_data("systems/distributions.toml", dict[str, dict[str, Any]])
+    systems = data["systems"]
+    for name, keys in systems.items():  # each stands after the one that it is like
+        systems[name] = (systems[keys.pop("like")] if "like" in keys else {}) | keys
+    return msgspec.convert(data, _Data)
+
+
+@cache
+def _musl_without(patterns: tuple[str, ...]) -> Symbols:
+    return {name: versions for name, versions in musl_symbols().items() if not matches(name, patterns)}
+
+
+def package_names() -> set[str]:
+    """All that --installed knows."""
+    data = _data()
+    with_libraries = (name for packages in data.packages.values() for name in packages.values())
+    return {*with_libraries, *data.brings, *(name for names in data.font_packages.values() for name in names)}
+
+
+def joined_install_command(commands: Collection[str]) -> str:
+    """Makes one command from several that `install_command` gave for one system."""
+    installer = next(each for each in _data().installers.values() if all(c.startswith(f"{each} ") for c in commands))
+    packages = {package for command in commands for package in command.removeprefix(installer).split()}
+    return " ".join([installer, *sorted(packages)])
+
+
+def is_musl(library_name: str) -> bool:
+    return matches(library_name, operating_system(Os.LINUX).musl_names)
+
+
+@cache
+def clean_system(platform: Platform) -> Distribution:
+    system = operating_system(platform.os)
+    if platform.libc == Libc.MUSL:
+        return Distribution(title="a clean Linux with musl", libc=Libc.MUSL, installer="apk")
+    clean = Distribution(title=f"a clean {system.title}", os=platform.os, installer=system.usual_installer)
+    return clean.for_cpu(platform.cpu)
+
+
+def distribution_names(os: Os | None = None) -> list[str]:
+    return [name for name, distribution in _data().systems.items() if os in (None, distribution.os)]
+
+
+def plain_name(name: str) -> str:
+    """People write centos-7, CentOS 7, centos7 and centos:7."""
+    return re.sub(r"[-_: ]", "", name.lower())
+
+
+def find_distribution(text: str) -> Distribution | None:
+    for name, distribution in _data().systems.items():
+        if plain_name(name) == plain_name(text):
+            return replace(distribution, name=name)
+    return None
+
+
+def lacked_somewhere(library: str, platform: Platform) -> bool:
+    """Whether a named system that could run the platform does not have one of a clean system's libraries."""
+    systems = (each for each in _data().systems.values() if each.os == platform.os and each.libc == platform.libc)
+    return any(library in system.lacks for system in systems)

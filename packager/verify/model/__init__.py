@@ -1,1 +1,0 @@
-"""What will run: a class path, and bundles."""

@@ -1,0 +1,121 @@
+"""From a load plan to its verdicts: the checks, the policy, and then a real load."""
+
+from collections.abc import Iterator
+from typing import assert_never
+
+from msgspec import structs
+
+from packager.jvm.coordinates import coordinates_of
+from packager.linker import Graph
+from packager.rules import Code
+from packager.verify.checks import check_bundle_files, check_jar, check_whole_application
+from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Loads, Subject, WholeApplication
+from packager.verify.policy import should_load, without_verbose_warnings
+from packager.verify.results import LoadedFile, ResolvedDependency, TargetResult
+
+
+def _loaded_files(graph: Graph) -> Iterator[LoadedFile]:
+    for library in graph.libraries:
+        dependencies = (
+            ResolvedDependency(
+                edge.dependency.name, edge.dependency.kind, edge.status, edge.target.name if edge.target else None
+            )
+            for edge in graph.edges_from(library)
+        )
+        yield LoadedFile(library.name, library.path.stat().st_size, tuple(dependencies))
+
+
+def _result_of_loads(plan: LoadPlan, subject: Loads) -> TargetResult:
+    return TargetResult(
+        platform=str(plan.platform),
+        system=plan.deployment.distribution.name,
+        entry=subject.entries[0].name if subject.entries else None,
+        loads=tuple(library.name for library in subject.loads),
+        evidence=tuple(evidence.value for evidence in subject.loads.values()),
+        oldest_os=subject.minimum_versions,
+        host_requirements=subject.graph.host_requirements,
+        notes=tuple(subject.notes),
+        files=tuple(_loaded_files(subject.graph)),
+    )
+
+
+def static_result(plan: LoadPlan, subject: Subject) -> TargetResult:
+    """Runs the checks for this kind of subject."""
+    result = _result_of_loads(plan, subject)
+    match subject:
+        case BundleSubject(bundle=bundle):
+            result = structs.replace(result, target=bundle.label, product=bundle.product_name, version=bundle.version)
+            if not (subject.entries or bundle.platform or plan.options.platform or result.system):
+                result = structs.replace(result, platform="unknown")
+            return result.with_findings(check_bundle_files(plan, subject))
+        case JarSubject(jar=jar):
+            entries = tuple(subject.paths.get(library.name, library.name) for library in subject.entries)
+            return structs.replace(
+                result,
+                target=jar.origin.partition("!/")[0],
+                origin=jar.origin,
+                coordinates=coordinates_of(jar, plan.selection.known),
+                brought_in_by=jar.entry.brought_in_by,
+                entry=next(iter(entries), None),
+                entries=entries,
+                ignored=tuple(subject.ignored),
+            ).with_findings(check_jar(plan, subject))
+        case WholeApplication():
+            label = plan.application.label
+            result = structs.replace(result, target=label.partition("!/")[0], origin=label)
+            return result.with_findings(check_whole_application(plan, subject))
+        case _:
+            assert_never(subject)
+
+
+def _with_smoke_test(plan: LoadPlan, results: dict[Subject, TargetResult]) -> dict[Subject, TargetResult]:
+    """The application's own. If it passes, all that had loaded has run."""
+    from packager.verify.load_tests.session import run_load_tests
+
+    whole = plan.whole
+    minimum_versions = tuple(minimum for result in results.values() for minimum in result.oldest_os)
+    drivers = tuple(dict.fromkeys(name for result in results.values() for name in result.host_requirements))
+    tested = run_load_tests(
+        plan, {whole: structs.replace(results[whole], oldest_os=minimum_versions, host_requirements=drivers)}
+    )[whole]
+    with_entries = {subject: result for subject, result in results.items() if result.entry and should_load(result)}
+    if tested.level != "ran" or not with_entries:
+        return results | {whole: structs.replace(tested, oldest_os=())}
+    reached = {"level": tested.level, "runner": tested.runner, "loaded_on": tested.loaded_on}
+    ran = with_entries | ({whole: results[whole]} if results[whole].runner else {})
+    return results | {
+        subject: structs.replace(result, **reached).with_notes(*tested.notes) for subject, result in ran.items()
+    }
+
+
+def _has_no_jvm(results: dict[Subject, TargetResult]) -> bool:
+    findings = (finding for result in results.values() for finding in result.findings)
+    return any(finding.code == Code.MISSING_JVM and finding.severity == "error" for finding in findings)
+
+
+def _with_load_tests(plan: LoadPlan, results: dict[Subject, TargetResult]) -> dict[Subject, TargetResult]:
+    """A real load follows a static pass only, since after a static error it could only fail in the same way."""
+    from packager.verify.load_tests.session import run_load_tests
+
+    has_class_path, whole = plan.bundle is None, plan.whole
+    tried = {subject: result for subject, result in results.items() if subject.loads and should_load(result)}
+    if has_class_path and plan.root and plan.root.start.java and (plan.application.is_an_image or plan.awt_users):
+        tried[whole] = results[whole]  # its JVM must start, and its java.awt must work
+    if tried:
+        results = results | run_load_tests(plan, tried, with_smoke_test=not has_class_path)
+    if has_class_path and plan.options.smoke.main_class and not _has_no_jvm(results):
+        results = _with_smoke_test(plan, results)
+    return results
+
+
+def run_plan(plan: LoadPlan) -> list[TargetResult]:
+    results = {subject: static_result(plan, subject) for subject in plan.subjects}
+    if not plan.options.static and not _has_no_jvm(results):
+        results = _with_load_tests(plan, results)
+    shown = results.values() if plan.options.verbose else map(without_verbose_warnings, results.values())
+    # A jar that has nothing for this platform, and need not have, has no verdict.
+    return [
+        each
+        for each in shown
+        if not each.origin or any((each.entry, each.findings, each.notes, each.runner, each.ignored))
+    ]

@@ -1,1 +1,0 @@
-"""Real loads, in a child process."""

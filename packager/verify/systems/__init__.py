@@ -1,1 +1,0 @@
-"""Where it will run."""

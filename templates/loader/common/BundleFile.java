@@ -1,0 +1,72 @@
+package dev.packager.loader;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.math.BigInteger;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+
+/** One file of a bundle, with the size and the hash that it must have. */
+final class BundleFile {
+    private static final int BUFFER_SIZE = 1 << 18;
+
+    final String sha256;
+    final long size;
+    final String name;
+    final String ownPath; // only for a file that does not lie with the libraries
+
+    BundleFile(String sha256, String size, String name, String ownPath) {
+        this.sha256 = sha256;
+        this.size = Long.parseLong(size);
+        this.name = name;
+        this.ownPath = ownPath;
+    }
+
+    void save(InputStream in, Path target) throws IOException {
+        try (OutputStream out = Files.newOutputStream(target)) {
+            check(in, out);
+        }
+    }
+
+    /** Reads the file to its end, copying it to {@code out} if there is one. */
+    void check(InputStream in, OutputStream out) throws IOException {
+        MessageDigest digest;
+        try {
+            digest = MessageDigest.getInstance("SHA-256");
+        } catch (NoSuchAlgorithmException error) {
+            throw new IllegalStateException(error);
+        }
+        byte[] buffer = new byte[BUFFER_SIZE];
+        long total = 0;
+        for (int count = fill(in, buffer); count > 0; count = fill(in, buffer)) {
+            total += count;
+            if (total > size) {
+                throw new SourceException("it is larger than the " + size + " bytes that are pinned", null);
+            }
+            digest.update(buffer, 0, count);
+            if (out != null) {
+                out.write(buffer, 0, count);
+            }
+        }
+        BigInteger found = new BigInteger(1, digest.digest());
+        if (!found.equals(new BigInteger(sha256, 16))) {
+            throw new SourceException(String.format("its SHA-256 is %064x, but %s is pinned", found, sha256), null);
+        }
+    }
+
+    /** A decompressor hands over little at a time, and each write to the disk has its cost. */
+    private static int fill(InputStream in, byte[] buffer) throws SourceException {
+        int filled = 0;
+        try {
+            for (int count = 0; count >= 0 && filled < buffer.length; filled += Math.max(count, 0)) {
+                count = in.read(buffer, filled, buffer.length - filled);
+            }
+        } catch (IOException error) {
+            throw new SourceException(error.toString(), error);
+        }
+        return filled;
+    }
+}

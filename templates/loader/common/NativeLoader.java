@@ -1,0 +1,122 @@
+package dev.packager.loader;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Installs and loads the native libraries of one product.
+ *
+ * <p>System properties: {@code dev.packager.loader.flavor} chooses a flavor other than {@code cpu},
+ * {@code dev.packager.loader.cache} names the folder to install into, and {@code dev.packager.loader.verify=true}
+ * hashes every file at every start. Otherwise a file is hashed when its size, times or identity have changed.
+ */
+public final class NativeLoader {
+    // A start with a complete cache uses no lambda, and joins no text with +. The first of either costs 20 ms or more.
+
+    static final String PRODUCT = "example";
+    static final String PROPERTY_PREFIX = "dev.packager.loader.";
+    private static final int MOST_CLASS_LOADERS = 64;
+
+    private static String loadedClassifier;
+    private static Path loadedFolder;
+
+    private NativeLoader() {}
+
+    /** Loads the bundle for this machine, once, and returns its folder. */
+    public static Path load() {
+        return load(System.getProperty(PROPERTY_PREFIX + "flavor", "cpu"));
+    }
+
+    /**
+     * Loads one flavor, such as {@code cpu} or {@code cu118}, and returns its folder.
+     *
+     * @throws UnsatisfiedLinkError naming the file that failed, and why
+     */
+    public static synchronized Path load(String flavor) {
+        String loadedByPackager = System.getProperty("packager.loaded." + PRODUCT);
+        if (loadedByPackager != null) { // in the smoke test of `packager bundle`
+            return Paths.get(loadedByPackager).getParent();
+        }
+        String classifier = Platform.classifier(flavor);
+        if (classifier.equals(loadedClassifier)) {
+            return loadedFolder;
+        }
+        if (loadedClassifier != null) {
+            throw new UnsatisfiedLinkError(loadedClassifier + " is loaded already, and a JVM can hold only one.");
+        }
+        Bundle bundle = Source.find(classifier);
+        if (bundle == null) {
+            String musl = classifier.contains("-musl-")
+                    ? " This system has musl, as Alpine does, and libraries for glibc do not suit it." : "";
+            throw new UnsatisfiedLinkError(
+                    "There is no bundle for " + classifier + "." + musl + " " + Source.whatThereIs());
+        }
+        loadedClassifier = classifier; // now, because JNI_OnLoad may initialise a class that calls this again
+        boolean wasInterrupted = Thread.interrupted(); // file locks and channels refuse an interrupted thread
+        try {
+            installAndLoad(bundle);
+        } catch (RuntimeException | Error error) {
+            loadedClassifier = null;
+            throw error;
+        } finally {
+            if (wasInterrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+        return loadedFolder;
+    }
+
+    /** A JVM gives each library file to one class loader only, so each further class loader gets a copy. */
+    private static void installAndLoad(Bundle bundle) {
+        Path original = null;
+        for (int copy = 1; copy <= MOST_CLASS_LOADERS; copy++) {
+            String name = copy == 1 ? bundle.folder : bundle.folder + "-copy" + copy;
+            Path folder = installSomewhere(bundle, name, original);
+            loadedFolder = folder;
+            if (loadFrom(bundle, folder)) {
+                return;
+            }
+            original = original == null ? folder : original;
+        }
+        throw new UnsatisfiedLinkError(MOST_CLASS_LOADERS + " class loaders hold " + PRODUCT + " already. "
+                + "If they are of earlier deployments, something keeps them from being collected. Restart the JVM.");
+    }
+
+    /** Returns false if another class loader has these files. */
+    private static boolean loadFrom(Bundle bundle, Path folder) {
+        for (String name : bundle.loads) {
+            try {
+                System.load(folder.resolve(name).toString());
+            } catch (UnsatisfiedLinkError error) {
+                if (String.valueOf(error.getMessage()).contains("in another classloader")) {
+                    return false;
+                }
+                String host = bundle.host.isEmpty() ? "" : " This machine must supply: " + bundle.host + ".";
+                throw Support.failure("Cannot load " + name + ": " + error.getMessage() + "." + host
+                        + " For the cause, run: packager verify-load \"" + folder + "\"", error);
+            }
+        }
+        return true;
+    }
+
+    private static Path installSomewhere(Bundle bundle, String name, Path original) {
+        List<String> reasons = new ArrayList<>();
+        for (CacheRoot root : CacheRoot.candidates()) {
+            Path folder = root.path.resolve(name).toAbsolutePath();
+            try {
+                root.prepare();
+                new Installer(bundle, folder).install(original);
+                return folder;
+            } catch (SourceException error) { // another folder would not help
+                throw Support.failure("Cannot install " + folder + ": " + error.getMessage(), error);
+            } catch (IOException error) {
+                reasons.add(root.path + ": " + Support.describe(error));
+            }
+        }
+        throw new UnsatisfiedLinkError("Cannot find a writable directory that allows execution, for " + PRODUCT + " ("
+                + String.join("; ", reasons) + "). Name one with -D" + PROPERTY_PREFIX + "cache=FOLDER.");
+    }
+}

@@ -1,0 +1,12 @@
+package dev.packager.loader;
+
+import java.io.IOException;
+
+/** A file could not be had. Any other IOException is the fault of the folder that it was meant for. */
+class SourceException extends IOException {
+    private static final long serialVersionUID = 1;
+
+    SourceException(String message, Throwable cause) {
+        super(message, cause);
+    }
+}
