@@ -14,7 +14,7 @@ class PackagerError(Exception):
 
     @property
     def statement(self) -> str:
-        """The file and the cause, without the fix."""
+        """Returns the file and the cause, without the fix."""
         return f"{self.file} {self.cause}" if self.file else self.cause
 
 

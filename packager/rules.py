@@ -118,7 +118,7 @@ class Code(StrEnum):
     LOAD_FAILED = (
         "load-failed",
         "error",
-        "The real load failed",
+        "The load test failed",
         "It failed, crashed or hung. The message quotes the cause.",
     )
     RUN_FAILED = (
@@ -131,7 +131,7 @@ class Code(StrEnum):
         "host-leak",
         "error",
         "It used this machine's library",
-        "The real load mapped a library that a clean system lacks.",
+        "The load test mapped a library that a clean system lacks.",
     )
     CLIENT_MISMATCH = (
         "client-mismatch",
@@ -163,7 +163,7 @@ class Code(StrEnum):
         "static-tls",
         "error",
         "It needs static thread-local storage",
-        "musl refuses that in a library that is loaded late. A warning on glibc, which has a little to spare.",
+        "musl refuses that in a library that is loaded late. A warning on glibc, which has a small reserve.",
     )
     NEEDS_CPU_FEATURE = (
         "needs-cpu-feature",
@@ -176,8 +176,8 @@ class Code(StrEnum):
         "unreadable-target",
         "error",
         "A target cannot be read",
-        "Something that was named is absent or damaged. The rest is still judged. A warning for an entry of a jar's "
-        "`Class-Path`, which Java passes over.",
+        "Something that was named is absent or damaged. The rest is still checked. A warning for an entry of a jar's "
+        "`Class-Path`, which Java ignores.",
     )
     LEVEL_NOT_REACHED = (
         "level-not-reached",
@@ -210,7 +210,7 @@ class Code(StrEnum):
         "no-native-library",
         "warning",
         "Native methods have no library",
-        "No library on the class path serves a class. It is left out where that is normal, as in Hadoop.",
+        "No library on the class path implements them. It is not reported where that is normal, as in Hadoop.",
     )
     UNUSED_ACCEPTANCE = (
         "unused-acceptance",
@@ -283,8 +283,8 @@ class Code(StrEnum):
     DUPLICATE_LIBRARY = (
         "duplicate-library",
         "warning",
-        "Spare copies",
-        "The folder has spare copies of a loaded library.",
+        "Unused copies",
+        "The folder has unused copies of a loaded library.",
     )
     INDEX_FORMAT = (
         "index-format",

@@ -105,4 +105,4 @@ def many_jars() -> Iterator[Row]:
     check = "packager verify-load --require loaded"
     run(f"{check} few")
     many, few = in_turn(f"{check} many", f"{check} few")
-    yield Row("Real load of 200 small native jars", many, "that of 20", few, 3)
+    yield Row("Load test of 200 small native jars", many, "that of 20", few, 3)

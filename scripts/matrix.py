@@ -32,8 +32,8 @@ def row(product: str, platform: str, version: str, with_cuda: bool, out: Path) -
     if not result.ok:
         sys.exit(summary(result))
     (target_result,) = result.bundles
-    shown = (floor for floor in target_result.oldest_os if not floor.name.endswith(("gcc", "ABI", "zlib")))
-    minimums = ", ".join(f"{floor.name.split()[-1]} {floor.version}" for floor in shown)
+    shown = (minimum for minimum in target_result.oldest_os if not minimum.name.endswith(("gcc", "ABI", "zlib")))
+    minimums = ", ".join(f"{minimum.name.split()[-1]} {minimum.version}" for minimum in shown)
     size = sum(file.size for file in target_result.files)
     options = f"`{platform} --with-cuda`" if with_cuda else f"`{platform}`"
     warnings = ", ".join(sorted({f"`{finding.code}`" for finding in target_result.findings}))

@@ -38,6 +38,8 @@ FOR_ALL_TESTS = FOR_QUICK_TESTS | {
     "mvn": "maven",
     "git": "git",
     "aarch64-linux-gnu-g++": "g++-aarch64-linux-gnu",
+    "riscv64-linux-gnu-gcc": "gcc-riscv64-linux-gnu",
+    "s390x-linux-gnu-gcc": "gcc-s390x-linux-gnu",
     "x86_64-w64-mingw32-g++": "g++-mingw-w64-x86-64-win32",
 }
 

@@ -103,7 +103,7 @@ def with_mounts(*commands):
 
 
 def planned(folder, platform=None, client=None):
-    """The load plan of a folder, and its static verdict."""
+    """The load plan of a folder, and its static result."""
     bundle, options = Bundle("", Path(folder)), Options(platform=platform, clients={"": client} if client else {})
     plan = plan_for_bundle(bundle, clean(own_platform(bundle, options)), options, Path.cwd())
     return plan, static_result(plan, plan.subjects[0])

@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v7
       - run: bash .ci/run
 
-  # The tool itself, and a real load, on each OS.
+  # The tool itself, and a load test, on each OS.
   native:
     strategy:
       fail-fast: false

@@ -61,7 +61,7 @@ def _as_format_error() -> Iterator[None]:
 
 @cache
 def _native_method_info(highest_byte: int) -> re.Pattern[bytes]:
-    """Its flags, the indexes of its name and descriptor, and no attributes or a few short ones.
+    """Matches a native method's flags, the indexes of its name and descriptor, and a few short attributes or none.
 
     Bytecode often looks like one with no attributes, so then what follows must fit too.
     """
@@ -109,7 +109,7 @@ class ClassFile:
         return at
 
     def _members(self, at: int) -> tuple[list[tuple[int, int]], int]:
-        """The access_flags and the offset of each field, or of each method; and where they end."""
+        """Returns the access_flags and the offset of each field or method, and the offset at which they end."""
         data, members = self._data, []
         count, at = _u2(data, at)[0], at + 2
         for _ in range(count):
@@ -127,7 +127,7 @@ class ClassFile:
         return raw.replace(b"\xc0\x80", b"\0").decode("utf-8", "surrogatepass")
 
     def _text_behind(self, index: int) -> str:
-        """Of a CONSTANT_String or a CONSTANT_Class."""
+        """Returns the text that a CONSTANT_String or a CONSTANT_Class refers to."""
         return self._text(_u2(self._data, self._constants[index] + 1)[0])
 
     def _method(self, names_at: int) -> Method:
@@ -164,7 +164,7 @@ class ClassFile:
             at = _next_instruction(code, at)
 
     def steps(self) -> dict[Method, list[str | Call]]:
-        """For each method, the strings that it pushes and the calls that it makes, in the order of its code."""
+        """Returns the strings that each method pushes and the calls that it makes, in the order of its code."""
         with _as_format_error():
             return {self._method(at + 2): list(self._steps(self._code(at))) for _, at in self._methods}
 

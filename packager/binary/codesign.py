@@ -79,7 +79,7 @@ def _page_hashes(reader: Reader, limit: int, page_size: int, algorithm: str) -> 
 
 
 def _blob_offsets(reader: Reader, signature: LinkeditDataCommand) -> dict[int, int]:
-    """By slot."""
+    """Returns the offset of each blob of a signature, by slot."""
     reader.require(signature.dataoff, signature.datasize)
     header = reader.record(SuperBlob, signature.dataoff)
     if header.magic != CSMAGIC_EMBEDDED_SIGNATURE or header.blob_count > MAX_BLOBS:
@@ -103,7 +103,7 @@ def _directory_matches(reader: Reader, offset: int, signed_size: int) -> bool:
 
 
 def matches(reader: Reader, signature: LinkeditDataCommand) -> bool:
-    """Whether the signature covers the bytes before it. Certificates are not checked."""
+    """Tells whether the signature covers the bytes before it. Certificates are not checked."""
     directories = [
         offset
         for slot, offset in _blob_offsets(reader, signature).items()
@@ -113,7 +113,7 @@ def matches(reader: Reader, signature: LinkeditDataCommand) -> bool:
 
 
 def has_certificate(reader: Reader, signature: LinkeditDataCommand) -> bool:
-    """Whether someone signed it, with a Developer ID for example. An ad-hoc signature has this slot empty."""
+    """Tells whether someone signed it, with a Developer ID for example. An ad-hoc signature has this slot empty."""
     offset = _blob_offsets(reader, signature).get(CSSLOT_SIGNATURESLOT)
     return offset is not None and reader.record(Blob, offset).length > size_of(Blob)
 
@@ -127,7 +127,7 @@ def signature_size(signed_size: int, identifier: str) -> int:
 
 
 def sign(reader: Reader, identifier: str, code: SegmentCommand) -> bytes:
-    """An ad-hoc signature of the whole file, in the form that linkers write."""
+    """Returns an ad-hoc signature of the whole file, in the form that linkers write."""
     hashes = _page_hashes(reader, reader.size, 1 << PAGE_BITS, "sha256")
     size = signature_size(reader.size, identifier)
     directory = CodeDirectory(

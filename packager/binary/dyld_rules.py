@@ -24,7 +24,7 @@ STRING_TABLE_ALIGNMENT = 8
 BUILD_TOOL_SIZE = 8
 READ_WRITE = macho.VM_PROT_READ | macho.VM_PROT_WRITE
 READ_EXECUTE = macho.VM_PROT_READ | macho.VM_PROT_EXECUTE
-FIX = "`packager bundle` mends it. Otherwise link it again, with a current linker."
+FIX = "`packager bundle` fixes it. Otherwise link it again, with a current linker."
 RELINK = "Link it again with a current linker, and check any tool that changes it afterwards."
 
 _KNOWN_REQUIRED_COMMANDS = frozenset(
@@ -57,9 +57,9 @@ _COMMAND_SIZES = {
 
 class Rule(NamedTuple):
     faults: Callable[[Image], Iterator[str]]  # each completes "<file> ..."
-    first_sdk: Version = ANY_SDK  # files that were built with an older one are excused
+    first_sdk: Version = ANY_SDK  # files that were built with an older one are exempt
     first_macos: str = VALIDATING_MACOS  # empty if every macOS refuses it
-    accepted_again_before: Version = ANY_SDK  # macOS 26 excuses the SDKs before this one, which macOS 15 does not
+    accepted_again_before: Version = ANY_SDK  # macOS 26 allows the SDKs before this one, which macOS 15 does not
     is_fixable: bool = False
 
 
@@ -171,7 +171,7 @@ wrong_linkedit_permissions = _permissions_other_than(macho.VM_PROT_READ, "r--", 
 
 
 def _constants_left_writable(image: Image) -> Iterator[str]:
-    """validSegment. It excuses a dylib that was prepared for the system's shared cache."""
+    """validSegment. It allows a dylib that was prepared for the system's shared cache."""
     constants, split_info = image.segment("__DATA_CONST"), image.first(macho.LC_SEGMENT_SPLIT_INFO)
     is_for_the_cache = split_info is not None and split_info.fields(macho.LinkeditDataCommand).datasize > 0
     if constants and not constants.header.flags & macho.SG_READ_ONLY and not is_for_the_cache:
@@ -231,7 +231,7 @@ def _misaligned_slice(image: Image) -> Iterator[str]:
 
 
 def misaligned_strings(image: Image) -> Iterator[str]:
-    """The source of macOS 27's dyld was not to be had. This follows its message in llvm/llvm-project#203678."""
+    """The source of macOS 27's dyld was not available. This follows its message in llvm/llvm-project#203678."""
     command = image.first(macho.LC_SYMTAB)
     if command and command.fields(macho.SymtabCommand).stroff % STRING_TABLE_ALIGNMENT:
         yield "has a string table that is not aligned to 8 bytes, as llvm-strip leaves it"
@@ -268,7 +268,7 @@ def _is_at_least(sdk: Version, first: Version) -> bool:
 
 
 def applies(faults: Callable[[Image], Iterator[str]], image: Image) -> bool:
-    """Whether the rule with these faults holds for the SDK of this file."""
+    """Tells whether the rule with these faults holds for the SDK of this file."""
     return any(_is_at_least(image.built_for().sdk, rule.first_sdk) for rule in RULES if rule.faults is faults)
 
 

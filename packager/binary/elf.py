@@ -41,7 +41,7 @@ class Image:
 
     @property
     def page_size(self) -> int:
-        """The largest page that the file is aligned for, among those that kernels have."""
+        """Returns the largest page that the file is aligned for, among those that kernels have."""
         alignment = max(load.p_align for load in self.loads)
         return min(round_up(max(alignment, 1), elf.SMALLEST_PAGE), elf.LARGEST_PAGE)
 
@@ -69,7 +69,7 @@ class Image:
         raise FormatError("has a dynamic section with no end")
 
     def linked_list(self, entry_type: type[ListEntry], offset: int) -> Iterator[tuple[int, ListEntry]]:
-        """Each entry of a version table, with its offset. An entry's last field is the distance to the next."""
+        """Yields each entry of a version table, with its offset. An entry's last field is the distance to the next."""
         while True:
             self.strings.budget.spend(ENTRY_COST)
             entry = self.reader.record(entry_type, offset)
@@ -91,7 +91,7 @@ class _NeededVersion(NamedTuple):
 
 
 def _needed_versions(image: Image) -> dict[int, _NeededVersion]:
-    """By the index under which symbols refer to them."""
+    """Returns the symbol versions that the file needs, by the index under which symbols refer to them."""
     needed = {}
     for offset, dependency in image.version_needs():
         for _, version in image.linked_list(Vernaux, offset + dependency.vn_aux):
@@ -145,7 +145,7 @@ def _symbol_count(image: Image) -> int:
 
 
 def dynamic_symbols(image: Image) -> Iterator[tuple[Symbol, int]]:
-    """Each dynamic symbol, with its entry in the version table."""
+    """Yields each dynamic symbol, with its entry in the version table."""
     count = _symbol_count(image)
     symbols = image.reader.records(Symbol, image.table_offset(elf.DT_SYMTAB), count)
     if elf.DT_VERSYM not in image.tags:

@@ -74,7 +74,7 @@ def _old_segments(image: Image, edit: Edit) -> list[Segment]:
 
 
 def _place_new_segment(image: Image) -> tuple[int, int]:
-    """Its file offset and its address.
+    """Returns the file offset and the address for a new segment.
 
     It starts a file page of its own. On the last page of the data segment, glibc would read the
     program headers through that segment, where .bss overwrites them, and exceptions would abort.

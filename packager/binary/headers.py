@@ -13,7 +13,7 @@ from packager.binary.records import size_of, unpack
 from packager.systems.kinds import Os
 
 HEAD_SIZE = 4096
-OTHER_CPU = "other"  # a CPU that cannot be judged
+OTHER_CPU = "other"  # a CPU that cannot be checked
 _REPLACEMENT_CHARACTER = "\ufffd".encode()
 _BIG_ENDIAN_MACHO = (macho.MH_MAGIC[::-1], macho.MH_MAGIC_64[::-1])
 _STUB = re.compile(rb"[\w./+-]+\.(so|dylib)(\.[\w.]*)?\s*$|/\* GNU ld|(INPUT|GROUP) ?\(")
@@ -28,7 +28,9 @@ class Header(NamedTuple):
 
 
 def was_filtered(head: bytes) -> bool:
-    """Whether a binary file was read as UTF-8 and written again, which replaces each byte that is not valid there."""
+    """Tells whether a binary file was read as UTF-8 and written again, which replaces each byte that is not valid
+    there.
+    """
     magics = (*elf.MAGIC, *pe.MAGIC, _REPLACEMENT_CHARACTER * 2)
     if not head.startswith(magics) or _REPLACEMENT_CHARACTER not in head or b"\0" not in head:
         return False
@@ -40,7 +42,7 @@ def was_filtered(head: bytes) -> bool:
 
 
 def is_stub(head: bytes) -> bool:
-    """A linker script, or a symbolic link that was packed as its target's name."""
+    """Tells whether a file is a linker script, or a symbolic link that was packed as its target's name."""
     return bool(_STUB.match(head[:HEAD_SIZE]))
 
 
@@ -81,7 +83,7 @@ def _fat_macho(head: bytes) -> Header | None:
 
 
 def identify(head: bytes) -> Header | None:
-    """None for anything but a library or a program."""
+    """Reads a file's header. Returns None for anything but a library or a program."""
     if was_filtered(head):
         oses = (os for magic, os in ((elf.MAGIC, Os.LINUX), (pe.MAGIC, Os.WINDOWS)) if head.startswith(magic))
         return Header(next(oses, Os.MACOS), ())

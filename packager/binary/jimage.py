@@ -26,7 +26,7 @@ class Resource(NamedTuple):
 
 
 def _attributes(locations: bytes, at: int) -> dict[int, int]:
-    """Each starts with a byte that has its kind in five bits, and its length less one in three."""
+    """Decodes a resource's attributes. Each starts with a byte: five bits of kind, and three of length less one."""
     values = {}
     while (kind := locations[at] >> 3) != END:
         end = at + 2 + (locations[at] & 7)

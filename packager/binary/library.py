@@ -46,7 +46,7 @@ class Defect(NamedTuple):
     fix: str = "Download or build the file again."
     refused_from: str = ""  # the first version of the OS that refuses it, if earlier ones do not
     accepted_from: str = ""  # the version that accepts it again
-    is_fixable: bool = False  # any edit mends it
+    is_fixable: bool = False  # any edit fixes it
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Library:
     """What a dynamic linker reads from a file. Two descriptions are equal only if they are one object.
 
     Weak imports are left out, since they cannot fail a load. In `exports`, a PE ordinal is `#7`;
-    a versioned ELF symbol is `name@version`, and also `name@` if it serves unversioned requests.
+    a versioned ELF symbol is `name@version`, and also `name@` if it satisfies unversioned requests.
     """
 
     path: Path
@@ -102,7 +102,7 @@ class Library:
         return any(symbol.name in ("dlopen", "_dlopen") for symbol in self.imports)
 
     def has_export(self, name: str) -> bool:
-        """As `dlsym` or `GetProcAddress` would find it."""
+        """Tells whether `dlsym` or `GetProcAddress` would find a name in this library."""
         return (
             f"_{name}" if self.format == BinaryFormat.MACH_O else name
         ) in self.exports or f"{name}@" in self.exports

@@ -29,7 +29,7 @@ IMPORT_FORMATS = {
 
 
 def signed_ordinal(word: int, bits: int) -> int:
-    """The library ordinal in the low bits of a word. Only its three highest values are negative."""
+    """Returns the library ordinal in the low bits of a word. Only its three highest values are negative."""
     ordinal = word % (1 << bits)
     negative = ordinal - (1 << bits)
     return negative if negative >= macho.BIND_SPECIAL_DYLIB_WEAK_LOOKUP else ordinal
@@ -48,7 +48,7 @@ def _chained_imports(reader: Reader, fixups: LinkeditDataCommand) -> Iterator[tu
 
 
 def _strong_imports(image: Image) -> Iterator[tuple[str, int]]:
-    """Names, each with its library ordinal."""
+    """Lists the imports that are not weak, each with its library ordinal."""
     if not image.header.flags & macho.MH_TWOLEVEL:
         return  # a flat-namespace file does not say which imports are the system's, so none can be checked
     if command := image.first(macho.LC_DYLD_CHAINED_FIXUPS):
@@ -62,7 +62,7 @@ def _strong_imports(image: Image) -> Iterator[tuple[str, int]]:
 
 
 def export_trie(image: Image) -> tuple[int, int] | None:
-    """Its offset and its size. Files from before 2009 have none."""
+    """Returns the offset and the size of the export trie. Files from before 2009 have none."""
     if command := image.first(macho.LC_DYLD_EXPORTS_TRIE):
         trie = command.fields(LinkeditDataCommand)
         return trie.dataoff, trie.datasize

@@ -1,6 +1,6 @@
 """Rewrites the load commands of a thin Mach-O file in its header padding, then signs it.
 
-Every edit also mends what `dyld_rules` marks as mendable, and only where the rule holds for the file's SDK.
+Every edit also fixes what `dyld_rules` marks as mendable, and only where the rule holds for the file's SDK.
 """
 
 import hashlib
@@ -40,7 +40,7 @@ def _dylib_command(cmd: int, path: str) -> Command:
 
 
 def _new_uuid(image: Image) -> Command:
-    """From the file's contents, so that the same input gives the same output."""
+    """Makes a UUID from the file's contents, so that the same input gives the same output."""
     digest = hashlib.sha256()
     for offset in range(0, image.reader.size, MAX_TABLE):
         digest.update(image.reader.read(offset, min(MAX_TABLE, image.reader.size - offset)))
@@ -66,7 +66,7 @@ def _missing_commands(image: Image, edit: Edit, name: str) -> Iterator[Command]:
 
 
 def _edited_commands(image: Image, edit: Edit, name: str) -> Iterator[Command]:
-    """Without the signature's command."""
+    """Returns the edited load commands, without the command for the signature."""
     for command in image.commands:
         if command.cmd in (macho.LC_RPATH, macho.LC_CODE_SIGNATURE) or _is_unused(command, image):
             continue
@@ -103,7 +103,7 @@ def _with_each_library_once(image: Image, commands: list[Command]) -> list[Comma
 
 
 def _content_start(image: Image) -> int:
-    """Where the header padding ends. An offset of 0 is the header's own segment, or a section of zeros."""
+    """Returns where the header padding ends. An offset of 0 is the header's own segment, or a section of zeros."""
     offsets = [image.reader.size]
     for segment in image.segments:
         offsets += [segment.header.fileoff, *(section.offset for section in segment.sections())]

@@ -40,12 +40,12 @@ class Command(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The path in a dylib's or an rpath's command."""
+        """Returns the path in a dylib's or an rpath's command."""
         return Strings(self.data + b"\0")[self.fields(macho.TextCommand).text_offset]
 
     @property
     def dependency_kind(self) -> DependencyKind:
-        """Of a dependency. Its flags count if it has them (UnsafeHeader::loadCommandToDylibKind)."""
+        """Tells how a dependency is loaded. Its flags count if it has them (UnsafeHeader::loadCommandToDylibKind)."""
         if self.fields(macho.TextCommand).text_offset == size_of(macho.DylibUseCommand):
             use = self.fields(macho.DylibUseCommand)
             if use.marker == macho.DYLIB_USE_MARKER and use.flags & macho.DYLIB_USE_REEXPORT:
@@ -78,7 +78,7 @@ def arch_of(cputype: int, cpusubtype: int) -> str:
 
 
 def slice_for(reader: Reader, arch: str) -> Reader:
-    """The slice of a fat file for `arch`, or its first if it has none. Any other file is its own slice."""
+    """Returns the slice of a fat file for `arch`, or its first if it has none. Any other file is its own slice."""
     header = reader.record(macho.FatHeader, 0)
     if header.magic not in (macho.FAT_MAGIC, macho.FAT_MAGIC_64):
         return reader

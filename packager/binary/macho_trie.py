@@ -19,7 +19,7 @@ class Export(NamedTuple):
 
 
 def uleb128(data: bytes | bytearray, offset: int) -> tuple[int, int]:
-    """A number of variable length, and the offset that follows it."""
+    """Returns a number of variable length, and the offset that follows it."""
     value = 0
     for index in range(ULEB_MAX_BYTES):
         byte = data[offset + index]

@@ -52,7 +52,7 @@ class Image:
         return self.directories[index] if index < len(self.directories) else DataDirectory()
 
     def _section_at(self, address: int) -> tuple[Section, int]:
-        """The section that holds an address, and how far into it that is."""
+        """Returns the section that holds an address, and how far into it that is."""
         for section in self.sections:
             distance = address - section.virtual_address
             if 0 <= distance < max(section.virtual_size, section.size_of_raw_data):
@@ -92,7 +92,7 @@ class Image:
         raise FormatError("has a name with no end")
 
     def descriptors(self, descriptor_type: type[Descriptor], directory: int) -> Iterator[tuple[int, Descriptor]]:
-        """The entries of an import directory, each with its address."""
+        """Yields the entries of an import directory, each with its address."""
         start = self.directory(directory).virtual_address
         if not start:
             return
@@ -137,7 +137,7 @@ class Image:
                 raise FormatError("has a damaged resource table")
 
     def resource(self, type_and_name: ResourcePath) -> bytes | None:
-        """A small resource, in whichever language comes first."""
+        """Returns a small resource, in whichever language comes first."""
         for path, data in self.resources():
             if path[:-1] == type_and_name:
                 return self.read(data.data_rva, min(data.size, MAX_RESOURCE))
@@ -179,7 +179,7 @@ def _imported_symbols(image: Image, table_address: int, library: str) -> Iterato
 
 
 def _import_tables(image: Image) -> Iterator[tuple[DependencyKind, str, int]]:
-    """For each imported DLL: how it is loaded, its name, and the address of its table of symbols."""
+    """Lists each imported DLL: how it is loaded, its name, and the address of its table of symbols."""
     for _, linked in image.descriptors(ImportDescriptor, pe.IMPORTS):
         yield "link", dll_name(image.text(linked.name)), linked.import_lookup_table or linked.import_address_table
     for _, delayed in image.descriptors(DelayImportDescriptor, pe.DELAY_IMPORTS):
@@ -206,7 +206,7 @@ def _preloads(image: Image) -> tuple[Dependency, ...]:
 
 
 def _export_addresses(image: Image) -> dict[str, int]:
-    """By name, and by `#ordinal`."""
+    """Returns the address of each export, by name and by `#ordinal`."""
     start = image.directory(pe.EXPORTS).virtual_address
     if not start:
         return {}
@@ -223,7 +223,7 @@ def _export_addresses(image: Image) -> dict[str, int]:
 
 
 def data_exports(reader: Reader) -> frozenset[str]:
-    """The exports that are variables, which lie in sections that hold no code."""
+    """Returns the exports that are variables, which lie in sections that hold no code."""
     image = Image(reader)
     code = [section for section in image.sections if section.characteristics & pe.IMAGE_SCN_MEM_EXECUTE]
     return frozenset(
@@ -235,7 +235,7 @@ def data_exports(reader: Reader) -> frozenset[str]:
 
 
 def _searches_own_folder(image: Image) -> bool | None:
-    """What /DEPENDENTLOADFLAG says about the DLL's imports, if it says where to search."""
+    """Returns what /DEPENDENTLOADFLAG says about the DLL's imports, if it says where to search."""
     address = image.directory(pe.LOAD_CONFIG).virtual_address
     if not address:
         return None

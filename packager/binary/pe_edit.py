@@ -126,7 +126,7 @@ def _add_import_directory(image: Image, section: _NewSection, edit: Edit, rename
 
 
 def _rename_delay_imports(image: Image, section: _NewSection, renamed: Mapping[str, str]) -> None:
-    """In place, because code refers to these descriptors by address."""
+    """Renames delay imports in place, because code refers to these descriptors by address."""
     for address, old in image.descriptors(DelayImportDescriptor, pe.DELAY_IMPORTS):
         if new_name := renamed.get(dll_name(image.text(old.name)).lower()):
             image.write(address, pack(old._replace(name=section.add_text(new_name), time_date_stamp=0)))

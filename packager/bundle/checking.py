@@ -24,7 +24,7 @@ from packager.verify.targets import check_bundle
 
 
 def _jni_libraries(client: Client, version: str, platform: Platform, scratch: Path) -> tuple[Path, ...]:
-    """The client's own, which must be able to link to the bundle."""
+    """Returns the client's own JNI libraries, which must be able to link to the bundle."""
     source = client.jni_jar(version)
     if source is None:
         return ()

@@ -142,7 +142,7 @@ def _roots(pool: Pool, main: Library) -> Iterator[Library]:
 
 
 def _left_out(pool: Pool, graph: Graph) -> tuple[tuple[str, int], ...]:
-    """Largest first. A file with the name or the size of a shipped one is taken for a copy, or another platform's."""
+    """Lists the large libraries that are not shipped. A file with a shipped file's name or size counts as a copy."""
     package, os = pool.package, pool.recipe.target.os
     shipped_names = {base_name(pool.members[library].name) for library in graph.libraries}
     shipped_sizes = {library.path.stat().st_size for library in graph.libraries}

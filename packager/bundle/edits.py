@@ -21,7 +21,7 @@ class Plan:
         return is_kept(self.collection, library)
 
     def renames(self, library: Library, prefix: str = "") -> dict[str, str]:
-        """Of the references by which a library asks for the bundle's other files."""
+        """Returns the new name for each reference by which a library asks for the bundle's other files."""
         return {
             dependency.name: prefix + self.names[target]
             for dependency, target in self.collection.graph.links(library)
@@ -29,13 +29,13 @@ class Plan:
         }
 
     def may_open_siblings(self, library: Library) -> bool:
-        """Whether it may be the one to call `dlopen` for a file of the bundle."""
+        """Tells whether it may be the one to call `dlopen` for a file of the bundle."""
         edges = self.collection.graph.edges
         return library.calls_dlopen and any(edge.dependency.kind == "runtime" and edge.target for edge in edges)
 
 
 def is_kept(collection: Collection, library: Library) -> bool:
-    """Whether a licence or an Authenticode signature forbids any change."""
+    """Tells whether a licence or an Authenticode signature forbids any change."""
     return collection.recipe.component(library.name).keep or (
         library.format == BinaryFormat.PE and library.vendor_signed
     )
@@ -98,7 +98,7 @@ def _elf_edit(plan: Plan, library: Library) -> Edit | None:
 
 
 def _macho_works_as_it_is(plan: Plan, library: Library, edit: Edit) -> bool:
-    """Whether the edit would only tidy. That is not worth the loss of a vendor's signature."""
+    """Tells whether the edit would only tidy. That is not worth the loss of a vendor's signature."""
     if edit.link or plan.names[library] != library.name or (plan.may_open_siblings(library) and not library.rpath):
         return False
     by_rpath = plan.renames(library, "@rpath/")
@@ -168,5 +168,8 @@ _PLANNERS: dict[BinaryFormat | None, Callable[[Plan, Library], Edit | None]] = {
 
 
 def edit_for(plan: Plan, library: Library) -> Edit | None:
-    """None if the file must stay as it is, or needs no change. So bundling a bundle changes nothing."""
+    """Returns the edit for a library, or None if it must not or need not change.
+
+    So bundling a bundle changes nothing.
+    """
     return None if plan.is_kept(library) else _PLANNERS[library.format](plan, library)

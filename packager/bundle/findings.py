@@ -14,7 +14,7 @@ MOST_NAMED = 6
 
 
 def of_sources(collection: Collection) -> Iterator[Finding]:
-    """What no edit can mend. It is said before anything is edited or compressed."""
+    """Finds the faults that no edit can fix, so that they are reported before anything is edited or compressed."""
     graph = collection.graph
     edges = [edge for edge in graph.edges if edge.status != "unreachable"]
     return links.broken_edges(edges, graph, collection.recipe.target, "new bundle")

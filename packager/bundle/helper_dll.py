@@ -14,7 +14,7 @@ ORIGIN = Origin(source="packager", license="Apache-2.0", texts=(TEMPLATES / "lic
 
 
 def libraries_to_preload(graph: Graph, roots: Sequence[Library], main: Library) -> list[Library]:
-    """The DLLs that are opened by name or delay-loaded, with what only they need, dependencies first.
+    """Returns the DLLs that are opened by name or delay-loaded, with what only they need, dependencies first.
 
     One that imports the main library is left out. The helper runs before the main library is
     initialised, so that DLL's start-up code would call into it too soon.

@@ -39,7 +39,7 @@ class Placement:
 
 
 def _bundles(directory: Path) -> dict[str, PackedBundle]:
-    """By folder."""
+    """Returns the bundles of a release directory, by folder."""
     found = ReleaseDirectory(str(directory))
     bundles = (found.bundle(folder, ()) for folder in found.folders(()))
     return {packed.folder: packed for packed in bundles if packed.manifest}
@@ -50,9 +50,9 @@ def _lines(packed: PackedBundle) -> list[str]:
 
 
 def _merged_index(directory: Path, added: dict[str, PackedBundle]) -> bytes:
-    """The lines of the new bundles, and all other lines as they were."""
+    """Returns the lines of the new bundles, and all other lines as they were."""
     lines = ReleaseDirectory(str(directory)).index() if (directory / INDEX).is_file() else []
-    if not lines:  # the tree is new, or its index was lost
+    if not lines:  # the release directory is new, or its index was lost
         lines = [line for packed in _bundles(directory).values() for line in _lines(packed)]
     for folder, packed in added.items():
         lines = [line for line in lines if not line.startswith(f"{folder}/")] + _lines(packed)
@@ -68,7 +68,10 @@ def _stage_folder(root: Path, name: str, changes: Transaction) -> None:
 
 
 def _files_of_earlier_bundle(directory: Path, folder: str) -> list[str]:
-    """What an earlier run wrote into a bundle's folder, by paths in the tree. Anything else there is the user's."""
+    """Returns what an earlier run wrote into a bundle's folder, by paths in the release directory.
+
+    Anything else there is the user's.
+    """
     try:
         packed = ReleaseDirectory(str(directory)).bundle(folder, ())
     except DamagedError:
@@ -104,7 +107,7 @@ def _stage_bundles(placements: Sequence[Placement], out: Path, changes: Transact
 
 
 def _stage_catalog(placements: Sequence[Placement], out: Path, changes: Transaction) -> None:
-    """With it, the output folder can be served, or copied to a server, as it is."""
+    """Stages the list of release directories, so that the output folder can be copied to a web server as it is."""
     names = {Path(directory.location).relative_to(out).as_posix() for directory in release_directories_in(out)} - {"."}
     disk.write_file(
         changes.staging / CATALOG, index_bytes([*names, *(placement.directory for placement in placements)])
@@ -159,7 +162,7 @@ def _stage_repository(rebuilt: Sequence[Manifest], out: Path, changes: Transacti
 
 
 def install(placements: Sequence[Placement], out: Path, inputs: Sequence[Path] = ()) -> list[Path]:
-    """Brings the trees, their indexes and the Maven repository up to date together. Returns the jars written."""
+    """Updates the release directories and the Maven repository in one step. Returns the jars that it wrote."""
     with journal.transaction(out, inputs) as changes:
         rebuilt = _stage_bundles(placements, out, changes)
         _stage_catalog(placements, out, changes)

@@ -53,22 +53,25 @@ class Job:
         return version
 
     def pinned(self) -> "Job":
-        """The same job, from the recipe's own package."""
+        """Returns the same job, from the recipe's own package."""
         version, pin = self.recipe.pin(self.version)
         recipe = structs.replace(self.recipe, min_os=pin.min_os or self.recipe.min_os)
         return replace(self, recipe=recipe, source=pin, version=version)
 
     def _given_sources(self) -> list[Source | None]:
-        """None stands for a URL with no hash."""
+        """Returns the sources that the user gave. None stands for a URL with no hash."""
         return [source_at(each) if isinstance(each, str) else each for each in (self.source, *self.cuda_from)]
 
     def local_sources(self) -> list[Path]:
-        """The files and folders on this machine that it takes libraries from."""
+        """Returns the files and folders on this machine that it takes libraries from."""
         sources = (*self._given_sources(), *self.recipe.sources.values())
         return [Path(source.path) for source in sources if source and source.path]
 
     def fingerprint(self) -> object | None:
-        """The job with the state of its local files. None if an input is an unpinned URL, or headers are wanted."""
+        """Returns the job with the state of its local files.
+
+        Returns None if an input is an unpinned URL, or headers are wanted.
+        """
         if None in self._given_sources() or self.sdk:
             return None
         paths = [Path(text) for component in self.recipe.components.values() for text in component.texts]
@@ -96,17 +99,17 @@ class BuiltBundle(Struct, frozen=True):
     directory: str = ""
     folder: str = ""
     digest: str = ""
-    static: bool = True  # no real load was asked for
+    static: bool = True  # no load test was asked for
     extras: tuple[str, ...] = ()
 
     @property
     def place(self) -> str:
-        """Relative to the output folder."""
+        """Returns the bundle's folder, relative to the output folder."""
         return f"{self.directory}/{self.folder}"
 
 
 def already_built(fingerprint: object, out: Path) -> BuiltBundle | None:
-    """An earlier result for the same inputs, if `out` still holds exactly its bytes."""
+    """Returns an earlier result for the same inputs, if `out` still holds exactly its bytes."""
     built = cache.recall(fingerprint, BuiltBundle) if fingerprint else None
     if built is None:
         return None

@@ -28,7 +28,7 @@ _LAST_OCTAL_ESCAPE = 0xFF
 
 
 def _java_character(unit: int) -> str:
-    """Java turns a `\\u` escape back into syntax before it reads a string, so octal serves where it can."""
+    """Java turns a `\\u` escape back into syntax before it reads a string, so octal is used where possible."""
     character = chr(unit)
     if character.isascii() and character.isprintable() and character not in '"\\':
         return character
@@ -53,7 +53,7 @@ def _listing(packed: PackedBundle, bundle: Manifest) -> list[str]:
 
 
 def newest_bundles(dist: Path, product: str | None, version: str | None) -> list[tuple[PackedBundle, Manifest]]:
-    """One for each platform."""
+    """Returns the newest bundle of each platform."""
     journal.recover(dist)
     pairs = [
         (packed, bundle)

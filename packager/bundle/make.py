@@ -47,7 +47,9 @@ def _main_name(job: Job, collection: Collection, source_version: str) -> str:
 
 
 def _pack(job: Job, root: Path) -> tuple[PackedBundle | None, TargetResult, tuple[str, ...]]:
-    """The bundle, unless it cannot be made; what has been found so far; and any other folders written in `root`."""
+    """Returns the bundle, unless it cannot be made; what has been found so far; and any other folders written in
+    `root`.
+    """
     recipe, name = job.recipe, job.recipe.product.name
     with cache.scratch() as scratch:
         collection = collect(
@@ -90,7 +92,7 @@ def _build(job: Job, root: Path, jar_group: str | None, options: Options) -> Bui
 
 
 def _rechecked(built: BuiltBundle, job: Job, out: Path, jar_group: str | None, options: Options) -> BuiltBundle:
-    """A static verdict is reused, unless it depends on the user's classes too. A real load never is."""
+    """A static result is reused, unless it depends on the user's classes too. A load test never is."""
     product = job.recipe.product
     has_own_classes = bool(product.classpath) and not product.probe
     if options.static and built.static and not has_own_classes:

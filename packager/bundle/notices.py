@@ -8,7 +8,7 @@ from packager.files.resources import render
 
 
 def notices(files: Sequence[Relocated]) -> bytes:
-    """Each file with its licence, origin and changes, and then each licence text once."""
+    """Returns each file with its licence, origin and changes, and then each licence text once."""
     by_name = sorted(files, key=lambda file: file.library.name)
     names_by_text = defaultdict[str, list[str]](list)
     for file in by_name:

@@ -1,4 +1,4 @@
-"""Compresses relocated libraries into a tree, with their manifest and SBOM."""
+"""Compresses relocated libraries into a release directory, with their manifest and SBOM."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,7 +15,7 @@ from packager.formats.compress import EFFORTS, compress
 from packager.formats.manifest import File, Manifest, RecordedLayout
 from packager.formats.release_directory import INDEX, PackedBundle, ReleaseDirectory, index_bytes, lines_of
 from packager.linker import base_name
-from packager.linker.floors import MinimumVersion, oldest_os
+from packager.linker.minimum_versions import MinimumVersion, oldest_os
 from packager.recipes.clients import Client
 from packager.recipes.layouts import Layout
 from packager.recipes.recipe import Recipe
@@ -27,7 +27,7 @@ BYTES_AT_ONCE = 200_000_000  # which keeps memory under 1 GB. A larger file goes
 
 
 def _batches(sizes: dict[str, int]) -> list[list[str]]:
-    """The files to compress side by side, largest first."""
+    """Returns the files to compress side by side, largest first."""
     batches: list[list[str]] = []
     room = -1
     for name in sorted(sizes, key=lambda name: sizes[name], reverse=True):
@@ -93,7 +93,7 @@ def _oldest_os(collection: Collection, main_name: str) -> tuple[MinimumVersion, 
 
 
 def _sbom(bundle: Manifest, recipe: Recipe, relocation: Relocation) -> bytes:
-    """A file from a package that neither the recipe nor a package manager names is taken to be the product's own."""
+    """A file from a package that neither the recipe nor a package manager names is assumed to be the product's own."""
     own_url = generic_url(bundle.name, bundle.version)
     urls = dict.fromkeys((file.source for file in bundle.files if file.source), own_url)
     urls[helper_dll.ORIGIN.source] = generic_url(helper_dll.ORIGIN.source)
@@ -106,7 +106,7 @@ def _sbom(bundle: Manifest, recipe: Recipe, relocation: Relocation) -> bytes:
 def pack(
     collection: Collection, relocation: Relocation, version: str, client: Client | None, root: Path, effort: str
 ) -> PackedBundle:
-    """Writes, in `root`, a tree that holds this one bundle."""
+    """Writes, in `root`, a release directory that holds this one bundle."""
     recipe, platform = collection.recipe, collection.recipe.target
     product = recipe.product
     layout = product.layout_for(client)

@@ -53,13 +53,13 @@ class Pool:
         return library
 
     def _rank(self, member: str) -> tuple[int, bool, int]:
-        """Lowest is best: nearest to the main library, then where the recipe prefers, then the plainest name."""
+        """Ranks a candidate file, lowest first: nearest to the main library, then preferred, then the shortest name."""
         shared_folders = len(set(self._folders_above_main) & set(PurePosixPath(member).parents))
         is_preferred = matches(f"/{member}", (f"*/{folder}/*" for folder in self.recipe.prefer))
         return -shared_folders, not is_preferred, len(base_name(member))
 
     def _choose(self, package: Package, members: list[str]) -> Library:
-        """The best of several files. It is for another machine only if they all are."""
+        """Returns the best of several files. It is for another machine only if they all are."""
         unusable = []
         for rank in sorted({self._rank(member) for member in members}):
             tied = [self._read(package, member) for member in members if self._rank(member) == rank]
@@ -76,7 +76,10 @@ class Pool:
         return unusable[0]
 
     def main(self) -> Library | None:
-        """By the first pattern that gives a library for this OS. One list of patterns can serve several OSes."""
+        """Finds the main library, by the first pattern that gives one for this OS.
+
+        One list of patterns can cover several.
+        """
         matching = (self.package.ending_in(pattern) for pattern in self.recipe.main)
         chosen = None
         for library in (self._choose(self.package, members) for members in matching if members):
@@ -110,7 +113,7 @@ class Pool:
         # NVIDIA's wheels, and archives that lost their links, have libx.so.1 where libx.so is wanted.
         if longer := [member for member, file in files.items() if ".so" in name and file.startswith(f"{name}.")]:
             return self._under_name(self._choose(package, longer), name)
-        # Jars have the reverse: libx.so, whose own name is libx.so.1.
+        # Jars have the reverse: libx.so, whose SONAME is libx.so.1.
         stem = self._fold(name).partition(".")[0]
         similar = [member for member, file in files.items() if file.partition(".")[0] == stem and is_library_name(file)]
         library = self._choose(package, similar) if similar else None

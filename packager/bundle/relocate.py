@@ -37,6 +37,7 @@ class Relocation:
 
 
 def _describe(edit: Edit, library: Library) -> Iterator[str]:
+    """These texts go into a bundle's notices, so rewording one would change the identity of users' bundles."""
     if edit.soname not in ("", library.soname):
         yield f"set its own name to {edit.soname}"
     if edit.rpath:

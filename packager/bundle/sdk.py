@@ -15,7 +15,7 @@ INCLUDE = "include"
 
 
 def _headers(package: Package, main_member: str) -> dict[str, str]:
-    """By their paths in the `include` folder nearest to the main library, or else those that lie beside it."""
+    """Finds the headers in the `include` folder nearest to the main library, or else those that lie beside it."""
     headers = [PurePosixPath(name) for name in package.names if is_header(name)]
     main = PurePosixPath(main_member)
     for folder in (parent / INCLUDE for parent in main.parents):
@@ -25,7 +25,7 @@ def _headers(package: Package, main_member: str) -> dict[str, str]:
 
 
 def _module_definition(library: Library) -> str:
-    """From this, `lib /def` or `llvm-dlltool` makes an import library that names the DLL as the bundle does."""
+    """Writes a .def file, from which `lib /def` or `llvm-dlltool` makes an import library for the renamed DLL."""
     variables = data_exports(library)
     lines = [f'LIBRARY "{library.name}"', "EXPORTS"]
     for name in sorted(library.exports):

@@ -45,7 +45,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def reports_named_in(arguments: Sequence[str] | None) -> list[str]:
-    """The files of --report, in a command line that is wrong in some other way."""
+    """Returns the files of --report, in a command line that is wrong in some other way."""
     lenient = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     lenient.add_argument("--report", action="append", nargs="?", default=[])
     return list(filter(None, lenient.parse_known_args(arguments)[0].report))

@@ -59,7 +59,7 @@ def _parse(arguments: Sequence[str]) -> tuple[ModuleType, dict[str, Any]]:
 
 
 def run() -> NoReturn:
-    """The program. Its objects live until it exits, so searching them for cycles would be wasted time."""
+    """Runs the program. Its objects live until it exits, so searching them for cycles would be wasted time."""
     gc.set_threshold(100_000)
     status = main()
     gc.freeze()

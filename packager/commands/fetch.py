@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class FetchRequest:
-    url: Annotated[PathText, Option("where the bundles were published; a folder will do", "URL", is_positional=True)]
+    url: Annotated[PathText, Option("where the bundles were published; or a folder", "URL", is_positional=True)]
     version: Annotated[str, Option("the version to fetch", "V")]
     _: KW_ONLY
     platform: Annotated[str | None, Option("default: this machine's, for the CPU", "P")] = None

@@ -20,7 +20,10 @@ UNKNOWN_HASH = "0" * 64
 
 
 def _sources(value: Any, key: str = "") -> Iterator[tuple[str, MutableMapping[str, Any]]]:
-    """Each table that names a download, with its key. The product's `maven` table has a `url` of another kind."""
+    """Yields each table that names a download, with its key.
+
+    The product's `maven` table has a `url` of another kind.
+    """
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _sources(item, f"{key}[{index}]")
@@ -37,7 +40,7 @@ def _lacks_hash(table: MutableMapping[str, Any]) -> bool:
 
 
 def _hash_of(path: Path, key: str, table: MutableMapping[str, Any]) -> tuple[str, str]:
-    """The file's name, and its hash."""
+    """Returns the file's name, and its hash."""
     names = {name: str(table[name]) for name in DOWNLOAD_KEYS if name in table}
     try:
         source = msgspec.convert(names | {"sha256": UNKNOWN_HASH}, Source)
@@ -47,7 +50,7 @@ def _hash_of(path: Path, key: str, table: MutableMapping[str, Any]) -> tuple[str
 
 
 def _set_hash(table: MutableMapping[str, Any], digest: str) -> None:
-    """Above any comment that follows the table, since that is about the next one."""
+    """Adds the hash above any comment that follows the table, since that comment is about the next table."""
     body = table.value.body if isinstance(table, Table) else []
     following: list[Any] = []
     while body and body[-1][0] is None:  # a comment or a blank line has no key

@@ -38,7 +38,7 @@ def _job(recipe: Recipe, version: str | None, *, with_cuda: bool) -> dict[str, s
 
 
 def _choice(product: str | None, recipe: str | Path | None) -> str:
-    """The option by which each command of the workflow names the product."""
+    """Returns the option by which each command of the workflow names the product."""
     if recipe is None:
         return f" {shlex.quote(f'--product={product}')}" if product else ""
     if Path(recipe).is_absolute():

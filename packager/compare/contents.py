@@ -13,7 +13,7 @@ from packager.inputs.bundle import Bundle
 from packager.inputs.deployments import deployments_for
 from packager.jvm.application import Application
 from packager.linker import base_name
-from packager.linker.floors import MinimumVersion
+from packager.linker.minimum_versions import MinimumVersion
 from packager.rules import Code
 from packager.systems.deployment import clean
 from packager.systems.platforms import Platform, host_platform
@@ -93,7 +93,7 @@ def of_bundle(bundle: Bundle, scratch: Path) -> Contents:
 
 
 def of_application(application: Application, only: Platform | None) -> Iterator[Contents]:
-    """For each platform that its jars ship."""
+    """Describes an application's contents for each platform that its jars ship."""
     options = Options(static=True, all_platforms=True)
     for deployment in [clean(only)] if only else deployments_for((), options, application.scratch):
         plan = plan_for(application, deployment, options)

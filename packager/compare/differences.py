@@ -10,7 +10,7 @@ from packager.compare.releases import Release
 from packager.errors import MissingError
 from packager.findings import Finding
 from packager.jvm.jar_words import family_of
-from packager.linker.floors import MinimumVersion
+from packager.linker.minimum_versions import MinimumVersion
 from packager.recipes.keys import NO_LICENSE
 from packager.rules import Code
 from packager.support.text import some
@@ -43,7 +43,7 @@ class MinimumVersionChange(Struct, frozen=True):
     name: str
     old: str | None
     new: str | None
-    file: str  # the one that sets the new floor, or else the old
+    file: str  # the one that sets the new minimum, or else the old
 
     @property
     def rose(self) -> bool:
@@ -76,7 +76,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     old_version: str | None
     new_version: str | None
     platforms: tuple[PlatformChange, ...]
-    lost_builds: tuple[str, ...]  # a jar's files for platforms that cannot be judged
+    lost_builds: tuple[str, ...]  # a jar's files for platforms that cannot be checked
 
 
 def _set_change(old: Iterable[str], new: Iterable[str], platform: Platform) -> SetChange:
@@ -138,7 +138,7 @@ def _removed_exports(old: Contents, new: Contents) -> Iterator[tuple[str, tuple[
 
 
 def _limiting(findings: Iterable[Finding]) -> dict[str, Finding]:
-    """By code. A missing dependency is counted as a host requirement."""
+    """Returns the findings that rule out some systems, by code. A missing dependency counts as a host requirement."""
     limiting = (each for each in findings if each.severity == "error" or each.code in _LIMITING_WARNINGS)
     return {finding.code: finding for finding in limiting if finding.code != Code.MISSING_DEPENDENCY}
 
@@ -194,7 +194,7 @@ def _platform_change(platform: Platform, old: Contents | None, new: Contents | N
 
 
 def _lost_builds(old: Release, new: Release) -> tuple[str, ...]:
-    """As many builds under other paths are taken to be the same ones, moved."""
+    """Lists the lost builds. If there are as many builds as before, they are assumed to have moved."""
     if len(new.other_builds) >= len(old.other_builds):
         return ()
     return tuple(path for key, path in sorted(old.other_builds.items()) if key not in new.other_builds)

@@ -29,7 +29,7 @@ _VERSION_IN_NAME = re.compile(r"[0-9]+(\.[0-9]+)+(-[0-9]+)?")
 class Release:
     label: str
     platforms: dict[Platform, Contents] = field(default_factory=dict)
-    # A jar's builds for platforms that cannot be judged, such as FreeBSD. Each is under its path without versions.
+    # A jar's builds for platforms that cannot be checked, such as FreeBSD. Each is under its path without versions.
     other_builds: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -55,7 +55,7 @@ def _packed_bundles(location: str, wanted: InputOptions, before: str | None) -> 
     if len(products) > 1:
         raise UsageError(f"holds {' and '.join(products)}", "Choose one with --product.", file=net.redacted(location))
     version = _choose_version([each for each, _ in found], wanted.version, before) if found else None
-    # A tree can hold a platform in two layouts.
+    # A release directory can hold a platform in two layouts.
     return list({each.platform: packed for each, packed in found if each.version == version}.values())
 
 
@@ -83,7 +83,7 @@ def _add_published(release: Release, location: str, wanted: InputOptions, before
 
 
 def read_release(location: str, wanted: InputOptions, before: str | None = None) -> Release:
-    """Of several versions it takes the newest, or the newest that is older than `before` if there is one."""
+    """Reads a release. Of several versions it takes the newest, or the newest before `before` if there is one."""
     release = Release(net.redacted(location))
     with cache.scratch() as scratch:
         match [] if is_bucket(location) else read_inputs([location], wanted, scratch):

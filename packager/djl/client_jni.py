@@ -1,6 +1,7 @@
-"""Finds a client's JNI library: in the file that the user gives, in a published tree, or in a pinned jar.
+"""Finds a client's JNI library: in the file that the user gives, in a published release directory, or in a pinned jar.
 
-It lies in a tree where DJL's own host has it, beside a file with its hash. It is no part of any bundle's identity.
+It lies in a release directory where DJL's own host has it, beside a file with its hash.
+It is no part of any bundle's identity.
 """
 
 import hashlib
@@ -30,13 +31,13 @@ log = logging.getLogger(__name__)
 
 
 def libraries_for(product: Product, clients: Sequence[Client], version: str, platform: Platform) -> list[JniLibrary]:
-    """With no `clients`, that of the usual client of this version, if it has one."""
+    """Returns the JNI libraries of these clients, or of the version's usual client if none is named."""
     chosen = clients or filter(None, [product.usual_client(version)])
     return list(dict.fromkeys(each for client in chosen for each in client.jni_libraries(version, platform)))
 
 
 def hash_line(library: JniLibrary, data: bytes) -> bytes:
-    """As sha256sum writes it."""
+    """Returns a library's hash in the form that sha256sum writes."""
     return f"{hashlib.sha256(data).hexdigest()}  {library.key_in_directory.rpartition('/')[2]}\n".encode()
 
 
@@ -84,13 +85,13 @@ def from_pinned_jar(library: JniLibrary) -> bytes | None:
         try:
             package = open_package(library.jar, lambda member: matches(member, [library.pattern_in_jar]), scratch)
         except PackagerError as error:
-            log.warning("The jar that holds %s could not be had: %s", library.name_in_cache, error)
+            log.warning("The jar that holds %s could not be fetched: %s", library.name_in_cache, error)
             return None
         return package.file(package.names[0]).read_bytes() if package.names else None
 
 
 def from_directory(directory: ReleaseDirectory, library: JniLibrary, installed: Path | None = None) -> bytes | None:
-    """Only one that has its hash beside it. If `installed` has that hash, nothing more is downloaded."""
+    """Downloads a JNI library that has its hash beside it. If `installed` has that hash, nothing more is downloaded."""
     key = library.key_in_directory
     try:
         expected = parse_hash(directory.read(key + HASH_SUFFIX), directory.label(key + HASH_SUFFIX))
@@ -110,7 +111,7 @@ def from_directory(directory: ReleaseDirectory, library: JniLibrary, installed: 
 
 
 def unhashed_from_directory(directory: ReleaseDirectory, library: JniLibrary, platform: Platform) -> bytes | None:
-    """As DJL's own host serves it. A server may answer with a page of its own, so it must at least be a library."""
+    """Downloads a JNI library with no hash, as on DJL's own host. It must at least be a library, and not a web page."""
     try:
         data = directory.read(library.key_in_directory, MAX_SIZE)
     except (MissingError, net.RefusedError):
@@ -141,7 +142,7 @@ def files_to_install(
     *,
     has_identity: bool,
 ) -> dict[str, bytes]:
-    """The clients' JNI libraries that the folder lacks or has wrong, by name."""
+    """Returns the clients' JNI libraries that the folder lacks or has wrong, by name."""
     files = {}
     for library in libraries:
         installed = folder / library.name_in_cache

@@ -66,7 +66,7 @@ def is_archive(path: Path) -> bool:
 
 
 def most_expanded(size: int) -> int:
-    """How many bytes an archive of this size may hold."""
+    """Returns how many bytes an archive of this size may hold."""
     return min(MAX_EXPANDED, max(FREE_EXPANSION, MAX_RATIO * size))
 
 
@@ -108,7 +108,7 @@ class _Watched:
 
 
 def _declared_entries(file: IO[bytes]) -> int:
-    """The count in the ZIP64 end record, which only a zip of over 65,535 entries needs. Otherwise 0."""
+    """Returns the count in the ZIP64 end record, which only a zip of over 65,535 entries needs. Otherwise 0."""
     size = file.seek(0, os.SEEK_END)
     file.seek(max(size - _LONGEST_ZIP_END, 0))
     record = _ZIP64_END.search(file.read())
@@ -139,7 +139,7 @@ def seek_to_content(file: IO[bytes], entry: zipfile.ZipInfo) -> None:
 
 
 def zip_entry_stream(file: IO[bytes], entry: zipfile.ZipInfo) -> IO[bytes]:
-    """As `ZipFile.open`, without reading the zip's whole directory again."""
+    """Opens an entry as `ZipFile.open` does, without reading the zip's whole directory again."""
     seek_to_content(file, entry)
     return cast("IO[bytes]", zipfile.ZipExtFile(file, "r", entry))
 
@@ -150,14 +150,14 @@ def start_of_entry(archive: zipfile.ZipFile, entry: str | zipfile.ZipInfo, size:
 
 
 def decompressed(file: IO[bytes]) -> IO[bytes]:
-    """The file itself, if it is not compressed."""
+    """Returns a stream of the decompressed bytes, or the file itself if it is not compressed."""
     start = peek(file)
     decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
     return decompress(file) if decompress else file
 
 
 def tar_entries(file: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, tarfile.TarFile]]:
-    """Of a tar that may be compressed. It is read forwards only."""
+    """Yields the entries of a tar that may be compressed. The tar is read forwards only."""
     watched = _Watched(decompressed(file))
     watched.budget = MAX_HEADER
     try:

@@ -37,7 +37,7 @@ def root() -> Path:
 
 
 def lock_for(entry: Path) -> Path:
-    """The lock that guards one entry. It is made before the entry, and so also marks that as the tool's own."""
+    """Returns the lock that guards one entry. It is made before the entry, and so also marks that as the tool's own."""
     return root() / "locks" / f"{entry.parent.name}-{entry.name}"
 
 
@@ -72,7 +72,7 @@ atexit.register(_leases.locks.close)  # those taken outside any command
 
 @contextmanager
 def command() -> Iterator[None]:
-    """Wraps a command. What it has leased is spared until it, and any that run beside it, have ended."""
+    """Wraps a command. What it has leased is kept until it, and any that run beside it, have ended."""
     with _leases.guard:
         _leases.commands += 1
     try:
@@ -115,7 +115,7 @@ def _remove_unused(part: str) -> None:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """A temporary folder. Those that killed runs left behind are removed first."""
+    """Yields a temporary folder. Those that killed runs left behind are removed first."""
     _remove_unused("scratch")
     folder = root() / "scratch" / os.urandom(6).hex()
     with disk.temporarily_locked(lock_for(folder)):
@@ -137,7 +137,7 @@ def _size(entry: Path) -> int:
 
 
 def usage() -> dict[str, int]:
-    """Bytes in each part of the cache."""
+    """Returns the number of bytes in each part of the cache."""
     return {part: sum(map(_size, _own_entries(part))) for part in PARTS}
 
 

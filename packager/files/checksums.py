@@ -13,7 +13,7 @@ PART_SIZE = 16 << 20  # also that of the parts of an upload, whose checksums the
 
 
 def part_digests(pieces: Iterable[bytes]) -> tuple[bytes, ...]:
-    """The SHA-256 of each part of a stream. An empty stream has one part."""
+    """Returns the SHA-256 of each part of a stream. An empty stream has one part."""
     digests, room = [hashlib.sha256()], PART_SIZE
     for piece in pieces:
         rest = memoryview(piece)
@@ -62,12 +62,12 @@ def hash_file(path: Path) -> HashedFile:
 
 
 def hash_files(folder: Path, names: Iterable[str] | None = None) -> dict[str, HashedFile]:
-    """The named files, or all that lie below the folder."""
+    """Returns the named files, or all that lie below the folder."""
     names = list(disk.walk(folder) if names is None else names)
     return dict(zip(names, run_all(lambda name: hash_file(folder / name), names), strict=True))
 
 
 def digest_of(files: Mapping[str, HashedFile]) -> str:
-    """One hash for the names and contents of several files."""
+    """Returns one hash for the names and contents of several files."""
     listing = sorted((name, file.digests) for name, file in files.items())
     return hashlib.sha256(ascii(listing).encode()).hexdigest()

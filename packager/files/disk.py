@@ -24,7 +24,7 @@ _thread_locks: dict[Path, threading.Lock] = {}
 
 
 def user_path(text: str | Path) -> Path:
-    """A path as a user typed it. As in a shell, `~name` stays as it is if there is no such user."""
+    """Returns the path that a user typed. As in a shell, `~name` stays as it is if there is no such user."""
     if "\0" in str(text):
         raise UsageError(f"The path {str(text)!r} holds a NUL character", "Correct it.")
     return Path(os.path.expanduser(text))  # noqa: PTH111 - Path.expanduser would raise
@@ -52,13 +52,13 @@ def sha256(path: Path) -> str:
 
 
 def holds(path: Path, texts: Iterable[str]) -> set[str]:
-    """Those of the texts that end a C string in a file, which must not be empty."""
+    """Returns those of the texts that end a C string in a file. The file must not be empty."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return {text for text in set(texts) if content.find(text.encode("utf-8", "surrogatepass") + b"\0") >= 0}
 
 
 def walk(folder: Path) -> Iterator[str]:
-    """The regular files below a folder, through symbolic links, visiting each folder once."""
+    """Yields the regular files below a folder, through symbolic links, visiting each folder once."""
     seen = set()
     for parent, children, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
@@ -174,7 +174,7 @@ def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
 
 
 def write_file(path: Path, data: bytes) -> None:
-    """For a file of the tool's own. `output.write` is for one that the user has named."""
+    """Writes a file of the tool's own. For a file that the user has named, use `output.write`."""
     with replacing(path) as temporary:
         temporary.write_bytes(data)
 
@@ -233,7 +233,7 @@ def temporarily_locked(path: Path) -> Iterator[None]:
 
 
 def noexec_mount(folder: Path) -> Path | None:
-    """The mount that holds a folder, if it forbids execution."""
+    """Returns the mount that holds a folder, if it forbids execution."""
     if sys.platform != "linux" or not os.statvfs(folder).f_flag & os.ST_NOEXEC:
         return None
     mounts = (line.split()[1] for line in Path("/proc/self/mounts").read_bytes().splitlines())
@@ -242,6 +242,6 @@ def noexec_mount(folder: Path) -> Path | None:
 
 
 def stamp(path: Path) -> tuple[bytes, int, int, int, int]:
-    """What differs once the file has been written again, or replaced."""
+    """Returns what differs once the file has been written again, or replaced."""
     status = path.stat()
     return os.fsencode(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

@@ -21,12 +21,12 @@ _NOT_CONTENT = (INCOMING, disk.LOCK, "lost+found")
 
 
 def names_in(folder: Path) -> list[str]:
-    """What an output folder holds, apart from what the tool or the file system keeps there for itself."""
+    """Returns what an output folder holds, apart from what the tool or the file system keeps there for itself."""
     return sorted(path.name for path in folder.glob("*") if path.name not in _NOT_CONTENT)
 
 
 def _recorded_files(folder: Path) -> set[str]:
-    """The files that an earlier run wrote into a folder, and that nobody has changed since."""
+    """Returns the files that an earlier run wrote into a folder, and that nobody has changed since."""
     lines = os.fsdecode((folder / RECORD).read_bytes()).splitlines() if (folder / RECORD).is_file() else []
     hashes = {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
     return {name for name in disk.walk(folder) if name in hashes and disk.sha256(folder / name) == hashes[name]}
@@ -91,7 +91,7 @@ def _paths_to_move_in(out: Path, name: str) -> Iterator[str]:
 
 
 def _place_of(out: Path, name: str) -> Path:
-    """Where a file is written. A link at its place stays, and the file that it leads to is replaced."""
+    """Returns where a file is written. A link at its place stays, and the file that it leads to is replaced."""
     return Path(os.path.realpath(out / name))
 
 

@@ -14,7 +14,7 @@ PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 def is_plain_name(name: str) -> bool:
-    """Whether a name stays inside its folder, is not hidden, and is legal on every OS."""
+    """Tells whether a name stays inside its folder, is not hidden, and is legal on every OS."""
     if name.startswith(".") or name.endswith((".", " ")) or _RESERVED_ON_WINDOWS.fullmatch(name):
         return False
     return bool(_LEGAL_CHARACTERS.fullmatch(name))

@@ -32,7 +32,7 @@ def refuse_to_replace_inputs(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def refuse_overlap(out: Path, inputs: Iterable[Path]) -> None:
-    """For an output that must neither hold an input, nor lie in an input folder."""
+    """Refuses an output that holds an input, or that lies in an input folder."""
     real_out = Path(os.path.realpath(out))
     for path in inputs:
         real_input = Path(os.path.realpath(path))
@@ -41,7 +41,7 @@ def refuse_overlap(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether it is a pipe, a device, or the file that this process's own output goes to."""
+    """Tells whether it is a pipe, a device, or the file that this process's own output goes to."""
     if not path.is_file():
         return path.exists() and not path.is_dir()
     for descriptor in STANDARD_STREAMS:
@@ -52,7 +52,7 @@ def is_stream(path: Path) -> bool:
 
 
 def existing_start(path: Path) -> bytes:
-    """The start of what writing to this path would destroy. It is empty if nothing would be lost."""
+    """Returns the start of what writing to this path would destroy. It is empty if nothing would be lost."""
     if path.is_dir():
         raise UsageError("is a folder", "Name a file.", file=path)
     if not path.is_file() or is_stream(path):
@@ -62,7 +62,7 @@ def existing_start(path: Path) -> bytes:
 
 
 def _must_be_overwritten(path: Path) -> bool:
-    """Whether a rename is impossible, or would separate the file from its hard links or its owner."""
+    """Tells whether a rename is impossible, or would separate the file from its hard links or its owner."""
     if not path.is_file():
         return False
     status = path.stat()

@@ -1,1 +1,1 @@
-"""What is stored and published: manifests, trees, compressed files and jars."""
+"""What is stored and published: manifests, release directories, compressed files and jars."""

@@ -78,7 +78,7 @@ EFFORTS = {
 
 
 def _deflate_piece(data: bytes, before: bytes, level: int) -> bytes:
-    """One piece of a deflate stream, which ends on a byte boundary and may refer to the piece before."""
+    """Returns one piece of a deflate stream, which ends on a byte boundary and may refer to the piece before."""
     packer = zlib_ng.compressobj(level, wbits=RAW_DEFLATE, zdict=before)
     return packer.compress(data) + packer.flush(zlib_ng.Z_SYNC_FLUSH)
 
@@ -98,7 +98,7 @@ def _deflating_in_pieces(pieces: Iterable[bytes], file: IO[bytes], level: int, p
 
 
 def _deflating_at_once(whole: bytes, file: IO[bytes], level: int, pool: Executor) -> Iterator[memoryview]:
-    """The same with libdeflate, which is both faster and better, but cannot take its input in pieces."""
+    """Does the same with libdeflate, which is both faster and better, but cannot take its input in pieces."""
     stream = pool.submit(deflate.deflate_compress, whole, level)
     for start in range(0, len(whole), disk.CHUNK):
         stop_if_abandoned()
@@ -135,7 +135,7 @@ def compress(source: Path, stem: Path, effort: Effort, pool: Executor, advance: 
 
 
 def deflate_stream_of(path: Path, size: int) -> Compressed:
-    """What lies between the header and the trailer of one of our `.gz` files, whose contents have this size."""
+    """Returns what lies between the header and the trailer of one of our `.gz` files, whose contents have this size."""
     end = path.stat().st_size - size_of(_GzipTrailer)
     with path.open("rb") as file:
         if file.read(len(GZIP_HEADER)) != GZIP_HEADER:

@@ -1,4 +1,4 @@
-"""Native jars: the files of one or more bundles, with the lists by which DJL and the generated loader find them."""
+"""Native jars: the files of some bundles, with the lists by which a client and the generated loader find them."""
 
 import re
 import zipfile
@@ -20,11 +20,11 @@ from packager.systems.kinds import Os
 
 LISTING = re.compile(r"META-INF/packager/[^/]+/[^/]+\.txt")
 MANIFEST_LINE_LENGTH = 70
-STAMP_DIGITS = 7  # of the identity, in hexadecimal. More would overflow the int in which DJL compares versions
+STAMP_DIGITS = 7  # of the identity, in hexadecimal. More would overflow the int in which a client compares versions
 
 
 def listing_lines(bundle: Manifest) -> list[str]:
-    """What the generated loader needs to know of a bundle. Each line is a key, a space, and a value."""
+    """Returns what the generated loader needs to know of a bundle. Each line is a key, a space, and a value."""
     # On Windows each DLL is loaded by path, so that it answers to its name when a JNI library imports it.
     loads = bundle.load_order if bundle.target.os == Os.WINDOWS and bundle.load_order else bundle.system_loads
     largest_first = sorted(bundle.files, key=lambda file: file.size, reverse=True)
@@ -37,14 +37,14 @@ def listing_lines(bundle: Manifest) -> list[str]:
 
 
 def parse_listing(text: str) -> tuple[str, list[str]]:
-    """The folder in the jar, and the names of the files there."""
+    """Returns the folder in the jar, and the names of the files there."""
     pairs = [line.partition(" ")[::2] for line in text.splitlines()]
     folder = next((value for key, value in pairs if key == "from"), "")
     return folder, [value.split(" ", 2)[-1] for key, value in pairs if key == "file"]
 
 
 def cache_folder_in(listing: str) -> str:
-    """Where the generated loader puts those files, below the root of its cache."""
+    """Returns where the generated loader puts those files, below the root of its cache."""
     return next((line.removeprefix("to ") for line in listing.splitlines() if line.startswith("to ")), "")
 
 
@@ -96,7 +96,7 @@ def write_jar(
 
 
 def manifests_in(path: Path) -> list[Manifest]:
-    """None for a jar that this tool did not write."""
+    """Returns the manifests in a jar. There are none in a jar that this tool did not write."""
     try:
         with zipfile.ZipFile(path) as jar:
             members = [name for name in jar.namelist() if name.endswith(f"/{manifest.NAME}")]

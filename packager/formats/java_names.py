@@ -15,7 +15,7 @@ def is_identifier(word: str) -> bool:
 
 
 def as_identifier(word: str) -> str:
-    """By the advice of the Java Language Specification, section 6.1."""
+    """Turns a word into an identifier, by the advice of the Java Language Specification, section 6.1."""
     legal = re.sub(r"\W", "_", word, flags=re.ASCII) or "_"
     if legal[0].isdigit():
         return f"_{legal}"

@@ -1,4 +1,4 @@
-"""Java's properties files, in the plain form that DJL's jars use: one `key=value` a line."""
+"""Java's properties files, in the plain form that native jars use: one `key=value` a line."""
 
 import re
 from collections.abc import Mapping

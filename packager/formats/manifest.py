@@ -12,7 +12,7 @@ from packager.errors import DamagedError, PackagerError
 from packager.files import disk, names
 from packager.files.names import is_plain_name
 from packager.files.resources import decode
-from packager.linker.floors import MinimumVersion
+from packager.linker.minimum_versions import MinimumVersion
 from packager.recipes.layouts import Layout
 from packager.systems.platforms import Platform, parse_platform
 
@@ -32,7 +32,7 @@ def _naming_problem(name: str) -> str | None:
     if not name.isprintable() or name != name.strip():
         return "holds a line break, an invisible character or an outer space, which files.txt cannot hold"
     if name.lower().endswith(".gz"):
-        return "ends in .gz, so DJL would try to decompress it"
+        return "ends in .gz, so a client would try to decompress it"
     return None
 
 
@@ -63,7 +63,7 @@ class File(Struct, frozen=True):
 
 
 class RecordedLayout(Layout, frozen=True, kw_only=True, forbid_unknown_fields=False):
-    """A tree's layout. Unlike a recipe, a manifest may have keys that this release does not know."""
+    """A release directory's layout. Unlike a recipe, a manifest may have keys that this release does not know."""
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -116,7 +116,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def system_loads(self) -> tuple[str, ...]:
-        """The files to call `System.load` on, in order."""
+        """Returns the files to call `System.load` on, in order."""
         return self.loads or (self.main,)
 
     def encode(self) -> bytes:
@@ -131,7 +131,7 @@ class _Header(Struct):
 
 
 def identity(files: Iterable[File]) -> str:
-    """The SHA-256 of the `sha256sum` listing of the uncompressed files, sorted by name."""
+    """Returns the SHA-256 of the `sha256sum` listing of the uncompressed files, sorted by name."""
     lines = (f"{file.sha256.lower()}  {file.name}\n" for file in sorted(files, key=lambda file: file.name))
     return hashlib.sha256("".join(lines).encode()).hexdigest()
 

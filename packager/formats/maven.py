@@ -104,7 +104,7 @@ def metadata(artifact_folder: PurePosixPath, versions: Sequence[str]) -> bytes:
 
 
 def outdated(repository: Path, bundles: Sequence[Manifest]) -> Iterator[PurePosixPath]:
-    """The jars, of any group, that hold an earlier build of these bundles; and what is of no use without them."""
+    """Yields the jars, of any group, that hold an earlier build of these bundles, and the files that belong to them."""
     folders: dict[PurePosixPath, list[PurePosixPath]] = {}
     for name in map(PurePosixPath, disk.walk(repository)):
         if any(name.parent.match(f"{artifact_name(bundle)}/{bundle.version}") for bundle in bundles):

@@ -1,4 +1,4 @@
-"""One version's tree, in a folder or behind a URL: its index and the bundles that it lists."""
+"""One version's release directory, in a folder or behind a URL: its index and the bundles that it lists."""
 
 import os
 import re
@@ -25,7 +25,7 @@ from packager.support.parallel import Progress, no_progress, run_all
 from packager.systems.platforms import Platform, parse_platform
 
 INDEX = "files.txt"
-CATALOG = "trees.txt"  # beside the trees. It names them, since a web server cannot be asked what it has
+CATALOG = "trees.txt"  # beside the release directories. It names them, since a web server cannot be asked what it has
 SUFFIXES = (".gz", ".zst")
 
 
@@ -49,7 +49,7 @@ def index_bytes(lines: Iterable[str]) -> bytes:
 
 
 def stem_of(folder: str, bundle: Manifest, name: str) -> str:
-    """A file's key in its tree, without `.gz` or `.zst`."""
+    """Returns a file's key in its release directory, without `.gz` or `.zst`."""
     return str(PurePosixPath(folder, bundle.libraries, name))
 
 
@@ -65,13 +65,16 @@ def platform_of_folder(folder: str) -> Platform | None:
 @dataclass(frozen=True)
 class ReleaseDirectory:
     location: str
-    escapes_names: bool = False  # for a tree with no manifests, which would say so themselves
+    escapes_names: bool = False  # for a release directory with no manifests, which would say so themselves
 
     def label(self, key: str = "") -> str:
         return f"{net.redacted(self.location)}/{key}".rstrip("/")
 
     def names(self) -> list[str]:
-        """What it may be called: its last folder, and its last two. For a symbolic link, the same again behind that."""
+        """Returns what it may be called: its last folder, and its last two.
+
+        For a symbolic link, the same again behind that.
+        """
         if net.is_url(self.location):
             paths = [PurePosixPath(net.split(self.location).path)]
         else:
@@ -94,7 +97,7 @@ class ReleaseDirectory:
             )
 
     def read(self, key: str, limit: int = MAX_TEXT) -> bytes:
-        """A small file. A large one is cut off just past the limit that its parser enforces."""
+        """Reads a small file. A large one is cut off just past the limit that its parser enforces."""
 
         def attempt() -> bytes:
             data = b""
@@ -111,7 +114,7 @@ class ReleaseDirectory:
         return index_lines(self.read(INDEX), self.label(INDEX))
 
     def folders(self, lines: Iterable[str]) -> dict[str, Platform]:
-        """The folder of each bundle that the index lists or, on disk, that has a manifest."""
+        """Returns the folder of each bundle that the index lists or, on disk, that has a manifest."""
         keys = [line for line in lines if line.count("/") > 1]
         if not net.is_url(self.location):
             manifests = Path(self.location).glob(f"*/*/{manifest.NAME}")
@@ -152,7 +155,7 @@ class PackedFile:
 
 @dataclass(frozen=True)
 class PackedBundle:
-    """A bundle in a tree."""
+    """A bundle in a release directory."""
 
     directory: ReleaseDirectory
     folder: str
@@ -162,7 +165,7 @@ class PackedBundle:
 
     @property
     def is_listed(self) -> bool:
-        """Whether there is a manifest, and the index has exactly its files."""
+        """Tells whether there is a manifest, and the index has exactly its files."""
         return self.manifest is not None and set(self.lines) == set(lines_of(self.folder, self.manifest))
 
     def _fitting_directory_names(self) -> list[str]:
@@ -172,11 +175,11 @@ class PackedBundle:
 
     @property
     def directory_name(self) -> str:
-        """Its tree's name in a bucket."""
+        """Returns the name that its release directory has in a bucket."""
         return (self._fitting_directory_names() or self.directory.names())[0]
 
     def misplacement(self, *, any_directory_name: bool) -> str | None:
-        """How its place disagrees with its manifest. `any_directory_name` excuses a name that claims no version."""
+        """Says how its place disagrees with its manifest. `any_directory_name` allows a name that has no version."""
         if self.manifest is None:
             return None
         bundle, layout = self.manifest, layout_of(self.manifest)
@@ -203,11 +206,11 @@ class PackedBundle:
             name = stem.rpartition("/")[2]
             items[name.lower()] = PackedFile(
                 name, stem
-            )  # as in DJL, the folders are flattened and the last of a name wins
+            )  # as in a client, the folders are flattened and the last of a name wins
         return list(items.values())
 
     def items(self) -> list[PackedFile]:
-        """The files, largest first."""
+        """Returns the files, largest first."""
         if self.manifest is None:
             return self._items_of_index()
         files = sorted(self.manifest.files, key=lambda file: file.size, reverse=True)
@@ -232,7 +235,7 @@ class PackedBundle:
 
 
 def release_directories_in(dist: Path) -> list[ReleaseDirectory]:
-    """The trees in a dist folder, or the folder itself if it is one."""
+    """Returns the release directories in a dist folder, or the folder itself if it is one."""
 
     def is_release_directory(folder: Path) -> bool:
         return (folder / INDEX).is_file() or bool(ReleaseDirectory(str(folder)).folders(()))
@@ -247,7 +250,7 @@ def release_directories_in(dist: Path) -> list[ReleaseDirectory]:
 
 
 def bundles_in(dist: Path) -> Iterator[tuple[PackedBundle, Manifest]]:
-    """Those that have a manifest, whatever the indexes say."""
+    """Yields the bundles that have a manifest, whatever the indexes say."""
     for directory in release_directories_in(dist):
         for packed in (directory.bundle(folder, ()) for folder in directory.folders(())):
             if packed.manifest:
@@ -255,7 +258,10 @@ def bundles_in(dist: Path) -> Iterator[tuple[PackedBundle, Manifest]]:
 
 
 def release_directories_at(location: str, product: Product, version: str | None) -> list[ReleaseDirectory]:
-    """Where a version may be, best first. `location` is the base that holds the trees, one tree, or a tree's index."""
+    """Returns where a version may be, best first.
+
+    `location` is the base that holds the release directories, one release directory, or a release directory's index.
+    """
     location = net.local_path(location)
     if net.is_url(location):
         net.split(location)

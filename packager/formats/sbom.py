@@ -98,7 +98,7 @@ class _Document(Struct):
 
 
 def describes(data: bytes, bundle: Manifest) -> bool:
-    """Whether an SBOM lists exactly the bundle's files."""
+    """Tells whether an SBOM lists exactly the bundle's files."""
     try:
         components = msgspec.json.decode(data, type=_Document).components
     except (msgspec.DecodeError, RecursionError):

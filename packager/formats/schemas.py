@@ -25,7 +25,7 @@ def _recipe_file() -> type[msgspec.Struct]:
 
 
 def schemas() -> dict[str, Any]:
-    """By file name."""
+    """Returns each schema, by file name."""
     types = {"recipe.schema.json": _recipe_file(), "manifest.schema.json": Manifest}
     by_name = {name: DIALECT | msgspec.json.schema(each) for name, each in types.items()}
     return dict(msgspec.json.decode(msgspec.json.encode(by_name)))

@@ -65,7 +65,10 @@ def _add_layer(files: FileTree, layer: str, process_type: str, environment: dict
 
 
 def process_of(files: FileTree, program: str, environment: Mapping[str, str]) -> Process | None:
-    """None for another kind of image. The programs in `exec.d`, which may set more options, are not run."""
+    """Returns the process that a buildpack's launcher starts, or None for another kind of image.
+
+    `exec.d` is not run.
+    """
     if program != LAUNCHER and posixpath.dirname(program) != PROCESSES:
         return None
     layers, wanted = environment.get("CNB_LAYERS_DIR", "/layers"), posixpath.basename(program)

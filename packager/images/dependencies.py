@@ -30,7 +30,7 @@ def _folders_of(path: str, library: Library, root: Root) -> list[str]:
 def _dependencies(
     root: Root, paths: Sequence[str], more_folders: tuple[str, ...]
 ) -> Iterator[tuple[str, Dependency, str | None]]:
-    """Each file that is loaded with those at `paths`, with each of its dependencies and where that is found."""
+    """Yields each file that is loaded with those at `paths`, with each of its dependencies and where that is found."""
     pending, seen = [(path, list(more_folders)) for path in paths], {JVM}
     for source, inherited in pending:
         library = root.library_at(source)
@@ -52,7 +52,7 @@ def loaded_with(root: Root, paths: Sequence[str], inherited: tuple[str, ...] = (
 
 
 def first_missing_library(root: Root, path: str, more_folders: tuple[str, ...] = ()) -> MissingLibrary | None:
-    """Of the file at `path` and all that it loads. Every JVM has libjvm loaded."""
+    """Finds a library that is missing for the file at `path` or for what it loads. Every JVM has libjvm loaded."""
     for source, dependency, found in _dependencies(root, [path], more_folders):
         provider = root.library_at(found) if found else None
         if provider is None and dependency.name != JVM and not root.has_added(dependency.name):
@@ -64,7 +64,7 @@ def first_missing_library(root: Root, path: str, more_folders: tuple[str, ...] =
 
 
 def java_home(root: Root) -> str | None:
-    """None unless its `java` is a program. It may be a script that leads anywhere."""
+    """Returns the JDK's folder. That is None if `java` is a script, which may lead anywhere."""
     if root.start.java and root.library_at(root.start.java):
         return "/" + posixpath.dirname(posixpath.dirname(root.files.resolve(root.start.java)))
     return None

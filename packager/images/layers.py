@@ -167,7 +167,7 @@ class Layers(FileTree):
             self._put(path, change)
 
     def add(self, layers: Sequence[Path | OpenLayer]) -> None:
-        """The lowest comes first."""
+        """Adds layers, the lowest first."""
         for changes in run_all(self._read, layers):
             self._apply(changes)
 
@@ -220,7 +220,7 @@ class Layers(FileTree):
     # As a root
 
     def _all(self) -> Iterator[tuple[str, _Node]]:
-        """Each folder comes before what it holds."""
+        """Yields every node, each folder before what it holds."""
         pending: list[tuple[str, _Node]] = [("", self._root)]
         while pending:
             path, node = pending.pop()
@@ -233,9 +233,12 @@ class Layers(FileTree):
             self._made_folder(path)
 
     def complete(self) -> None:
-        """Each link is written as the relative path to its end, so it stays inside on this machine too."""
+        """Unpacks everything, for use as a root.
+
+        Each link is made relative, so that it stays inside on this machine too.
+        """
         for path, node in () if self._is_complete else self._all():
-            with _unless_name_is_illegal(), suppress(FileExistsError):  # a copy stands in for a link to a file
+            with _unless_name_is_illegal(), suppress(FileExistsError):  # a copy replaces a link to a file
                 if isinstance(node, _Folder):
                     self._place_of(path).mkdir()
                 elif isinstance(node, _File):

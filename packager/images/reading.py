@@ -61,7 +61,7 @@ class _Config(Struct):
 
 
 def is_image(path: Path) -> bool:
-    """Or a root folder. A damaged archive is left to other readers, unless its start has told."""
+    """Tells whether a path is an image or a root folder. A damaged archive counts only if its start shows it."""
     if path.is_dir():
         return (path / OCI_MARK).is_file() or has_dynamic_linker(RootFolder(path))
     if not path.is_file() or not is_archive(path):
@@ -101,7 +101,7 @@ class _Store:
                 yield from self._oci_images(inner.member, seen, depth + 1)
 
     def image_for(self, arch: str | None) -> tuple[list[str], ImageSettings, str]:
-        """Its layers, its settings and its CPU."""
+        """Returns the layers, the settings and the CPU of the one image that suits."""
         suited = {}
         for image in list(self._oci_images(OCI_INDEX, set())) or self._document(DOCKER_INDEX, list[_DockerImage]):
             config = self._document(image.config, _Config)
@@ -133,7 +133,7 @@ def _read_folder(path: Path, label: str, arch: str | None, scratch: Path) -> Roo
 
 
 def read_system(path: Path, label: str, arch: str | None, scratch: Path) -> Root:
-    """Its files last as long as `scratch`."""
+    """Reads an image or a root folder. Its files last as long as `scratch`."""
     if path.is_dir():
         return _read_folder(path, label, arch, scratch)
     with path.open("rb") as file:

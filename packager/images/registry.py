@@ -40,7 +40,7 @@ def _blobs_named_in(document: Path, blobs: Path) -> list[Path]:
 
 
 def _remove_damaged_blobs(layout: Path, blobs: Path) -> bool:
-    """Of the image that was just pulled, those whose content does not have the hash in their name."""
+    """Removes the blobs of the pulled image whose content does not have the hash in their name."""
     manifests = _blobs_named_in(layout / "index.json", blobs)
     parts = list(dict.fromkeys(part for manifest in manifests for part in _blobs_named_in(manifest, blobs)))
     are_intact = run_all(lambda blob: blob.is_file() and disk.sha256(blob) == blob.name, parts)
@@ -51,7 +51,7 @@ def _remove_damaged_blobs(layout: Path, blobs: Path) -> bool:
 
 
 def pull(reference: str, arch: str | None, layout: Path) -> Path:
-    """Into a new OCI folder. A layer that an earlier pull has left in the cache is not downloaded again."""
+    """Pulls an image into a new OCI folder. A layer that is in the cache is not downloaded again."""
     if has_credentials(reference):
         raise UsageError(
             "is named with a user or a password", "Leave those out, and run `docker login`.", file=reference

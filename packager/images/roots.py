@@ -45,7 +45,7 @@ def _configured_folders(files: FileTree, path: str = "etc/ld.so.conf", depth: in
 
 
 def _cached_libraries(files: FileTree) -> Iterator[tuple[str, str]]:
-    """The name and the path of each that ld.so.cache lists for any CPU of its kind. See glibc's dl-cache.h."""
+    """Yields the name and the path of each that ld.so.cache lists for any CPU of its kind. See glibc's dl-cache.h."""
     file = files.file_at("etc/ld.so.cache")
     data = read_small_file(file) if file else b""
     data = data[max(data.find(CACHE_MAGIC), 0) :]  # a table in an older format may come first
@@ -78,7 +78,7 @@ class Root(Distribution):
     _symbols: dict[str, Symbols] = field(default_factory=dict)
 
     def library_at(self, path: str) -> Library | None:
-        """None unless it is a sound file for this CPU."""
+        """Reads a library. Returns None unless it is a valid file for this CPU."""
         if path not in self._read:
             library = read_library(file) if (file := self.files.file_at(path)) else None
             self._read[path] = library if library and library.arch == self.arch and library.format else None
@@ -139,7 +139,7 @@ def _newest_versions(root: Root) -> dict[str, str]:
 
 
 def _same_as_named(files: FileTree) -> Distribution | None:
-    """The named system that its os-release tells of, or one of that kind."""
+    """Returns the named system that its os-release names, or one of that kind."""
     text = files.text_of("etc/os-release") or files.text_of("usr/lib/os-release")
     values = dict(re.findall(r'^(\w+)="?([^"\n]*)', text, re.MULTILINE))
     kinds = (values.get("ID", ""), *values.get("ID_LIKE", "").split())
@@ -166,7 +166,7 @@ def _preferred_libc(files: FileTree, start: Start) -> Libc:
 
 
 def _found_by_search(files: FileTree, start: Start, arch: str, libc: Libc) -> Iterator[tuple[str, str]]:
-    """Each name with a path, in the dynamic linker's order."""
+    """Yields each name with a path, in the dynamic linker's order."""
     preloaded = re.findall(r"[^:\s]*/[^:\s]+", start.environment.get("LD_PRELOAD", ""))
     yield from ((posixpath.basename(path), path) for path in preloaded)
     library_path = start.environment.get("LD_LIBRARY_PATH", "").split(":")

@@ -24,7 +24,7 @@ _ENDS_A_COMMAND = re.compile(r"[;&|<>]+")
 
 
 class ImageSettings(Struct, rename="pascal"):
-    """From an image's configuration."""
+    """The settings in an image's configuration."""
 
     entrypoint: list[str] | None = None
     cmd: list[str] | None = None
@@ -47,7 +47,7 @@ class Start:
     user: User = field(default_factory=User)
     volumes: tuple[str, ...] = ()
     program: str = ""  # what the configuration starts
-    java: str | None = None  # where its JVM is, or should be. None if nothing tells of one
+    java: str | None = None  # where its JVM is, or should be. None if nothing names one
     command: JavaCommand = field(default_factory=JavaCommand)
 
     def absolute(self, path: str) -> str:
@@ -59,7 +59,7 @@ class Start:
 
 
 def _user(files: FileTree, text: str) -> User:
-    """As Docker reads `name`, `number` or either with `:group`."""
+    """Looks up a user as Docker does: `name`, `number`, or either with `:group`."""
     name, _, group = (text or "0").partition(":")
     accounts = re.findall(
         r"^([^:\n]*):[^:\n]*:(\d{1,9}):(\d{1,9}):[^:\n]*:([^:\n]*)", files.text_of("etc/passwd"), re.MULTILINE
@@ -73,7 +73,7 @@ def _user(files: FileTree, text: str) -> User:
 
 
 def _words_of_script(script: str, start: Start) -> list[str]:
-    """None at all if only a shell could tell."""
+    """Splits a shell command into words. There are none if only a shell could tell."""
     if "$(" in script or "`" in script:
         return []
     expanded = _VARIABLE.sub(lambda name: start.environment.get(name[1] or name[2]) or name[3] or "", script)
@@ -86,7 +86,10 @@ def _words_of_script(script: str, start: Start) -> list[str]:
 
 
 def _from_java_on(words: Sequence[str], start: Start) -> list[str]:
-    """What stands before `java` is taken to pass it on, as `exec`, `env` and `tini` do."""
+    """Returns the words from `java` on.
+
+    What stands before is assumed to pass them on, as `exec`, `env` and `tini` do.
+    """
     for index, word in enumerate(words):
         rest = words[index + 1 :]
         if posixpath.basename(word) == "java":

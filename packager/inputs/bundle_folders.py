@@ -15,7 +15,7 @@ from packager.rules import Code
 
 
 def bundle_in(folder: Path, label: str, *, temporary: bool = False) -> Bundle:
-    """With whatever the folder's name and its manifest say about it."""
+    """Describes a folder as a bundle, with whatever its name and its manifest say about it."""
     folder = folder.resolve()
     bundle = Bundle(label, folder, temporary=temporary)
     if named := parse_cache_folder_name(folder):
@@ -37,7 +37,7 @@ def bundle_in(folder: Path, label: str, *, temporary: bool = False) -> Bundle:
 
 
 def read_cache(location: Location, context: Context) -> Bundles | None:
-    """One engine's folder, or a cache root that holds several engines."""
+    """Reads one engine's folder in a cache, or a cache root that holds several engines."""
     children = sorted([*location.path.glob("[!.]*"), *location.path.glob("[!.]*/[!.]*")]) if location.is_folder else []
     folders = [child for child in children if parse_cache_folder_name(child) and child.is_dir()]
 

@@ -20,7 +20,7 @@ LINKED_MODULES = "lib/modules"
 
 
 def names_in_zip(location: Location) -> list[str]:
-    """Empty for anything else."""
+    """Lists a zip's entries. The list is empty for any other file."""
     if not location.is_file or not zipfile.is_zipfile(location.path):
         return []
     with (
@@ -55,7 +55,7 @@ def is_the_jdks(library: str) -> bool:
 
 
 def _of_runtime(location: Location, home: str, names: Sequence[str]) -> Iterator[ClassPathEntry]:
-    """What jlink has added to the JDK's own modules and libraries."""
+    """Yields what jlink has added to the JDK's own modules and libraries."""
     yield _entry(location, home + LINKED_MODULES, Role.RUNTIME_MODULES)
     libraries = (name.removeprefix(home) for name in names if name.startswith(home) and is_library_name(name))
     if own := [name for name in libraries if not is_the_jdks(name)]:

@@ -38,7 +38,7 @@ def _distribution(name: str, arch: str | None, scratch: Path) -> Distribution:
 
 
 def as_asked(deployment: Deployment, options: InputOptions, entry: SystemEntry | None = None) -> Deployment:
-    """With --installed and --hardened, and with what the configuration says of this system."""
+    """Applies --installed and --hardened, and what the configuration says about this system."""
     system, installed = deployment.distribution, (*options.installed, *(entry.installed if entry else ()))
     return deployment._replace(
         distribution=system.with_packages(installed) if installed else system,
@@ -72,7 +72,7 @@ def _clean_for_the_rest(named: Sequence[Deployment]) -> Iterator[Deployment]:
 
 
 def deployments_for(systems: Sequence[SystemEntry], options: InputOptions, scratch: Path) -> list[Deployment]:
-    """An image's files last as long as `scratch`."""
+    """Returns the deployments to check. An image's files last as long as `scratch`."""
     by_place: dict[tuple[str | None, Platform], Deployment] = {}
     for number, ((name, cpu), entry) in enumerate({_name_and_cpu(each.name): each for each in systems}.items()):
         arch = cpu or (options.platform.arch if options.platform else None)

@@ -46,7 +46,7 @@ def _content(location: Location) -> bytes:
 
 
 def read(location: Location, _context: Context) -> Input | None:
-    """Its bundles are the libraries that it names and that are on this machine."""
+    """Reads an error log, and finds the libraries that it names and that are on this machine."""
     if location.text != STANDARD_INPUT and not _is_log(location):
         return None
     data, label = _content(location), location.label

@@ -70,7 +70,7 @@ def read_archive(location: Location, context: Context) -> Input | None:
 
 
 def read_library(location: Location, _context: Context) -> Input | None:
-    """Any other file is taken for one. If it is none, the verdict says so."""
+    """Reads any other file as a library. If it is not one, a finding says so."""
     if not location.is_file:
         return None
     library = location.path.resolve()  # as System.load does

@@ -44,7 +44,7 @@ def _jars_in(root: Root, folder: str) -> list[str]:
 
 
 def _named_paths(root: Root) -> Iterator[str]:
-    """Of a command that names what to start."""
+    """Yields the class path and the module path of a command that names what to start."""
     start, command = root.start, root.start.command
     for path in map(start.absolute, filter(None, command.module_path.split(":"))):
         yield from _jars_in(root, path) or [path]
@@ -55,14 +55,14 @@ def _named_paths(root: Root) -> Iterator[str]:
 
 
 def _all_jars(root: Root) -> list[str]:
-    """Apart from the JDK's."""
+    """Lists all jars of an image, apart from the JDK's."""
     home = java_home(root)
     paths = root.files.walk("", (*WITHOUT_APPLICATIONS, *([home.lstrip("/")] if home else [])))
     return [f"/{path}" for path in paths if path.lower().endswith(JAR_SUFFIXES) and not root.files.link_target(path)]
 
 
 def _class_path(root: Root) -> tuple[list[ClassPathEntry], list[str]]:
-    """With notes on how it was found."""
+    """Returns an image's class path, with notes on how it was found."""
     start, command = root.start, root.start.command
     if not (command.jar or command.main_class):
         why = f"It starts {start.program}, which names no class path" if start.program else "It names no command"
@@ -75,14 +75,14 @@ def _class_path(root: Root) -> tuple[list[ClassPathEntry], list[str]]:
     if absent and not entries:
         fix = "Copy the application there, or correct the image's command."
         raise PackagerError(f"starts Java with {some(absent)}, and has no such file", fix, file=root.name)
-    notes = [f"Java passes over {some(absent)}, which its class path names in vain."] if absent else []
+    notes = [f"Class path entry {some(absent)} does not exist. Java ignores it."] if absent else []
     if posixpath.basename(start.program) != "java":
-        notes.append(f"Java is taken to get the options that the image gives it. {start.program} was not run.")
+        notes.append(f"Assumed: Java gets the options that the image gives it. {start.program} was not run.")
     return entries, notes
 
 
 def _linked_into_the_jdk(root: Root) -> Iterator[ClassPathEntry]:
-    """What jlink has added, where the command starts a module and gives no path."""
+    """Yields what jlink has added, where the command starts a module and gives no path."""
     command = root.start.command
     home = java_home(root)
     if home and any(option.startswith("--add-modules") for option in command.options) and not command.jar:
@@ -93,7 +93,7 @@ def _linked_into_the_jdk(root: Root) -> Iterator[ClassPathEntry]:
 
 
 def _loose_libraries(root: Root) -> Iterator[ClassPathEntry]:
-    """The folders with JNI libraries that System.loadLibrary searches, apart from the system's and the JDK's."""
+    """Yields the folders with JNI libraries that System.loadLibrary searches, apart from the system's and the JDK's."""
     settings = root.start.settings
     usual = [path for pattern in jdk_facts().jni_folders for path in root.files.matching(pattern)]
     path = settings.get("java.library.path", ":".join([settings.get("$LD_LIBRARY_PATH", ""), *usual]))

@@ -1,4 +1,4 @@
-"""Problems of a tree, jar or cache folder that disagrees with its manifest or index."""
+"""Findings of a release directory, jar or cache folder that disagrees with its manifest or index."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,7 +40,7 @@ def check_index(packed: PackedBundle, index: bytes | None) -> Iterator[Finding]:
 
 
 def unpack(packed: PackedBundle, folder: Path) -> list[Finding]:
-    """Checks both what DJL would download and what `fetch` would, and unpacks the files into `folder`."""
+    """Checks both what a client would download and what `fetch` would, and unpacks the files into `folder`."""
     suffixes = SUFFIXES if packed.manifest else (".gz",)
     # Only one format is written to disk. The .zst decompresses faster, so its thread has the time for that.
     written = ".zst" if packed.manifest else ".gz"

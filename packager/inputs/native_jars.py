@@ -21,7 +21,7 @@ from packager.rules import Code
 
 
 def _unpack(archive: Archive, listing: str, inner_folder: str, names: list[str], folder: Path) -> Iterator[Finding]:
-    """As the jar's loader does: the files that it lists, and no others."""
+    """Unpacks the files that a jar lists and no others, as its loader does."""
     members = set(archive.paths)
     for name in filter(None, dict.fromkeys(names)):
         member = f"{inner_folder}/{name}"

@@ -1,4 +1,4 @@
-"""Reads the bundles of a tree, in a folder or behind a URL."""
+"""Reads the bundles of a release directory, in a folder or behind a URL."""
 
 import os
 import re
@@ -30,7 +30,7 @@ from packager.sources.package import files_in
 
 
 def named_by_directory(directory: ReleaseDirectory) -> tuple[Product | None, str | None]:
-    """The built-in product and the version that a tree's name stands for."""
+    """Returns the built-in product and the version that a release directory's name stands for."""
     match = re.search(r"[-/](\d[\w.-]*)$", directory.names()[1])
     if match is None:
         return None, None
@@ -63,7 +63,9 @@ def read_index(directory: ReleaseDirectory) -> tuple[bytes | None, list[str]]:
     except MissingError:
         if net.is_url(directory.location):
             raise MissingError(
-                "is not served", "Give the URL of one version's folder, or add --version.", file=directory.label(INDEX)
+                "was not found on the server",
+                "Give the URL of one version's folder, or add --version.",
+                file=directory.label(INDEX),
             ) from None
         return None, []
     return index, index_lines(index, directory.label(INDEX))
@@ -75,7 +77,7 @@ def _is_wanted(packed: PackedBundle, wanted: InputOptions) -> bool:
         return False
     if wanted.version is None or (bundle and bundle.version == wanted.version):
         return True
-    # Otherwise the tree's name decides, unless a manifest that is in its right place says another version.
+    # Otherwise the release directory's name decides, unless a manifest that is in its right place says another version.
     is_named_so = packed.directory.names()[1].endswith((f"-{wanted.version}", f"/{wanted.version}"))
     is_asked_for = is_named_so or net.is_url(packed.directory.location)
     return is_asked_for and (bundle is None or packed.misplacement(any_directory_name=True) is not None)
@@ -114,7 +116,7 @@ def read_url(location: Location, context: Context) -> Input | None:
 
 
 def read_folder(location: Location, context: Context) -> Input | None:
-    """A dist folder, a tree, or one platform's folder in a tree."""
+    """Reads a dist folder, a release directory, or one platform's folder in a release directory."""
     folder, wanted = location.path, context.options
     if not location.is_folder:
         return None

@@ -17,14 +17,14 @@ WILDCARDS = ("*", "*.jar")
 
 
 def expanded(path: Path) -> list[Path]:
-    """As on Java's command line. A wildcard in a folder that does not exist stays, so that it is reported."""
+    """Expands a wildcard as Java does. A wildcard in a folder that does not exist stays, so that it is reported."""
     if path.name in WILDCARDS and path.parent.is_dir():
         return sorted(jar for jar in path.parent.iterdir() if jar.suffix.lower() == ".jar")
     return [path]
 
 
 def class_path_entries(entry: Source, scratch: Path) -> list[Path]:
-    """What one entry of a class path stands for. A pinned jar is downloaded."""
+    """Returns what one entry of a class path stands for. A pinned jar is downloaded."""
     if entry.path is None or Path(entry.path).exists():
         return [obtain(entry, scratch)]
     path = Path(entry.path)
@@ -40,7 +40,7 @@ class Application:
     label: str
     scratch: Path
     entries: Sequence[ClassPathEntry] = ()
-    helpers: tuple[Source, ...] = ()  # more of the class path, which is not judged
+    helpers: tuple[Source, ...] = ()  # more of the class path, which is not checked
     has_other_libraries: bool = False  # it was named together with bundles, which its classes may be for
     main_class: str = ""  # if a command names it
     settings: Settings = field(default_factory=dict)

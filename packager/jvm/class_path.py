@@ -24,7 +24,7 @@ JMOD_MAGIC = b"JM\1\0"
 WEB_CLASS_FOLDERS = ("BOOT-INF/classes/", "WEB-INF/classes/")
 # Where the class path is a whole container image, these folders hold none of it.
 SYSTEM_FOLDERS = ("bin", "dev", "etc", "lib", "lib64", "opt", "proc", "run", "sbin", "sys", "usr", "var")
-NO_LIMIT = 1 << 40  # the size that a folder is taken to have
+NO_LIMIT = 1 << 40  # the size that a folder is assumed to have
 
 
 def _contents_of(entry: ClassPathEntry, path: Path) -> tuple[FileTree, tuple[str, ...]]:
@@ -70,7 +70,7 @@ def _neighbour(entry: ClassPathEntry, path: str) -> ClassPathEntry | None:
 
 
 def _led_to(jar: Jar) -> Iterator[str]:
-    """The paths, relative to its folder or absolute, of its Class-Path and of what its launcher adds."""
+    """Yields the paths, relative to its folder or absolute, of its Class-Path and of what its launcher adds."""
     for url in map(urlsplit, jar.manifest.get("class-path", "").replace("[", "%5B").replace("]", "%5D").split()):
         if url.scheme in ("", "file"):
             yield url2pathname(url.path)
@@ -89,7 +89,7 @@ class ClassPath:
         self._seen: set[tuple[str, Role]] = set()
         self.jars: list[Jar] = []
         self.unreadable: dict[str, PackagerError] = {}  # by origin
-        self.absent: dict[Jar, list[str]] = {}  # what a jar's Class-Path names in vain. Java passes over that
+        self.absent: dict[Jar, list[str]] = {}  # what a jar's Class-Path names and that does not exist. Java ignores it
         self.referenced: list[Path] = []  # where the jars' manifests and launchers have led, or might have
 
     @property
@@ -148,12 +148,12 @@ class ClassPath:
 
     @cached_property
     def resources(self) -> set[str]:
-        """The names of the native files."""
+        """Returns the names of the native files."""
         return {file.resource for jar in self.jars for file in jar.native_files}
 
     @cached_property
     def named_resources(self) -> set[str]:
-        """The names under which some class may ask for a library."""
+        """Returns the names under which some class may ask for a library."""
         classes = (each for jar in self.jars for versions in jar.classes.values() for each in versions)
         return {place for each in classes for path in each.resources for place in each.places_of(path)}
 
@@ -165,12 +165,12 @@ class ClassPath:
         yield from self.named_resources
 
     def jar_with_class(self, name: str, near: Jar | None = None) -> Jar | None:
-        """The first, which is the one that a JVM takes it from. Those that share the class path of `near` go first."""
+        """Returns the jar that a JVM takes a class from. Jars that share the class path of `near` go first."""
         having = [jar for jar in self.jars if name in jar.class_names]
         return min(having, key=lambda jar: near is not None and not jar.shares_class_path(near), default=None)
 
     def classes_of(self, jar: Jar) -> list[JavaClass]:
-        """Those that tell of native code and that no earlier jar hides, each as the latest Java gets it."""
+        """Returns a jar's classes that concern native code and that no earlier jar hides, for the latest Java."""
         return [versions[0] for name, versions in jar.classes.items() if self.jar_with_class(name, jar) is jar]
 
     @cached_property
@@ -182,7 +182,7 @@ class ClassPath:
         return index
 
     def namesakes_of(self, name: str) -> list[tuple[Jar, JavaClass]]:
-        """The classes of that name in other packages."""
+        """Returns the classes of that name in other packages."""
         return [(jar, other) for jar, other in self._by_simple_name.get(base_name(name), ()) if other.name != name]
 
     def paths(self) -> list[Path]:

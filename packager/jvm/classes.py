@@ -1,4 +1,4 @@
-"""What a class tells of native code: its native methods, the libraries that it names, and the names it looks up."""
+"""What a class shows about native code: its native methods, the libraries that it names, and the names it looks up."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,7 +51,7 @@ def _takes_a_string(step: str | Call) -> bool:
 
 
 def _uses(steps: Sequence[str | Call]) -> Iterator[tuple[str | None, Call, str | Call | None]]:
-    """Each call that takes a string: the constant that it gets, if any; the call; and the step after it."""
+    """Yields each call that takes a string: the constant that it gets, if any; the call; and the step after it."""
     constant = None
     for index, step in enumerate(steps):
         if isinstance(step, str):
@@ -82,7 +82,7 @@ def _must_find(call: Call, after: str | Call | None) -> bool:
 
 
 def _lookups(name: str, steps: Steps) -> list[str]:
-    """Those that it makes itself, and those that it leaves to one of its own methods."""
+    """Returns the symbols that a class looks up, directly or through one of its own methods."""
     helpers = {
         Call(name, method)
         for method, each in steps.items()
@@ -110,7 +110,7 @@ def _awt_uses(data: bytes) -> list[str]:
 
 
 def read_class(name: str, release: int, data: bytes, *, is_beside_libraries: bool = False) -> JavaClass | None:
-    """None for the great many that have nothing to do with native code. Damage counts only beside libraries."""
+    """Reads a class. Returns None if it has nothing to do with native code. Damage counts only beside libraries."""
     names_library, is_foreign, awt_uses = _LIBRARY_ENDING.search(data), b"java/lang/foreign/" in data, _awt_uses(data)
     if not (is_beside_libraries or names_library or is_foreign or awt_uses or may_have_native_methods(data)):
         return None

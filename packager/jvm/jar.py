@@ -72,7 +72,7 @@ class NativeFile:
 
     @property
     def resource(self) -> str:
-        """The name under which a class asks for it."""
+        """Returns the name under which a class asks for it."""
         return self.jar.resource_of(self.path_in_jar)[0]
 
     @property
@@ -81,7 +81,7 @@ class NativeFile:
 
 
 class Jar:
-    """Or a folder, a jmod or a jlink image's modules."""
+    """One element of a class path: a jar, a folder, a jmod or a jlink image's modules."""
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class Jar:
         # The folders in it that count as roots of the class path, and that a JVM does not look into by itself.
         self._class_folders = class_folders
         self.class_names: set[str] = set()  # with slashes
-        self.classes: dict[str, list[JavaClass]] = {}  # those that tell of native code, for the latest Java first
+        self.classes: dict[str, list[JavaClass]] = {}  # those that concern native code, for the latest Java first
         self.native_files: list[NativeFile] = []
         self.inner_archives: list[str] = []
         self.inner_jars: dict[str, Jar] = {}  # those of them that could be read
@@ -109,14 +109,14 @@ class Jar:
 
     @cached_property
     def manifest(self) -> dict[str, str]:
-        """Its main section, by names in lower case."""
+        """Returns the main section of the jar's manifest, by names in lower case."""
         text = b"".join(self.files.starts([JAR_MANIFEST] if self.files.has_file(JAR_MANIFEST) else [], MAX_TEXT))
         main_section = re.split(rb"\r?\n\r?\n", re.sub(rb"\r?\n ", b"", text))[0].decode(errors="replace")
         return {name.lower(): value for name, value in re.findall(r"^([\w-]+): (.*?)\s*$", main_section, re.MULTILINE)}
 
     @cached_property
     def maven_artifacts(self) -> set[tuple[str, str]]:
-        """The group and the name of each that went into it."""
+        """Returns the group and the name of each Maven artifact that went into the jar."""
         found = (re.match("META-INF/maven/([^/]+)/([^/]+)/pom", name) for name in self.files.paths)
         return {(match[1], match[2]) for match in found if match}
 
@@ -136,12 +136,15 @@ class Jar:
         return any(text.encode() in data for data in self.files.starts(members, MAX_CLASS_FILE))
 
     def is_in_class_folder(self, class_name: str) -> bool:
-        """As a build leaves a project's own classes, and as a war or a Spring Boot jar holds them."""
+        """Tells whether a class lies where a build, a war or a Spring Boot jar keeps the project's own classes."""
         in_folders = (f"{folder}{class_name}.class" for folder in self._class_folders)
         return self.entry.path.is_dir() or any(map(self.files.has_file, in_folders))
 
     def is_web_content(self, member: str) -> bool:
-        """Whether a web server hands the file out. It is then for the client's machine, not for this application."""
+        """Tells whether a web server hands the file out.
+
+        It is then for the client's machine, not for this application.
+        """
         is_a_war = self.name.lower().endswith(".war") or self.files.has_file("WEB-INF/web.xml")
         is_page_content = is_a_war and not member.startswith(("WEB-INF/", "META-INF/"))
         return is_page_content or is_in_a_web_folder(self.resource_of(member)[0])
@@ -151,7 +154,7 @@ class Jar:
         return self.outermost is other.outermost or self is other.outermost or other is self.outermost
 
     def resource_of(self, member: str) -> tuple[str, int]:
-        """Its name on the class path, and the first Java that takes it, or 0."""
+        """Returns a member's name on the class path, and the first Java that takes it, or 0."""
         if member.startswith(self._class_folders):
             folder = next(each for each in self._class_folders if member.startswith(each))
             member = member.removeprefix(folder)

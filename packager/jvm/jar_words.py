@@ -71,7 +71,7 @@ def jar_words() -> JarWords:
 
 
 def _words(text: str) -> list[str]:
-    """Without those that name a CPU, and without numbers at their ends."""
+    """Splits a path into words, without those that name a CPU and without numbers at their ends."""
     rest = re.sub("|".join(jar_words().cpus.values()), " ", text.lower())
     return [word for part in re.findall("[a-z0-9]+", rest) if (word := part.rstrip("0123456789"))]
 
@@ -86,7 +86,9 @@ def claim_of(path: str) -> Claim:
 
 @cache
 def family_of(file_name: str) -> str:
-    """What the builds of one library, or the jars of one artifact, have in common: their name without a platform."""
+    """Returns what the builds of one library, or the jars of one artifact, have in common: their name without a
+    platform.
+    """
     stem = re.sub(r"^lib|\.(jar|dll|dylib|jnilib|so(\.\w+)*)$", "", file_name.lower())
     systems = frozenset().union(*jar_words().systems.values())
     return "-".join(word for word in _words(stem) if word not in systems)
@@ -98,7 +100,7 @@ def system_by_ending(file_name: str) -> BuiltFor | None:
 
 
 def renamed_for(jar_name: str, platform: Platform) -> str:
-    """What a jar with a classifier would be called for another platform."""
+    """Returns what a jar with a classifier would be called for another platform."""
     data = jar_words()
     systems = "|".join(sorted(frozenset().union(*data.systems.values()), key=len, reverse=True))
     name = re.sub(rf"(?<![a-z])({systems})(?![a-z])", data.usual_os_words[platform.os], jar_name)

@@ -23,19 +23,21 @@ class KnownCopy:
     new_package: str = ""
 
     def renamed(self, name: str) -> str:
-        """A class or a property. Shading also rewrites the texts that start with the package."""
+        """Returns the name of a class or a property after shading, which also rewrites texts that start with the
+        package.
+        """
         if self.old_package and name.startswith(f"{self.old_package}."):
             return self.new_package + name.removeprefix(self.old_package)
         return name
 
     @property
     def prefix(self) -> str:
-        """What shading has put before its packages, as JNI spells it."""
+        """Returns what shading has put before its packages, as JNI spells it."""
         added = self.new_package.removesuffix(self.old_package) if self.new_package.endswith(self.old_package) else ""
         return added.replace("_", "_1").replace(".", "_")
 
     def names(self, file: NativeFile, prefix: str) -> bool:
-        """Whether its loader would ask for that file, if it had this prefix."""
+        """Tells whether its loader would ask for that file, if it had this prefix."""
         patterns = (f"*/{filled_in(pattern, {'prefix': prefix})}" for pattern in self.library.files)
         return matches(f"/{file.path_in_jar}", patterns)
 
@@ -44,7 +46,7 @@ class KnownCopy:
 
 
 def _packages(original: str, found: str) -> tuple[str, str] | None:
-    """The start of the first class's name, and what stands in its place in the second."""
+    """Returns the start of the first class's name, and what stands in its place in the second."""
     old, new, kept = original.split("."), found.split("/"), 0
     while len(old) > 1 and len(new) > 1 and old[-1] == new[-1]:
         old, new, kept = old[:-1], new[:-1], kept + 1
@@ -72,7 +74,9 @@ class KnownCopies:
         return [copy for copy in self.with_classes if copy.jar is jar]
 
     def owner_of(self, file: NativeFile) -> KnownCopy | None:
-        """The copy whose loader takes this file: one in the same jar if there is one, and else one with classes."""
+        """Returns the copy whose loader takes this file: one in the same jar if there is one, and else one with
+        classes.
+        """
         if file not in self._owners:
             copies = (*self.in_jar(file.jar), *self.with_classes, *self._by_files_alone)
             self._owners[file] = next((copy for copy in copies if copy.names(file, copy.prefix)), None)

@@ -55,7 +55,7 @@ def _as_plain_lines(text: str) -> str:
 
 
 def _stretches(text: str) -> Iterator[str]:
-    """In the log's order, the part of its line around each cue. Cues that lie close together share one."""
+    """Yields the part of its line around each cue, in the log's order. Cues that lie close together share one."""
     places = []
     for cue in {cue for known in _patterns() for cue in known.cues}:
         at = text.find(cue)
@@ -76,7 +76,7 @@ def _how_to_install(needed: str, system: BuiltFor) -> str:
 
 
 def _explained(message: str) -> tuple[Finding, bool] | None:
-    """With whether it is what a loader says when its fallbacks fail too."""
+    """Explains a message, and tells whether it is only what a loader says when its fallbacks fail too."""
     for known in _patterns():
         if any(cue in message for cue in known.cues) and (match := re.search(known.pattern, message)):
             named, values = _AFTER_ERROR_NAME.search(message), match.groupdict("")

@@ -20,7 +20,7 @@ _PROCESSES: dict[Os, type[Process]] = {Os.LINUX: ElfProcess, Os.WINDOWS: PeProce
 
 
 def relative_part(search_path: str) -> str | None:
-    """A search path relative to its library's folder, or None if it depends on the machine."""
+    """Returns a search path relative to its library's folder, or None if it depends on the machine."""
     found = relative_to_origin(search_path)
     return relative_to_loader(search_path) if found is None else found
 
@@ -40,7 +40,7 @@ def link(
     on_host: Callable[[str], bool] = _nothing,
     distribution: Distribution | None = None,
 ) -> Graph:
-    """One `System.load` each of `before`, `main` and `after`; then `runtime` is opened by name."""
+    """Simulates one `System.load` each of `before`, `main` and `after`, then a `dlopen` of each of `runtime`."""
     distribution = distribution or clean_system(platform)
     process_type = MuslProcess if distribution.libc == Libc.MUSL else _PROCESSES[platform.os]
     process = process_type(platform, files, on_host, distribution)

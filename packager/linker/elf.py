@@ -25,7 +25,7 @@ class Scope(NamedTuple):
 
 
 def relative_to_origin(path: str) -> str | None:
-    """What follows `$ORIGIN`. Any other path depends on the machine, so it finds nothing."""
+    """Returns what follows `$ORIGIN`. Any other path depends on the machine, so it finds nothing."""
     match = ORIGIN.match(path)
     if not match:
         return None
@@ -67,7 +67,7 @@ class ElfProcess(Process):
         if dependency.name in self.names:
             return self.found(source, dependency, self.names[dependency.name])
         for library in self._candidates(source, dependency.name):
-            # An ELF file for another machine is passed over. Any other bad file ends the search.
+            # An ELF file for another machine is skipped. Any other bad file ends the search.
             if library.os != Os.LINUX or fits(library, self.platform):
                 return self.found(source, dependency, library)
         return self._from_the_system(source, dependency)
@@ -124,7 +124,7 @@ class ElfProcess(Process):
             edge = self.edges[source][dependency.name]
             if edge.target is None or edge.status == "unusable":
                 continue
-            # glibc excuses a library that defines no versions, but aborts on one with no version table.
+            # glibc allows a library that defines no versions, but aborts on one with no version table.
             offered = edge.target.versions
             if offered != frozenset():
                 yield from (

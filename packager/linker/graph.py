@@ -61,7 +61,7 @@ class Graph:
 
     @cached_property
     def put_off(self) -> frozenset[Unbound]:
-        """Those of `unbound` that fail at a call and not at the load, since HotSpot asks for lazy binding."""
+        """Returns the unbound symbols that fail at a call and not at the load, since HotSpot asks for lazy binding."""
         libraries = {each.library for each in self.unbound if each.library.format == BinaryFormat.ELF}
         lazy = {library: lazy_imports(library, self.distribution.libc) for library in libraries}
         return frozenset(
@@ -81,7 +81,7 @@ class Graph:
         return [edge for edge in self.edges if edge.is_broken and not self.may_not_matter(edge)]
 
     def chain(self, library: Library | None) -> tuple[str, ...]:
-        """The names of the libraries through which this one came to be loaded, and then its own."""
+        """Returns the names of the libraries through which this one came to be loaded, and then its own."""
         names = []
         while library:
             names.append(library.name)
@@ -89,7 +89,7 @@ class Graph:
         return tuple(reversed(names))
 
     def links(self, library: Library) -> list[tuple[Dependency, Library]]:
-        """The other loaded libraries that this one needs."""
+        """Returns the other loaded libraries that this one needs."""
         return [
             (edge.dependency, edge.target)
             for edge in self.edges_from(library)
@@ -97,7 +97,7 @@ class Graph:
         ]
 
     def dependencies_first(self, roots: Iterable[Library], kinds: Container[str] | None = None) -> list[Library]:
-        """The roots and all they need, each after its dependencies unless they form a cycle.
+        """Returns the roots and all they need, each after its dependencies unless they form a cycle.
 
         With `kinds`, only needs of those kinds are followed.
         """

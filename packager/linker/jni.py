@@ -38,7 +38,7 @@ def _as_surrogates(text: str) -> str:
 
 
 def symbols_for(class_name: str, method: Method) -> tuple[str, str]:
-    """The short name, and the long one that overloaded methods need. `class_name` has slashes."""
+    """Returns the short name, and the long one that overloaded methods need. `class_name` has slashes."""
     short = f"{PREFIX}{_escaped(_as_surrogates(class_name))}_{_escaped(method.name)}"
     parameters = method.descriptor[1:].partition(")")[0]
     return short, f"{short}__{_escaped(parameters)}"

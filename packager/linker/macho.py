@@ -15,13 +15,13 @@ _IN_FRAMEWORK = re.compile(r"[^/]+\.framework/.*")
 
 
 def _fallback_path(name: str) -> str:
-    """By PathOverrides::forEachPathVariant. It tries /usr/local first, where a clean Mac has nothing."""
+    """Follows PathOverrides::forEachPathVariant. dyld tries /usr/local first, where a clean Mac has nothing."""
     framework = _IN_FRAMEWORK.search(name)
     return f"{SYSTEM_FRAMEWORKS}/{framework[0]}" if framework else f"{SYSTEM_LIBRARIES}/{base_name(name)}"
 
 
 def relative_to_loader(path: str) -> str | None:
-    """What follows `@loader_path`. `@executable_path` is the JDK's folder, so it finds nothing."""
+    """Returns what follows `@loader_path`. `@executable_path` is the JDK's folder, so it finds nothing."""
     return path.removeprefix(LOADER_PATH) if path.partition("/")[0] == LOADER_PATH else None
 
 
@@ -36,14 +36,14 @@ class MachoProcess(Process):
         super().open_now(caller, dependency)
 
     def _rpath_owners(self, source: Library) -> Iterator[Library]:
-        """The library, then each that led to it. After `dlopen`'s caller comes only the executable, `java`."""
+        """Yields the library, then each that led to it. After `dlopen`'s caller comes only the executable, `java`."""
         owner: Library | None = source
         while owner:
             yield owner
             owner = None if owner is self._dlopen_caller else self.loaded[owner]
 
     def _paths(self, source: Library, dependency: Dependency) -> Iterator[tuple[Library, str]]:
-        """Each path to try, with the library that `@loader_path` means in it."""
+        """Yields each path to try, with the library that `@loader_path` means in it."""
         if dependency.name.startswith(RPATH) or dependency.kind == "runtime":
             for owner in self._rpath_owners(source):
                 yield from (
@@ -100,7 +100,7 @@ class MachoProcess(Process):
             self._load_dependencies(target)
 
     def _supplies(self, edge: Edge, name: str, seen: set[tuple[Library, str]]) -> bool:
-        """Also true where the library cannot be inspected: it is the system's, or has its own finding."""
+        """Tells whether a library has a symbol. One that cannot be inspected is assumed to have it."""
         library = edge.target
         if library is None or edge.status == "unusable":
             return True
@@ -124,7 +124,7 @@ class MachoProcess(Process):
                 outcome.append(Unbound(source, symbol))
 
     def _may_be_in_every_process(self, name: str) -> bool:
-        """No list of libSystem's exports is kept. musl's stands in for those that C and POSIX define."""
+        """No list of libSystem's exports is kept. musl's is used for those that C and POSIX define."""
         return matches(name, self.system.in_every_process) or name.removeprefix("_") in musl_symbols()
 
     def _is_bound(self, symbol: Import, edges: dict[str, Edge]) -> bool:

@@ -108,7 +108,7 @@ class PeProcess(Process):
         self.unbound.append(Unbound(source, symbol))
 
     def _delay_load(self) -> None:
-        """What is loaded now may delay-load in turn."""
+        """Loads the delay-loaded DLLs, which may delay-load others in turn."""
         done: set[Library] = set()
         while waiting := [library for library in self.loaded if library not in done]:
             done.update(waiting)

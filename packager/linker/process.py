@@ -16,10 +16,10 @@ class Files(Protocol):
     """The libraries on offer. Asking twice gives the same object."""
 
     def at(self, path: Path, /) -> Library | None:
-        """The file at this place, which is all that a real dynamic linker can ask."""
+        """Returns the file at this place, which is all that a real dynamic linker can ask."""
 
     def named(self, name: str) -> Library | None:
-        """A file of this name, wherever it lies."""
+        """Returns a file of this name, wherever it lies."""
 
 
 def beside(library: Library, relative: str) -> Path:
@@ -92,7 +92,7 @@ class Process(ABC):
         return edge.target if edge.status != "unusable" else None
 
     def callers(self, main: Library) -> list[Library]:
-        """The libraries that may be the one to open another by name, where it matters which does."""
+        """Returns the libraries that may be the one to open another by name, where it matters which does."""
         return [main]
 
     def open_now(self, caller: Library, dependency: Dependency) -> None:
@@ -100,7 +100,7 @@ class Process(ABC):
             self.load(target, caller)
 
     def open_later(self, caller: Library, dependency: Dependency) -> None:
-        """A load at some later time, which therefore cannot rely on any other such load."""
+        """Simulates a load at some later time, which therefore cannot rely on any other such load."""
         loaded, names = dict(self.loaded), dict(self.names)
         self.open_now(caller, dependency)
         self.loaded, self.names = loaded, names

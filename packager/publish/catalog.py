@@ -1,4 +1,4 @@
-"""Finds the trees in a bucket, in a folder or behind a URL."""
+"""Finds the release directories in a bucket, in a folder or behind a URL."""
 
 import re
 from collections.abc import Iterator
@@ -66,7 +66,7 @@ class _StoreFolder:
 
 
 def _search(place: _WebFolder | _StoreFolder) -> list[str]:
-    """The names of its trees, which are one or two folders deep."""
+    """Returns the names of its release directories, which are one or two folders deep."""
 
     def directories_under(top: str) -> list[str]:
         if place.has_index(f"{top}/"):
@@ -79,7 +79,7 @@ def _search(place: _WebFolder | _StoreFolder) -> list[str]:
 
 
 def add_directory(store: Store, name: str) -> None:
-    """Brings a store's catalog up to date. It takes in the trees that an earlier release published too."""
+    """Brings a store's catalog up to date. It also adds the directories that an earlier release published."""
     listed, _ = read_lines(store, CATALOG)
     if name not in listed:
         add_lines(store, CATALOG, {name, *_search(_StoreFolder(store))})
@@ -93,20 +93,20 @@ def _names_at_url(place: _WebFolder) -> list[str]:
         names = _search(place)
     if not names:
         raise MissingError(
-            f"serves neither {CATALOG} nor {INDEX}. Check the address",
+            f"has neither {CATALOG} nor {INDEX}. Check the address",
             "If an earlier release published there, name one version's folder or the bucket, or run "
             "`packager publish` again.",
             file=base.label(),
         )
     if strange := [name for name in names if not all(map(is_plain_name, name.split("/")))]:
-        raise DamagedError(f"{base.label(CATALOG)}: {strange[0]!r} is not a tree's name", "Correct it.")
-    # A tree is named there just before it gets its index, and may have been deleted since.
+        raise DamagedError(f"{base.label(CATALOG)}: {strange[0]!r} is not a release directory's name", "Correct it.")
+    # A release directory is named there just before it gets its index, and may have been deleted since.
     are_present = run_all(place.has_index, names, REQUESTS_AT_ONCE)
     return [name for name, is_present in zip(names, are_present, strict=True) if is_present]
 
 
 def directories_published_at(location: str) -> list[ReleaseDirectory]:
-    """`location` holds trees, or is one."""
+    """`location` holds release directories, or is one."""
     location = net.local_path(location)
     place: _WebFolder | _StoreFolder
     if is_bucket(location):

@@ -1,4 +1,4 @@
-"""Puts clients' JNI libraries into a published tree. Like a bundle, one that is there never changes."""
+"""Puts clients' JNI libraries into a published release directory. Like a bundle, one that is there never changes."""
 
 import hashlib
 import logging
@@ -126,7 +126,7 @@ def _given_files(wanted: dict[_Place, CheckedBundle], files: Sequence[str]) -> d
 def plan_uploads(
     store: Store, bundles: Sequence[CheckedBundle], client_names: Sequence[str], files: Sequence[str]
 ) -> list[list[JniUpload]]:
-    """For each bundle. It only reads, and raises if a different library is published already."""
+    """Plans each bundle's uploads. It only reads, and raises if a different library is published already."""
     wanted = {
         _Place(number, library): checked
         for number, checked in enumerate(bundles)

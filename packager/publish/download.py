@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def _bundles_for(directory: ReleaseDirectory, platform: Platform, layout: Layout) -> Iterator[PackedBundle]:
-    """A tree can hold a platform in two layouts. The one that was asked for comes first."""
+    """A release directory can hold a platform in two layouts. The one that was asked for comes first."""
     lines = directory.index()
     folders = directory.folders(lines)
     if platform not in folders.values():
@@ -68,7 +68,7 @@ def require_identity(packed: PackedBundle, identity: str) -> None:
     place = packed.directory.label(packed.folder)
     if packed.manifest is None:
         raise PackagerError(
-            f"serves no {manifest.NAME}, so it has no identity. Nothing was fetched", "Check the address.", file=place
+            f"has no {manifest.NAME}, so it has no identity. Nothing was fetched", "Check the address.", file=place
         )
     if packed.manifest.identity.lower() != identity:
         raise PackagerError(
@@ -96,7 +96,7 @@ def _download(packed: PackedBundle, items: list[PackedFile], staging: Path) -> N
         net.retrying(lambda: packed.unpack(item, suffix, staging / item.name, count), worth_retrying)
 
     def download(item: PackedFile) -> None:
-        if item.expected:  # only a tree with a manifest has .zst files
+        if item.expected:  # only a release directory with a manifest has .zst files
             try:
                 return download_as(item, ".zst")
             except (DamagedError, MissingError, TransientError, net.RefusedError) as error:
@@ -117,7 +117,7 @@ def _install(staging: Path, folder: Path, main: str | None) -> None:
         disk.remove(folder)
         staging.rename(folder)
         return
-    # Other files stay, such as another client's JNI library. DJL takes a folder that has the main library
+    # Other files stay, such as another client's JNI library. A client takes a folder that has the main library
     # for complete, so that file is the first to go and the last to come.
     if main:
         if (folder / main).is_file() and not (staging / main).exists():
@@ -151,7 +151,7 @@ def _update(packed: PackedBundle, folder: Path, staging: Path, main: str | None,
     """Call it under the folder's lock."""
     if packed.manifest is None and (folder / manifest.NAME).is_file():
         raise PackagerError(
-            f"serves no {manifest.NAME}, and {folder} was checked against one, so it was left as it is",
+            f"has no {manifest.NAME}, and {folder} was checked against one, so it was left as it is",
             "Check your access to the server; to take unchecked files, delete that folder.",
             file=packed.directory.label(packed.folder),
         )

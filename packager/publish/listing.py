@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from packager.formats.release_directory import PackedBundle, ReleaseDirectory, platform_of_folder
 from packager.inputs.release_directories import named_by_directory, read_index
-from packager.linker.floors import MinimumVersion
+from packager.linker.minimum_versions import MinimumVersion
 from packager.publish.catalog import REQUESTS_AT_ONCE, directories_published_at
 from packager.recipes.products import is_product
 from packager.support.parallel import run_all
@@ -59,7 +59,7 @@ def _bundles_in(directory: ReleaseDirectory) -> Iterator[tuple[Published, Packed
 
 
 def bundles_at(location: str, product: str | None) -> list[tuple[Published, PackedBundle]]:
-    """By product, and newest first."""
+    """Returns the bundles at a location, by product and newest first."""
     by_directory = run_all(
         lambda directory: list(_bundles_in(directory)), directories_published_at(location), REQUESTS_AT_ONCE
     )

@@ -19,7 +19,7 @@ class CheckedBundle:
     packed: PackedBundle
     manifest: Manifest
     directory_name: str
-    files: Mapping[str, HashedFile]  # by key in the tree
+    files: Mapping[str, HashedFile]  # by key in the release directory
     sbom: bytes | None  # a bundle of an earlier release has none
 
 

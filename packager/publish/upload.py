@@ -82,7 +82,7 @@ class _Release:
         )
 
     def _has_manifest(self) -> bool:
-        """Whether this bundle's manifest is published. Raises if another's is."""
+        """Tells whether this bundle's manifest is published. Raises if another's is."""
         stored = self.store.get(self.manifest_key)
         if stored is None:
             return False
@@ -119,7 +119,7 @@ class _Release:
             each.item.expand(pieces, self.store.label(each.key))
 
     def _is_in_store(self, each: _Object) -> bool:
-        """Whether the store has the right contents, however they were compressed."""
+        """Tells whether the store has the right contents, however they were compressed."""
         state = self.store.compare(each.key, each.file)
         if state == "unknown":
             with suppress(DamagedError, MissingError):
@@ -133,7 +133,10 @@ class _Release:
         return [each.key for each, is_there in zip(self.objects, present, strict=True) if not is_there]
 
     def _lacks_sbom(self) -> bool:
-        """One that lists the right files is kept, whichever release wrote it."""
+        """Tells whether the SBOM must be written.
+
+        One that lists the right files is kept, whichever release wrote it.
+        """
         stored = self.store.get(self.sbom_key) if self.sbom else None
         return self.sbom is not None and not (stored and sbom.describes(stored.data, self.bundle))
 
@@ -143,7 +146,7 @@ class _Release:
             self.store.put_if(self.sbom_key, self.sbom, stored.tag if stored else None)
 
     def _refuse_shortened_name(self) -> None:
-        """Earlier releases put 1.0.0-SNAPSHOT in the tree of 1.0.0. Such a tree can be repaired, but not begun."""
+        """Earlier releases put 1.0.0-SNAPSHOT in the directory of 1.0.0. That can be repaired, but not begun."""
         right_name = layout_of(self.bundle).directory_for(self.bundle.name, self.bundle.version)
         if self.directory_name != right_name:
             raise PackagerError(
@@ -153,7 +156,7 @@ class _Release:
             )
 
     def plan(self) -> list[str]:
-        """The keys to write, in order. It only reads, and raises if the platform is someone else's."""
+        """Returns the keys to write, in order. It only reads, and raises if the platform is someone else's."""
         lines, _ = read_lines(
             self.store, self.index_key
         )  # read first: whoever adds lines has written a manifest by then

@@ -70,7 +70,7 @@ class Client(Table, frozen=True, kw_only=True):
         return wanted in self.names or without_patch in self.names
 
     def as_called(self, name: str) -> Self:
-        """With only the releases that the name means: djl-0.35 is 0.35.0 and 0.35.1."""
+        """Keeps only the releases that the name means: djl-0.35 is 0.35.0 and 0.35.1."""
         number = _NUMBER.search(name)
         if number is None or not self.releases:
             return self
@@ -82,17 +82,20 @@ class Client(Table, frozen=True, kw_only=True):
         return structs.replace(self, releases={release: self.releases.get(release, {}) for release in releases})
 
     def newest_release(self, *, pinned_for: str | None = None) -> str | None:
-        """With `pinned_for`, of those whose JNI library for that version of the product is pinned."""
+        """Returns the newest release.
+
+        With `pinned_for`, only those with a pinned JNI library for that version count.
+        """
         releases = [each for each, jars in self.releases.items() if not pinned_for or release_of(pinned_for) in jars]
         return max(releases, key=oldest_first, default=None)
 
     def jni_jar(self, version: str) -> Source | None:
-        """That of its newest release that has one."""
+        """Returns the JNI jar of the newest release that has one."""
         release = self.newest_release(pinned_for=version)
         return (self.releases[release] if release else self.jni).get(release_of(version))
 
     def jni_libraries(self, version: str, platform: Platform) -> list[JniLibrary]:
-        """One for each release."""
+        """Returns the JNI library of each release."""
         if not self.jni_library or (self.systems and platform.system not in self.systems):
             return []
         name = operating_system(platform.os).library_name.format(self.jni_library)
@@ -120,7 +123,7 @@ class Client(Table, frozen=True, kw_only=True):
         return operating_system(os).library_name.format(self.library)
 
     def preloads(self, os: Os, listing: Sequence[str]) -> list[str]:
-        """The files that it loads before the main library, from a folder that lists its files in this order."""
+        """Returns the files that it loads before the main library, from a folder that lists its files in this order."""
         names: list[str] = []
         for step in self.preload.get(os, ()):
             if isinstance(step, str):

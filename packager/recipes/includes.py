@@ -72,7 +72,7 @@ def _with_full_paths(recipe: Path, layer: Toml) -> Toml:
 
 
 def _tables_for(raw: Toml, platform: Platform) -> Iterator[Toml]:
-    """A file's tables for this OS and CPU in any flavor, and then for this very platform."""
+    """Yields a file's tables for this OS and CPU in any flavor, and then for this very platform."""
     for group, wanted in (("systems", platform._replace(flavor="cpu")), ("platforms", platform)):
         for name, table in raw.get(group, {}).items():
             if parse_platform(name) == wanted:
@@ -82,7 +82,7 @@ def _tables_for(raw: Toml, platform: Platform) -> Iterator[Toml]:
 
 
 def _files(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[tuple[Path, Toml]]:
-    """Each file that a recipe is made of, lowest layer first."""
+    """Yields each file that a recipe is made of, lowest layer first."""
     raw = _parse(path)
     if len(parents) > MAX_INCLUDE_DEPTH:
         raise mistake(path, "include", f"Includes are nested more than {MAX_INCLUDE_DEPTH} deep")
@@ -98,12 +98,15 @@ def _files(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[tuple[Path, T
 
 
 def included_files(path: Path) -> list[Path]:
-    """The files that a recipe includes, directly or through others."""
+    """Returns the files that a recipe includes, directly or through others."""
     return [file for file, _ in _files(path) if file != path]
 
 
 def platforms_in(path: Path) -> list[Platform]:
-    """Those that a product file has tables for. A one-platform recipe has none, whatever it includes."""
+    """Returns the platforms that a product file has tables for.
+
+    A one-platform recipe has none, whatever it includes.
+    """
     if "platforms" not in _parse(path):
         return []
     own_files = (raw for file, raw in _files(path) if file.parent != RUNTIMES)
@@ -112,7 +115,7 @@ def platforms_in(path: Path) -> list[Platform]:
 
 
 def read_layers(path: Path, platform: Platform | None) -> Toml:
-    """With no platform, only what holds for all of them."""
+    """Merges a recipe with its includes. With no platform, the result has only what holds for all of them."""
     layers = []
     for file, raw in _files(path):
         tables = [without(raw, _READ_ALREADY), *(_tables_for(raw, platform) if platform else ())]

@@ -1,4 +1,4 @@
-"""Where a product's files lie in a tree and in a jar. `docs/recipes.md` explains each key."""
+"""Where a product's files lie in a release directory and in a jar. `docs/recipes.md` explains each key."""
 
 from packager.files.names import filled_in
 from packager.files.resources import Table
@@ -11,18 +11,18 @@ _SAMPLE = Platform(Os.WINDOWS, "aarch64", "cu118")
 
 
 def release_words(name: str, version: str, platform: Platform | None = None) -> dict[str, str]:
-    """The values that a template can name."""
+    """Returns the values that a template can name."""
     words = {"name": name, "version": version, "release": release_of(version)}
     return words | platform.words if platform else words
 
 
 class Layout(Table, frozen=True, kw_only=True):
-    """Of a tree."""
+    """Where the files lie in a release directory."""
 
     tree: PathTemplate = "{name}-{version}"
     folder: PathTemplate = "{flavor}/{system}"
     libraries: PathTemplate = "native/lib"
-    dropped_suffix: str = ""  # of the version, in the tree's name
+    dropped_suffix: str = ""  # of the version, in the release directory's name
     escapes_names: bool = False  # the index has them URL-encoded
 
     def __post_init__(self) -> None:
@@ -42,7 +42,7 @@ class Layout(Table, frozen=True, kw_only=True):
 class JarLayout(Table, frozen=True, kw_only=True):
     folder: PathTemplate = ""
     module: str = ""
-    properties_file: PathTemplate = ""  # for DJL. It gets the key `libraries` too
+    properties_file: PathTemplate = ""  # for a client. It gets the key `libraries` too
     properties: dict[str, str] = {}
     all_platforms: bool = False  # also write one jar, with no classifier, that holds every platform
 

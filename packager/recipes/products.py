@@ -23,7 +23,7 @@ _SMOKE_KEYS = frozenset({"classpath", "smoke", "probe"})
 
 
 def product_ids() -> list[str]:
-    """The folders of the built-in products, with the default one first."""
+    """Returns the folders of the built-in products, with the default one first."""
     ids = (path.parent.name for path in PLATFORMS.glob(f"*/{PRODUCT_FILE}"))
     return sorted(ids, key=lambda product_id: (product_id != DEFAULT_PRODUCT, product_id))
 
@@ -38,7 +38,7 @@ def builtin_products() -> dict[str, Product]:
 
 
 def product_id_of(name: str) -> str | None:
-    """A built-in product answers to its folder's name, to its trees' and to its cache folder's."""
+    """A built-in product answers to its folder's name, to its release directories' and to its cache folder's."""
     for product_id, product in builtin_products().items():
         if name.strip().lower() in (product_id, product.name, product.folder_in_cache):
             return product_id
@@ -47,7 +47,7 @@ def product_id_of(name: str) -> str | None:
 
 @cache
 def driver_patterns() -> tuple[str, ...]:
-    """The libraries that no product ships, because they belong to the machine's drivers."""
+    """Returns the libraries that no product ships, because they belong to the machine's drivers."""
     layers = (read_layers(path, None) for path in sorted(RUNTIMES.glob("*.toml")))
     components = (component for layer in layers for component in layer["components"].values())
     return tuple(file for each in components if each.get("supplied_by") == "driver" for file in each["files"])
@@ -64,7 +64,7 @@ def product_called(name: str | None) -> Product:
 
 
 def is_product(wanted: str | None, name: str) -> bool:
-    """Whether `--product` picks the product that a manifest calls `name`. Without it, any does."""
+    """Tells whether `--product` picks the product that a manifest calls `name`. Without it, any does."""
     return wanted is None or name in (wanted, product_called(wanted).name)
 
 
@@ -88,18 +88,20 @@ def smoke_of(product: Product) -> Smoke:
 
 
 def _base_layers(own: Toml, platform: Platform, *, is_product_file: bool) -> list[Toml]:
-    """What lies under every recipe. A CUDA toolkit's files are special only to a recipe that asks for CUDA."""
+    """Returns what lies under every recipe. A CUDA toolkit's files are special only to a recipe that asks for CUDA."""
     defaults = PLATFORMS / "defaults" / ("product-file.toml" if is_product_file else "one-platform.toml")
     runtimes = sorted(RUNTIMES.glob("*.toml"))
     layers = [read_layers(path, platform) for path in (defaults, *runtimes) if path.stem != "cuda" or "cuda" in own]
     product_id = product_id_of(own["name"])
-    if product_id and builtin_products()[product_id].name == own["name"]:  # it shares that product's trees
+    if (
+        product_id and builtin_products()[product_id].name == own["name"]
+    ):  # it shares that product's release directories
         layers.append(without(_product_keys(product_id), _SMOKE_KEYS))
     return layers
 
 
 def runtime_for(library: str, platform: Platform) -> tuple[Source, Component | None] | None:
-    """The pinned package that every product is offered for a library, and what is known of its licence."""
+    """Returns the pinned package that every product is offered for a library, and what is known of its licence."""
     layers = (read_layers(path, platform) for path in sorted(RUNTIMES.glob("*.toml")) if path.stem != "cuda")
     raw = reduce(laid_over, layers)
     sources = msgspec.convert(raw.get("sources", {}), dict[str, Source]).values()
@@ -133,7 +135,7 @@ def _recipe(path: Path, platform: Platform, *, is_product_file: bool) -> Recipe:
 
 
 def platforms_of(path: Path) -> list[Platform]:
-    """Those that a file names. A one-platform recipe may name none, and then suits any."""
+    """Returns the platforms that a file names. A one-platform recipe may name none, and then suits any."""
     if platforms := platforms_in(path):
         return platforms
     name = read_layers(path, None).get("platform")
@@ -145,7 +147,10 @@ def platforms_of(path: Path) -> list[Platform]:
 
 
 def load_recipe(path: Path, platform: str | None = None) -> Recipe:
-    """Without `platform`, it is for the file's first, or else for the one that the file is named after."""
+    """Reads a recipe.
+
+    Without `platform`, it is for the file's first, or else for the one that the file is named after.
+    """
     named = platforms_of(path)
     target = named_platform(platform) if platform else next(iter(named), parse_platform(path.stem))
     if target is None:
@@ -156,7 +161,7 @@ def load_recipe(path: Path, platform: str | None = None) -> Recipe:
 
 
 def load_recipes(paths: Sequence[Path], platforms: Sequence[str] = ()) -> list[Recipe]:
-    """Each file, for those of the platforms that it suits. With no platforms, for all its own."""
+    """Reads each file for those of the platforms that it suits, or for all its own if no platform is named."""
     wanted = list(dict.fromkeys(map(named_platform, platforms)))
     recipes = []
     for path in paths:
@@ -172,7 +177,7 @@ def load_recipes(paths: Sequence[Path], platforms: Sequence[str] = ()) -> list[R
 
 @cache
 def _builtin_files(product_id: str) -> dict[str, Path]:
-    """By platform. Each has a table in the product's file, or a file of its own beside that."""
+    """Returns each platform's file. That is the product's file, or a file of its own beside that."""
     product_file = PLATFORMS / product_id / PRODUCT_FILE
     files = {str(platform): product_file for platform in platforms_in(product_file)}
     files |= {path.stem: path for path in product_file.parent.glob("*.toml") if parse_platform(path.stem)}
@@ -192,7 +197,7 @@ def builtin_recipe(platform: str, product: str = DEFAULT_PRODUCT) -> Recipe:
 
 
 def choose_recipes(product: str | None, files: Sequence[Path], platforms: Sequence[str]) -> list[Recipe]:
-    """What `--product`, `--recipe` and `--platform` name together. With no platforms, it is all of them."""
+    """Returns what `--product`, `--recipe` and `--platform` name together. With no platforms, it is all of them."""
     if not files:
         name = product or DEFAULT_PRODUCT
         recipes = (builtin_recipe(platform, name) for platform in platforms or known_platforms(name))
@@ -203,7 +208,7 @@ def choose_recipes(product: str | None, files: Sequence[Path], platforms: Sequen
 
 
 def pinning(recipes: Sequence[Recipe], version: str | None) -> list[Recipe]:
-    """Those that pin this version, or any version."""
+    """Returns the recipes that pin this version, or any version."""
     if found := [recipe for recipe in recipes if version in recipe.versions or (version is None and recipe.versions)]:
         return found
     wanted = f"the version {version}" if version else "a version"

@@ -77,7 +77,7 @@ class Build(Table, frozen=True, kw_only=True):
 
 
 class Smoke(Struct, frozen=True):
-    """The classes of a real load, and the one whose `main` is then run."""
+    """The classes of a load test, and the one whose `main` is then run."""
 
     classpath: tuple[Source, ...] = ()
     main_class: str | None = None
@@ -111,7 +111,7 @@ class Product(Table, frozen=True, kw_only=True):
         return client.layout if client and client.layout else self.layout
 
     def usual_client(self, version: str) -> Client | None:
-        """The release that a version is taken to be for: the newest whose JNI library is pinned, if any is."""
+        """Returns the newest client release for a version, preferring one whose JNI library is pinned."""
         asking = [client for client in self.clients if client.asks_for(version)]
         pinned = {release: client for client in asking if (release := client.newest_release(pinned_for=version))}
         others = {release: client for client in asking if (release := client.newest_release())}
@@ -171,11 +171,11 @@ class Recipe(Settings, frozen=True, kw_only=True):
 
     @property
     def pinned(self) -> list[str]:
-        """Newest first."""
+        """Returns the pinned versions, newest first."""
         return sorted(self.versions, key=oldest_first, reverse=True)
 
     def pin(self, version: str | None) -> tuple[str, Pin]:
-        """A pinned version, by default the newest."""
+        """Returns a pinned version, by default the newest."""
         chosen = version or next(iter(self.pinned), None)
         if chosen is None or chosen not in self.versions:
             lacking = f"version {version}" if version else "version"
@@ -187,7 +187,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
         return chosen, self.versions[chosen]
 
     def main_name(self, version: str) -> str | None:
-        """The file name that the recipe gives the main library, if it renames it."""
+        """Returns the file name that the recipe gives the main library, if it renames it."""
         release = numbers(release_of(version))
         limits = [limit for limit in self.library_up_to if release <= numbers(limit)]
         stem = self.library_up_to[min(limits, key=numbers)] if limits else self.library
@@ -200,7 +200,10 @@ class Recipe(Settings, frozen=True, kw_only=True):
         return Component(files=())
 
     def cuda_names(self, facts: tuple[str, ...] = ()) -> tuple[str, ...]:
-        """The CUDA libraries that it opens by name. A list under `<os>+<fact>` is for builds that record the fact."""
+        """Returns the CUDA libraries that it opens by name.
+
+        A list under `<os>+<fact>` is for builds that record the fact.
+        """
         if self.cuda is None or not self.cuda_runtime:
             return ()
         os, lists = self.target.os, self.cuda_runtime.get(self.cuda, {})

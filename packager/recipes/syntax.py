@@ -189,7 +189,10 @@ def _checked(path: Path, raw: Toml) -> Toml:
 
 
 def read_verify_keys(path: Path) -> Toml:
-    """The keys of the table [verify]. The whole file is checked, since such a key may have landed in another table."""
+    """Returns the keys of the table [verify].
+
+    The whole file is checked, since such a key may have landed in another table.
+    """
     raw = _toml(path)
     _refuse_keys_outside_their_table(path, raw)
     return dict(_checked(path, raw).get("verify", {}))

@@ -1,1 +1,1 @@
-"""`slim` and `extract`, which mend what `verify-load` finds in an application."""
+"""`slim` and `extract`, which fix what `verify-load` finds in an application."""

@@ -40,7 +40,7 @@ _PLAIN_SETTING = re.compile(r"\$?[\w.-]+")
 
 
 class Extracted(Struct, frozen=True):
-    """`ok` is false if some jar will still not work; `failures` are the verdicts on those."""
+    """`ok` is false if some jar will still not work; `failures` are the results on those."""
 
     ok: bool
     folder: str
@@ -62,7 +62,7 @@ def _file_of(source: Source, name: str, scratch: Path) -> Path:
 
 
 def _add_runtimes(placement: Placement, plan: LoadPlan, scratch: Path) -> dict[str, str]:
-    """Only those that the system lacks. They are built for glibc. Returns each one's notice."""
+    """Adds the runtime libraries that a system with glibc lacks, and returns each one's licence notice."""
     notices = {}
     for name in _lacking(plan) if plan.platform.libc == Libc.GLIBC else ():
         if (found := runtime_for(name, plan.platform)) and name in found[0].provides:
@@ -77,7 +77,7 @@ def _add_runtimes(placement: Placement, plan: LoadPlan, scratch: Path) -> dict[s
 
 
 def _usual_library_path(plan: LoadPlan) -> str:
-    """What a JVM searches unless java.library.path is set."""
+    """Returns what a JVM searches unless java.library.path is set."""
     arch = plan.platform.arch
     folders = [
         plan.settings.get(f"${SEARCH_VARIABLE}", ""),
@@ -88,7 +88,7 @@ def _usual_library_path(plan: LoadPlan) -> str:
 
 
 def _variable_for_options(plan: LoadPlan) -> str:
-    """One that the image does not set. Its own options must stay, and must not be shown, as they may be secret."""
+    """Picks a variable that the image does not set. The image's own options must stay, and may be secret."""
     root = plan.root
     is_java_9_or_later = root and root.files.has_file(f"{java_home(root)}/lib/modules")
     names = (OPTIONS_VARIABLE, *(["JDK_JAVA_OPTIONS"] if is_java_9_or_later else []), "_JAVA_OPTIONS")
@@ -117,7 +117,7 @@ def _environment(placement: Placement, at: str, plan: LoadPlan, *, has_runtimes:
 
 
 def _dockerfile(out: Path, at: str, environment: Mapping[str, str]) -> Iterator[str]:
-    """The working folder is taken to be the build context, which COPY cannot leave."""
+    """The working folder is assumed to be the build context, which COPY cannot leave."""
     inside = [
         path for path in (out.absolute(), out.resolve()) if path.is_relative_to(Path.cwd()) and ".." not in path.parts
     ]

@@ -52,7 +52,7 @@ def _place_in_folder(placement: Placement, copy: KnownCopy, libraries: Sequence[
 
 
 def _place_in_cache(placement: Placement, plan: LoadPlan, copy: KnownCopy, layout: CacheLayout) -> None:
-    """As DJL would fill it: with the libraries of the jar that has the first file of facts, and the JNI library."""
+    """Fills a client's cache with the libraries of the jar that has the first file of facts, and the JNI library."""
     jars, selection = plan.application.class_path.jars, plan.selection
     holders = [jar for jar in jars if selection.libraries.get(jar) and layout.facts[0] in jar.members]
     if not holders:

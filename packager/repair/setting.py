@@ -38,7 +38,7 @@ class Setting:
         output.refuse_to_replace_inputs(out, [*self.configuration.files, *systems])
 
     def results(self, application: Application, deployments: Sequence[Deployment] = ()) -> list[TargetResult]:
-        """Static ones, with what the configuration accepts."""
+        """Checks statically, and applies what the configuration accepts."""
         plans = (plan_for(application, each, self.options) for each in deployments or self.deployments)
         accepted = Acceptances(self.configuration.table.accept)
         return [accepted.applied_to(result) for plan in plans for result in run_plan(plan)]

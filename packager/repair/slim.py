@@ -60,7 +60,7 @@ class _Slimmer:
         return f"has nothing for {self._lacking[jar.origin]}" if jar.origin in self._lacking else None
 
     def copy_of(self, jar: Jar) -> Path | None:
-        """None if it stays as it is."""
+        """Writes a jar's smaller copy. Returns None if the jar stays as it is."""
         if reason := self._why_it_stays(jar):
             self.notes += [f"{jar.name} {reason}, so it is left alone."] if self._has_unusable_files(jar) else []
             return None
@@ -111,7 +111,10 @@ def _files_of(source: Path) -> list[Path]:
 
 
 def _jars_in(source: Path, jars: Sequence[Jar]) -> list[Jar]:
-    """Those that are files of the target, or that its links lead to. A `Class-Path` may have led to others."""
+    """Returns the jars that are files of the target, or that its links lead to.
+
+    A `Class-Path` may have led to others.
+    """
     files = (file for file in _files_of(source) if not is_in_a_web_folder(file.relative_to(source).as_posix()))
     own = {file.resolve() for file in files}
     return [jar for jar in jars if jar.entry.path.resolve() in own and zipfile.is_zipfile(jar.entry.path)]
@@ -123,7 +126,10 @@ def _copy(file: Path, copies: Mapping[Path, Path], target: Path) -> None:
 
 
 def _is_inner_link(path: Path, source: Path) -> bool:
-    """Whether it is a link that works in a copy of the folder too. Any other is replaced with what it leads to."""
+    """Tells whether it is a link that works in a copy of the folder too.
+
+    Any other is replaced with what it leads to.
+    """
     if not path.is_symlink() or path.readlink().is_absolute():
         return False
     named = Path(os.path.normpath(path.parent.relative_to(source) / path.readlink()))
@@ -145,7 +151,7 @@ def _copy_folder(source: Path, copies: Mapping[Path, Path], target: Path) -> Non
 
 
 def _write_folder(source: Path, copies: Mapping[Path, Path], out: Path) -> None:
-    """Into an empty folder only, since a jar of an earlier version would stay on the class path."""
+    """Writes into an empty folder only, since a jar of an earlier version would stay on the class path."""
     with journal.transaction(out) as changes:
         _copy_folder(source, copies, changes.staging)
         if not (present := journal.names_in(out)):

@@ -22,7 +22,7 @@ class Choice(NamedTuple):
 
 
 def _could_run_on(file: NativeFile, platform: Platform) -> bool:
-    """By its path or by its header, since a loader goes by the one and the system by the other."""
+    """Goes by a file's path or by its header, since a loader uses the path and the system uses the header."""
     claim, system = claim_of(file.member), system_of(file)
     oses = {each.os for each in (system, claim.system) if each}
     arches = {*arches_of(file), *(file.header.arches if file.header else ())}
@@ -30,7 +30,7 @@ def _could_run_on(file: NativeFile, platform: Platform) -> bool:
 
 
 def _is_needless_musl_build(file: NativeFile, usable: Sequence[NativeFile], platforms: Sequence[Platform]) -> bool:
-    """The reverse does not hold: many a loader takes its build for glibc on musl."""
+    """The reverse does not hold: many loaders take their build for glibc on musl."""
     if system_of(file) != BuiltFor.MUSL:
         return False
     on_linux = [each for each in platforms if each.os == Os.LINUX and _could_run_on(file, each)]
@@ -41,7 +41,7 @@ def _is_needless_musl_build(file: NativeFile, usable: Sequence[NativeFile], plat
 
 
 def _debug_files(jar: Jar, libraries: set[str], kept: set[str]) -> Iterator[str]:
-    """Those that lie beside one of the libraries, and are named for it."""
+    """Yields the debug files that lie beside one of the libraries, and are named for it."""
 
     def stems(members: set[str]) -> tuple[str, ...]:
         return tuple(f"{posixpath.splitext(member)[0]}." for member in members)
@@ -53,7 +53,7 @@ def _debug_files(jar: Jar, libraries: set[str], kept: set[str]) -> Iterator[str]
 
 
 def _is_for_loading(file: NativeFile, usable: Sequence[NativeFile]) -> bool:
-    """Whether anything shows that the application loads this file on its platform, and does not just hand it on."""
+    """Tells whether anything shows that the application loads this file on the platform that it is for."""
     claim = claim_of(f"{file.jar.name}/{file.resource}")
     is_in_a_dependency = file.resource == file.path_in_jar or file.member.startswith(VERSIONS)
     if is_in_a_dependency and (claim.system or claim.arch):
@@ -77,7 +77,7 @@ def choose(jar: Jar, platforms: Sequence[Platform]) -> Choice:
     unexplained = [file for file in unusable if not _is_for_loading(file, usable)]
     libraries = {file.member for file in unusable if file not in unexplained and not _is_a_program(file)}
     notes = [f"Kept {file.member}, since nothing tells which system it is for." for file in doubtful]
-    notes += [f"Kept {file.member}, since the application serves it to its clients." for file in web_content]
+    notes += [f"Kept {file.member}, since the application sends it to its web clients." for file in web_content]
     notes += [f"Kept {file.member}, since nothing shows that the application loads it." for file in unexplained]
     kept = {file.member for file in jar.native_files} - libraries
     return Choice({*libraries, *_debug_files(jar, libraries, kept)}, notes)

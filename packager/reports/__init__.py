@@ -1,1 +1,1 @@
-"""Verdicts for people and for programs. Each format has one file."""
+"""Results for people and for programs. Each format has one file."""

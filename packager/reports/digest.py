@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
 
 class Action(NamedTuple):
     text: str
-    errors: int  # that it mends
+    errors: int  # that it fixes
 
 
 @dataclass
@@ -81,7 +81,7 @@ def _outcome(place: str, results: Sequence[TargetResult]) -> Outcome:
 
 
 def _action(fix: str, results: Sequence[TargetResult]) -> Action:
-    """A verdict comes once for each of its errors that the fix mends."""
+    """Describes one fix. `results` has a result once for each of its errors that this fixes."""
     jars = some(list(dict.fromkeys(base_name(title_of(result)) for result in results)), NAMED_JARS)
     places = list(dict.fromkeys(result.place for result in results if result.place))
     return Action(f"On {some(places)}, for {jars}: {fix}" if places else f"For {jars}: {fix}", len(results))
@@ -110,7 +110,7 @@ class Digest:
         return [_outcome(place, results) for place, results in by_place.items()]
 
     def _installs(self, errors: Sequence[tuple[TargetResult, Finding]]) -> Iterator[Action]:
-        """One command for each system, and one action for the systems that take the same."""
+        """Yields one install command for each system, and one action for the systems that take the same command."""
         commands: dict[str, list[str]] = {}
         for result, finding in errors:
             if finding.install:
@@ -122,7 +122,7 @@ class Digest:
             yield Action(f"On {some(names)}, run `{command}`.", sum(len(commands[name]) for name in names))
 
     def actions(self) -> list[Action]:
-        """Those that mend the most come first."""
+        """Returns what to do. The actions that fix the most errors come first."""
         errors = [case for case in self.cases if case[1].severity == "error"]
         later = {each.coordinates: each.version for each in self.suggestions if each.version}
         others: dict[str, list[TargetResult]] = {}
@@ -141,7 +141,7 @@ class Digest:
         return sorted(by_key.values(), key=lambda each: (SEVERITIES.index(each.finding.severity), -len(each.cases)))
 
     def notes(self) -> dict[str, list[str]]:
-        """Each with the jars that it is about."""
+        """Returns each note, with the jars that it is about."""
         by_note: dict[str, dict[str, None]] = {}
         for result in self.results:
             needed = ", ".join(result.host_requirements)

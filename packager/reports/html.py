@@ -1,4 +1,4 @@
-"""Verdicts as one self-contained HTML page."""
+"""Results as one self-contained HTML page."""
 
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
@@ -63,7 +63,7 @@ def _arrow_style(dependency: ResolvedDependency) -> str:
 
 
 def draw(result: TargetResult) -> Drawing:
-    """The dependency graph, without the system's libraries."""
+    """Returns the dependency graph, without the system's libraries."""
     errors = (finding for finding in result.findings if finding.severity == "error")
     faulty = {
         base_name(finding.file)
@@ -111,6 +111,12 @@ def page(overall: Result) -> str:
     numbers = {
         (result.place, finding): number for number, each in enumerate(causes, 1) for result, finding in each.cases
     }
-    filters = {"level": level_text, "floors": minimum_versions_text, "draw": draw, "title": title_of, "name": base_name}
+    filters = {
+        "level": level_text,
+        "minimum_versions": minimum_versions_text,
+        "draw": draw,
+        "title": title_of,
+        "name": base_name,
+    }
     values = {"digest": digest, "causes": causes, "cause_numbers": numbers, "table": table_of(overall.bundles)}
     return render("report.html.j2", filters, result=overall, width=WIDTH, height=HEIGHT, **values)

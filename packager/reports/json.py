@@ -1,4 +1,4 @@
-"""Verdicts as JSON. `docs/schemas/result.schema.json` describes it."""
+"""Results as JSON. `docs/schemas/result.schema.json` describes it."""
 
 import json
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""Verdicts as JUnit XML: a suite for each system, and a test for each jar or bundle."""
+"""Results as JUnit XML: a suite for each system, and a test for each jar or bundle."""
 
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring

@@ -1,4 +1,4 @@
-"""Verdicts as Markdown, for a pull request or a job's summary."""
+"""Results as Markdown, for a pull request or a job's summary."""
 
 import re
 
@@ -15,14 +15,14 @@ def as_text(text: object) -> str:
 
 
 def as_code(text: object) -> str:
-    """For a name. It is no part of a table, where a bar would end the cell."""
+    """Formats a name as code. It must not be used in a table, where a bar would end the cell."""
     shown = printable(str(text))
     fence = "`" * (max(map(len, re.findall("`+", shown)), default=0) + 1)
     return f"{fence} {shown} {fence}" if "`" in shown else f"{fence}{shown}{fence}"
 
 
 def with_commands(text: str) -> str:
-    """What stands between backquotes can be copied."""
+    """Formats text, and keeps what stands between backquotes as code that can be copied."""
     parts = re.split("`([^`]+)`", text)
     return "".join(as_code(part) if index % 2 else as_text(part) for index, part in enumerate(parts))
 

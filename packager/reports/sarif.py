@@ -1,4 +1,4 @@
-"""Verdicts as SARIF 2.1.0, for code scanning."""
+"""Results as SARIF 2.1.0, for code scanning."""
 
 import hashlib
 import json

@@ -27,7 +27,7 @@ class ResultTable(NamedTuple):
 
 
 def _needed_by(result: TargetResult, library: str) -> set[str]:
-    """Its own name, and those of all that it loads."""
+    """Returns a library's name, and the names of all that it loads."""
     dependencies = {file.name: file.dependencies for file in result.files}
     names, pending = {library}, [library]
     while pending:
@@ -77,7 +77,7 @@ def _cells(result: TargetResult, *, is_alone: bool) -> Iterator[tuple[str, Cell]
 
 
 def table_of(results: Sequence[TargetResult]) -> ResultTable | None:
-    """None where there are only bundles and no system was named, since their own first lines say as much."""
+    """Makes the table. There is none for bundles with no named system, since their own first lines say as much."""
     shown = [result for result in results if (result.origin or result.system) and result.place]
     if not shown:
         return None

@@ -1,4 +1,4 @@
-"""Verdicts as text for a terminal."""
+"""Results as text for a terminal."""
 
 import re
 import textwrap
@@ -93,9 +93,9 @@ def _action_lines(digest: Digest) -> Iterator[str]:
     if sum(action.errors for action in actions) > 1:
         yield "To do:"
         for number, action in enumerate(actions[:MOST_ACTIONS], 1):
-            yield from _wrapped(f"{action.text} It mends {counted(action.errors, 'error')}.", f"  {number}. ", "     ")
+            yield from _wrapped(f"{action.text} Fixes {counted(action.errors, 'error')}.", f"  {number}. ", "     ")
         if rest := actions[MOST_ACTIONS:]:
-            yield f"  The fixes below mend the other {counted(sum(each.errors for each in rest), 'error')}."
+            yield f"  The findings below explain the other {counted(sum(each.errors for each in rest), 'error')}."
 
 
 def _note_lines(digest: Digest) -> Iterator[str]:
@@ -109,12 +109,12 @@ def _table_lines(table: ResultTable) -> Iterator[str]:
 
 
 def _load_test_lines(results: Sequence[TargetResult]) -> Iterator[str]:
-    """What really ran, which is seldom the very system that was named."""
+    """Yields what really ran, which is seldom the very system that was named."""
     return iter(dict.fromkeys(f"{each.place}: {level_text(each)}" for each in results if each.level != "static"))
 
 
 def _loader_lines(results: Sequence[TargetResult]) -> Iterator[str]:
-    """Only where the tool has stood in for a jar's loader are the jars named."""
+    """Says whose loader ran. Jars are named only where the tool has loaded the libraries itself."""
     loaded = [result for result in results if result.loader and result.level != "static"]
     ours = dict.fromkeys(base_name(each.origin or "") for each in loaded if each.loader == OUR_LOADER)
     own = {each.origin for each in loaded if each.loader != OUR_LOADER}
@@ -125,7 +125,7 @@ def _loader_lines(results: Sequence[TargetResult]) -> Iterator[str]:
 
 
 def _few_rows(table: ResultTable) -> list[str]:
-    """The table if it is small, or else its passes one to a line if they are few."""
+    """Returns the table if it is small, or else its passes one to a line if they are few."""
     lines = list(_table_lines(table))
     if len(table.rows) <= FEW_ROWS and max(map(len, lines)) <= WIDTH:
         return lines
@@ -153,7 +153,7 @@ def _application_blocks(overall: Result, table: ResultTable, *, verbose: bool) -
 
 
 def summary(overall: Result, *, verbose: bool = False) -> str:
-    """With `verbose` it has the whole table, however wide."""
+    """Returns the text for a terminal. With `verbose` it has the whole table, however wide."""
     table = table_of(overall.bundles)
     blocks = list(_application_blocks(overall, table, verbose=verbose)) if table else []
     blocks += [_bundle_lines(result) for result in overall.bundles if not result.origin]
@@ -163,6 +163,6 @@ def summary(overall: Result, *, verbose: bool = False) -> str:
 
 
 def failures_text(overall: Result) -> str:
-    """The errors alone."""
+    """Returns the errors alone."""
     causes = (cause for cause in Digest.of(overall).causes() if cause.finding.severity == "error")
     return "\n\n".join("\n".join(_cause_lines(cause, name_places=False)) for cause in causes)

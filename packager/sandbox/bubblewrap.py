@@ -32,11 +32,11 @@ def why_unavailable() -> str | None:
 
 
 def command() -> list[str]:
-    """The start of a command line, to which the mounts must be added."""
+    """Returns the start of a command line, to which the mounts must be added."""
     return [str(shutil.which("bwrap")), *ISOLATED]
 
 
 def exit_of_child(ending: Exit) -> Exit:
-    """With a negative status for a signal, as if the child had been started without bubblewrap."""
+    """Gives a signal a negative status, as if the child had been started without bubblewrap."""
     status = ending.status or 0
     return ending._replace(status=FIRST_SIGNAL_STATUS - status) if status > FIRST_SIGNAL_STATUS else ending

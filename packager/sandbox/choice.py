@@ -40,7 +40,7 @@ def _files_of(root: Root) -> dict[str, Path]:
 
 
 def _nearest_glibc(system_has: str, libraries_need: str) -> str:
-    """The newest pinned one that is not above the system's, unless the libraries need one in between."""
+    """Returns the newest pinned one that is not above the system's, unless the libraries need one in between."""
     pinned = [name.removeprefix("glibc-") for name in tools.pinned_tools() if name.startswith("glibc-")]
     new_enough = sorted((each for each in pinned if numbers(each) >= numbers(libraries_need)), key=numbers)
     if not new_enough:
@@ -109,7 +109,7 @@ def runner_for(
     else:
         title = operating_system(platform.os).title
         raise NoRunnerError(
-            f"A real load needs {title} on {platform.arch}. Run verify-load there; see `packager workflow`."
+            f"A load test needs {title} on {platform.arch}. Run verify-load there; see `packager workflow`."
         )
 
 

@@ -33,7 +33,7 @@ def _jdk_of(java: str, platform: Platform, work: Path) -> Path | None:
 
 
 def native_jdk(work: Path) -> Path:
-    """The user's, or else a pinned one."""
+    """Returns the user's JDK, or else a pinned one."""
     platform, home = host_platform(), os.environ.get("JAVA_HOME")
     for java in (home and shutil.which("java", path=Path(home, "bin")), shutil.which("java")):
         if java and (jdk := _jdk_of(java, platform, work)):
@@ -44,7 +44,7 @@ def native_jdk(work: Path) -> Path:
 
 
 def linked_classpath(entries: Sequence[Path], work: Path, to_copy: Container[Path] = ()) -> list[str]:
-    """Names in `work` for the entries, so that no user's path has to pass through a command line."""
+    """Links the entries into `work`, so that no user's path has to pass through a command line."""
     folder = work / f"classpath-{os.urandom(4).hex()}"
     folder.mkdir()
     names = [f"{index}.jar" if entry.is_file() else str(index) for index, entry in enumerate(entries)]

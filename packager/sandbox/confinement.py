@@ -27,13 +27,13 @@ def is_readable_inside(path: Path) -> bool:
 
 
 def with_linked_files(folder: Path) -> list[Path]:
-    """A folder, with the symbolic links in it. Showing those shows the files outside that they lead to."""
+    """Returns a folder, with the symbolic links in it. Showing those shows the files outside that they lead to."""
     below = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in (*folders, *files))
     return [folder, *filter(Path.is_symlink, below)]
 
 
 def _links_on_the_way(path: Path, depth: int = 0) -> Iterator[Path]:
-    """The symbolic links that the kernel follows to reach a path, each at its real place."""
+    """Yields the symbolic links that the kernel follows to reach a path, each at its real place."""
     for step in (*reversed(path.parents), path):
         if step.is_symlink() and depth < MAX_LINK_DEPTH:
             link = step.parent.resolve() / step.name

@@ -32,7 +32,7 @@ def debian_root(name: str) -> Path:
     try:
         return debian.install(name)
     except PackagerError as error:
-        raise NoRunnerError(f"Debian's packages for {name} could not be had: {error}") from None
+        raise NoRunnerError(f"Debian's packages for {name} could not be fetched: {error}") from None
 
 
 def pinned_glibc(version: str) -> CLibrary:
@@ -49,13 +49,13 @@ def linked_folder(libraries: Mapping[str, Path], folder: Path) -> Path:
 
 
 def guest_files(emulator: Sequence[str], work: Path, system_files: Iterable[Path]) -> list[Path]:
-    """What a sandbox must show for another system to run: qemu, and the folders of that system's libraries."""
+    """Returns what a sandbox must show for another system to run: qemu, and the folders of that system's libraries."""
     qemu = host_files.libraries_for([Path(emulator[0])]) if emulator else []
     return [*qemu, *{file.parent for file in system_files}, *work.glob("system/*")]
 
 
 class GuestJvm(Jvm):
-    """With no `c_library`, the JDK must suit this machine's or, under qemu's `-L`, that folder's."""
+    """A JVM on another system. With no `c_library`, the JDK must suit this machine's or, under qemu's `-L`, that folder's."""
 
     def __init__(
         self, jdk: Path, work: Path, emulator: list[str], c_library: CLibrary | None, parts: list[str]
@@ -84,7 +84,7 @@ class GuestJvm(Jvm):
 
 
 def x86_jvm(work: Path, jdk: Path | None, c_library: CLibrary | None, cpu_model: str | None) -> GuestJvm:
-    """Without a `jdk`, it is the pinned one, which runs on glibc 2.17 and later."""
+    """Sets up a JVM for x86_64. Without a `jdk` it is the pinned one, which runs on glibc 2.17 and later."""
     if c_library:
         own = {path.name: path for path in pinned_tool("jdk-libraries").glob("lib/*")}
         c_library = CLibrary(c_library.title, c_library.dynamic_linker, own | dict(c_library.libraries))
@@ -94,7 +94,7 @@ def x86_jvm(work: Path, jdk: Path | None, c_library: CLibrary | None, cpu_model:
 
 
 class EmulatedJvm(GuestJvm):
-    """Debian's, in a root folder that holds what it needs and nothing else."""
+    """Debian's JVM for another CPU, in a root folder that holds what it needs and nothing else."""
 
     def __init__(self, arch: str, glibc: str, work: Path, c_library: CLibrary | None, page_size: int) -> None:
         emulator = [find_qemu(arch)]

@@ -39,20 +39,20 @@ def _existing(patterns: Iterable[str]) -> Iterator[Path]:
 
 
 def of_a_clean_system(installed: Sequence[str]) -> list[Path]:
-    """The libraries that every Linux has, and those that match `installed`."""
+    """Returns the libraries that every Linux has, and those that match `installed`."""
     linux = operating_system(Os.LINUX)
     of_drivers = linux.driver_helpers if driver_devices(installed) else ()
     return [*libraries_for(patterns=[*linux.libraries, *installed, *of_drivers]), *_existing(linux.c_library_data)]
 
 
 def driver_devices(installed: Sequence[str]) -> list[Path]:
-    """Those of a GPU, if the code needs its driver."""
+    """Returns the devices of a GPU, if the code needs its driver."""
     needs_a_driver = any(matches(name, driver_patterns()) for name in installed)
     return list(_existing(operating_system(Os.LINUX).driver_devices)) if needs_a_driver else []
 
 
 def of_a_jdk(home: Path, *, with_desktop: bool) -> list[Path]:
-    """Its folder, and what its libraries link. Fonts, X11 and sound come only `with_desktop`."""
+    """Returns a JDK's folder, and what its libraries link. Fonts, X11 and sound come only `with_desktop`."""
     facts = jdk_facts()
     names = ("*.so", *facts.virtual_machines) if with_desktop else (*facts.core_libraries, *facts.virtual_machines)
     own = sorted(path for folder in facts.library_folders for name in names for path in (home / folder).glob(name))

@@ -38,7 +38,7 @@ def _static_qemu(arch: str) -> Path:
     programs = filter(None, map(shutil.which, (f"qemu-{arch}-static", f"qemu-{arch}")))
     if found := next((Path(each) for each in programs if not read_library(Path(each)).dependencies), None):
         return found
-    raise NoRunnerError(f"A real load inside it needs a static qemu-{arch}. Try `apt install qemu-user-static`.")
+    raise NoRunnerError(f"A load test inside it needs a static qemu-{arch}. Try `apt install qemu-user-static`.")
 
 
 class InsideJvm(Jvm):
@@ -52,7 +52,7 @@ class InsideJvm(Jvm):
         super().__init__(Path(root.start.java), work)
         self._root, self._is_hardened, self._java = root, hardened, root.start.java
         if reason := bubblewrap.why_unavailable():
-            raise NoRunnerError(f"A real load inside it needs a sandbox. {reason}")
+            raise NoRunnerError(f"A load test inside it needs a sandbox. {reason}")
         start = root.start
         self._secrets = Secrets(start.environment, start.command.options, root.files.has_folder)
         self._user = STRANGER if hardened else root.start.user
@@ -97,7 +97,7 @@ class InsideJvm(Jvm):
                 yield "--ro-bind", files.top / name, f"/{name}"
 
     def _writable_folders(self) -> Iterator[Sequence[str | Path]]:
-        """Empty ones stand in for those of a root folder, which is never changed."""
+        """Mounts the writable folders. A root folder is never changed, so it gets empty ones."""
         files, user, start = self._root.files, self._user, self._root.start
         if self._is_hardened:
             yield from (("--bind", self.work / "noexec", folder) for folder in ("/tmp", "/dev/shm"))

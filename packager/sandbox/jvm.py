@@ -55,7 +55,7 @@ class Jvm(Runner):
         return host_files.of_a_jdk(self.jdk, with_desktop=with_desktop)
 
     def prepare_for_application(self, library_folders: Sequence[Path]) -> None:
-        """Its code gets none of this machine's JNI libraries."""
+        """Keeps this machine's JNI libraries off the application's library path."""
         path = self.separator.join(map(self.guest_path, library_folders or [self.work / "launcher"]))
         self._options.append(f"-Djava.library.path={path}")
 
@@ -63,7 +63,7 @@ class Jvm(Runner):
         return str(path)
 
     def java(self) -> list[str]:
-        """The start of a command line."""
+        """Returns the start of a command line."""
         return [str(self.jdk / "bin" / "java"), *(WINE_OPTIONS if _is_under_wine() else ())]
 
     def _install_launcher(self) -> None:

@@ -15,7 +15,7 @@ class MuslLinker(Runner):
     def __init__(
         self, platform: Platform, work: Path, dynamic_linker: Path | None, libraries: Mapping[str, Path]
     ) -> None:
-        """Without a `dynamic_linker`, it is Debian's."""
+        """Without a `dynamic_linker`, Debian's is used."""
         super().__init__(work)
         self.libraries = libraries
         self._emulator = emulator = [] if platform.arch == host_platform().arch else [find_qemu(platform.arch)]

@@ -31,7 +31,7 @@ class Runner(ABC):
     loaded_on: str | None = None  # what really runs, where the name does not say it
     has_jvm = False
     is_inside = False  # it runs in the root folder or the image itself, which is a sandbox of its own
-    system_files: frozenset[Path] = frozenset()  # those that stand in for the target system's
+    system_files: frozenset[Path] = frozenset()  # those that replace the target system's
     sandbox: Sandbox | None = None
 
     def __init__(self, work: Path) -> None:
@@ -43,14 +43,14 @@ class Runner(ABC):
 
     @abstractmethod
     def own_files(self, *, with_desktop: bool) -> Iterable[Path]:
-        """The programs and the libraries that it runs on, which a sandbox must show."""
+        """Returns the programs and the libraries that it runs on, which a sandbox must show."""
 
     @abstractmethod
     def guest_path(self, path: Path) -> str:
-        """A path of this machine, as the child must be given it."""
+        """Returns a path of this machine, as the child must be given it."""
 
     def host_path(self, guest_path: str) -> Path:
-        """The file of this machine behind a path that the child reports."""
+        """Returns the file of this machine behind a path that the child reports."""
         return (self.work / guest_path.removeprefix("\\\\?\\")).resolve()
 
     @abstractmethod
@@ -71,7 +71,7 @@ class Runner(ABC):
 
 
 def clean_environment(work: Path) -> dict[str, str]:
-    """One that tells a dynamic linker nothing."""
+    """Returns an environment that has no setting for a dynamic linker."""
     environment = dict.fromkeys(("HOME", "TMPDIR", "TEMP", "TMP"), str(work))
     environment["OPT_OUT_TRACKING"] = "true"  # a smoke test may use DJL, which would call a cloud metadata address
     if root := os.environ.get("SYSTEMROOT"):

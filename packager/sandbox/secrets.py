@@ -16,13 +16,13 @@ _NAME_OF_A_SECRET = re.compile(r"pass|pwd|secret|token|key|credential|auth|pin(?
 _NAME_OF_A_PATH = re.compile(r"(dir|path|home|file|folder|store)$", re.IGNORECASE)
 _SETTING = re.compile(r"([\w.$-]+)=([^,;&\s]+)")
 _USER_PART = re.compile(r"[:/]([^/:@\s]+)(?=(?::[^/@\s]*)?@)")
-# Values such as `true`, `en` and `1` stand in many a message by chance, and hiding them would garble it.
+# Values such as `true`, `en` and `1` appear in many messages by chance, and hiding them would garble it.
 SHORTEST_HIDDEN = 6
 SHORTEST_HIDDEN_WITHIN_A_WORD = 12
 
 
 def _parts_of(name: str, value: str) -> Iterator[tuple[str, str]]:
-    """A value, and whatever the application may cut out of it: lines, options, settings, a URL's password."""
+    """Yields a value, and whatever the application may cut out of it: lines, options, settings, a URL's password."""
     yield from ((name, line.strip()) for line in value.splitlines())
     for word in java_command.words_of(value):
         if word.startswith("-") and "=" in word:

@@ -101,7 +101,7 @@ def _prefix_for(wine: Path) -> Path:
 
 @contextmanager
 def wine_session(work: Path) -> Iterator[Wine]:
-    """With a prefix of its own, so that no load test leaves anything for the next. Its server is stopped afterwards."""
+    """Starts Wine with a prefix of its own, so that no load test leaves anything for the next one."""
     found = shutil.which("wine") or shutil.which("wine64")
     if not found or not (is_host(Platform(Os.LINUX)) or is_host(Platform(Os.MACOS))):
         raise NoRunnerError("Wine is not installed, or this is not an x86_64 machine. Try `apt install wine wine64`.")

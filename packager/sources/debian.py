@@ -24,7 +24,7 @@ class Packages(Table, frozen=True, kw_only=True):
 
 @memoize
 def mirror() -> str | None:
-    """None unless this machine is a Debian."""
+    """Returns the URL of apt's mirror, or None unless this machine runs Debian."""
     if not KEYRING.exists() or not shutil.which("apt-get"):
         return None
     query = ["apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)", "Component: main"]
@@ -50,7 +50,7 @@ def _keep_links_inside(root: Path) -> None:
 
 
 def unpack(packages: Packages, root: Path) -> None:
-    """Without their dependencies or their scripts. apt gets a state of its own, so the machine's is not touched."""
+    """Unpacks packages without their dependencies or scripts. apt gets a state of its own, so the machine's is safe."""
     with cache.scratch() as work:
         (work / "lists/partial").mkdir(parents=True)
         (work / "status").touch()
@@ -72,6 +72,8 @@ def unpack(packages: Packages, root: Path) -> None:
         for package in sorted(work.glob("*.deb")):
             _run(["dpkg-deb", "--extract", package, root], work)
     _keep_links_inside(root)
+    if not os.path.lexists(root / "lib"):  # from Debian 13 on, packages rely on this link
+        (root / "lib").symlink_to("usr/lib")
 
 
 def package_sets() -> dict[str, Packages]:

@@ -57,7 +57,7 @@ def wrong_hash(name: object, expected: str, found: str) -> DamagedError:
 
 
 def cached(source: Source) -> Path:
-    """The pinned file. The network is used only if the cache lacks it or holds a damaged copy."""
+    """Returns the pinned file. The network is used only if the cache lacks it or holds a damaged copy."""
     expected = (source.sha256 or "").lower()
     folder = cache.root() / "downloads" / expected
     name = registries.file_name(source)

@@ -32,7 +32,7 @@ def _value(path: Path, element: ElementTree.Element, tag: str) -> str:
 
 
 def _credentials(path: Path, element: ElementTree.Element) -> tuple[str, str]:
-    """Of a server or a proxy."""
+    """Returns the user and the password of a server or a proxy."""
     if _ENCRYPTED.search(_VARIABLE.sub("", element.findtext("{*}password", ""))):
         raise PackagerError(
             f"has an encrypted password for {_value(path, element, 'id')}, which only Maven can read",
@@ -65,7 +65,7 @@ def mirror_of_central() -> str | None:
 
 
 def proxy_for(url: str) -> str | None:
-    """The first active one for the URL's protocol. As in Maven, one for http serves https too."""
+    """Returns the first active proxy for the URL's protocol. As in Maven, a proxy for http is used for https too."""
     path, settings = _settings()
     target = net.split(url)
     usable = [

@@ -55,7 +55,7 @@ def split(url: str) -> SplitResult:
 
 
 def local_path(location: str) -> str:
-    """The path of a `file:` URL. Anything else is returned as it is."""
+    """Returns the path of a `file:` URL. Anything else is returned as it is."""
     if not location.lower().startswith("file:"):
         return location
     from urllib.request import url2pathname
@@ -64,7 +64,7 @@ def local_path(location: str) -> str:
 
 
 def redacted(url: str) -> str:
-    """The URL without its password and query, either of which can be a credential."""
+    """Returns the URL without its password and query, either of which can be a credential."""
     if "://" not in url:
         return url
     return without_credentials(url).partition("?")[0].partition("#")[0]
@@ -89,7 +89,7 @@ def retrying(attempt: Callable[[], T], also: tuple[type[PackagerError], ...] = (
 def _check_status(url: str, status: int) -> None:
     if status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
         error_type = ForbiddenError if status == HTTPStatus.FORBIDDEN else MissingError
-        raise error_type(f"is not served (HTTP {status})", "Check the address and your access to it.", file=url)
+        raise error_type(f"is not available (HTTP {status})", "Check the address and your access to it.", file=url)
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in (
         HTTPStatus.REQUEST_TIMEOUT,
         HTTPStatus.TOO_MANY_REQUESTS,
@@ -100,7 +100,7 @@ def _check_status(url: str, status: int) -> None:
 
 
 def _credentials(url: str) -> "requests.auth.HTTPBasicAuth | None":
-    """Those in the URL. They are passed on their own, because requests would otherwise prefer ~/.netrc."""
+    """Returns the credentials in a URL. They are passed on their own, because requests would prefer ~/.netrc."""
     from requests.auth import HTTPBasicAuth
 
     parts = split(url)
@@ -111,7 +111,7 @@ def _credentials(url: str) -> "requests.auth.HTTPBasicAuth | None":
 
 @contextmanager
 def get(url: str, start: int = 0, access: Access = DEFAULT_ACCESS) -> Iterator["requests.Response"]:
-    """A streamed reply, from the byte `start` on. Faults while its body is read are translated too."""
+    """Yields a streamed reply, from the byte `start` on. Faults while its body is read are translated too."""
     import requests
     import urllib3
 
@@ -147,5 +147,5 @@ def get(url: str, start: int = 0, access: Access = DEFAULT_ACCESS) -> Iterator["
 
 
 def body(response: "requests.Response") -> Iterator[bytes]:
-    """The bytes as stored, even where a server labels a `.gz` file with a Content-Encoding."""
+    """Yields the bytes as stored, even where a server labels a `.gz` file with a Content-Encoding."""
     return disk.chunks(cast("IO[bytes]", response.raw))

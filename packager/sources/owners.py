@@ -123,7 +123,7 @@ class Owners:
         return self._by_folder[folder]
 
     def of(self, file: Path, top: Path | None = None) -> Owner | None:
-        """The nearest record counts. With `top`, the folder where an archive was unpacked, none above that does."""
+        """Returns the package that a file belongs to, by the nearest record. No record above `top` counts."""
         real = file.resolve()
         for folder in real.parents:
             if top and not folder.is_relative_to(top.resolve()):

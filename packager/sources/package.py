@@ -51,7 +51,7 @@ class Package:
         return [self.file(name) for name in self.names if LICENCE_FILES.fullmatch(name)]
 
     def owner_of(self, file: Path) -> Owner | None:
-        """The package that one of its files belongs to, if conda, pip or dpkg has recorded that."""
+        """Returns the package that one of its files belongs to, if conda, pip or dpkg has recorded that."""
         top = self.files.top if isinstance(self.files, Archive) else None
         for name in self.names if top else ():
             if matches(f"/{name}", (f"*/{pattern}" for pattern in RECORD_FILES)) or LICENCE_FILES.fullmatch(name):
@@ -59,7 +59,7 @@ class Package:
         return self._owners.of(file, top)
 
     def facts(self, recipe: Recipe, member: str) -> dict[str, str]:
-        """What the build recorded about itself in the folders above `member`, nearest first."""
+        """Returns what the build recorded about itself in the folders above `member`, nearest first."""
         found: dict[str, str] = {}
         candidates = [name for pattern in recipe.fact_files for name in self.ending_in(pattern)]
         for folder in PurePosixPath("/", member).parents:
@@ -108,7 +108,7 @@ def files_in(folder: Path, wanted: Callable[[str], bool]) -> list[str]:
 
 
 def source_at(location: str) -> Source | None:
-    """The source that a path, or a URL ending in `#sha256=...`, names. None for a URL with no pin."""
+    """Returns the source that a path, or a URL ending in `#sha256=...`, names. Returns None for a URL with no pin."""
     if not net.is_url(location):
         return Source(path=str(disk.user_path(net.local_path(location)).absolute()))
     url, pinned, digest = location.partition("#sha256=")
@@ -118,7 +118,7 @@ def source_at(location: str) -> Source | None:
 
 
 def obtain(source: Source | str, scratch: Path) -> Path:
-    """The file or folder of a source, or of a location that the user typed."""
+    """Returns the file or folder of a source, or of a location that the user typed."""
     if isinstance(source, str):
         if pinned := source_at(source):
             return obtain(pinned, scratch)

@@ -8,12 +8,12 @@ from packager.recipes.keys import Source
 
 
 def generic_url(name: str, version: str | None = None) -> str:
-    """For what comes from no registry."""
+    """Returns the package URL for something that comes from no registry."""
     return PackageURL("generic", name=name, version=version).to_string()
 
 
 def package_url(source: Source) -> str | None:
-    """None for a path or a URL, which may be private."""
+    """Returns a source's package URL. A path or a URL has none, since it may be private."""
     if source.pypi:
         name, version, *_ = source.pypi.removesuffix(".whl").split("-")
         url = PackageURL("pypi", None, re.sub(r"[_.]+", "-", name), version, {"file_name": source.pypi})

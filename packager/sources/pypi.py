@@ -34,7 +34,7 @@ class PipSettings:
 
 
 def _configuration_files() -> Iterator[Path]:
-    """As pip's manual lists them: the machine's, the user's, the environment's, and then the one named."""
+    """Yields pip's files as its manual lists them: the machine's, the user's, the environment's, and the one named."""
     name = "pip.ini" if sys.platform == "win32" else "pip.conf"
     named = os.environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:

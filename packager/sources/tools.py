@@ -32,7 +32,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 def unpacked(name: str, contents: object, unpack: Callable[[Path], None]) -> Path:
-    """The folder in the cache that holds a tool. If it is absent or damaged, `unpack` fills it."""
+    """Returns the folder in the cache that holds a tool. If it is absent or damaged, `unpack` fills it."""
     folder = cache.root() / "tools" / f"{name}-{hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:12]}"
     with disk.locked(cache.lock_for(folder)):
         cache.lease(folder)
@@ -52,7 +52,7 @@ def _unpack(source: Source, folder: Path) -> None:
 
 
 def install(name: str, sources: Sequence[Source]) -> Path:
-    """One folder with the files that each source `provides`."""
+    """Returns one folder with the files that each source `provides`."""
 
     def unpack_all(folder: Path) -> None:
         for source in sources:

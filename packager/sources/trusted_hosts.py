@@ -33,5 +33,5 @@ class _Session(requests.Session):
 
 
 def session_trusting(hosts: Iterable[str]) -> requests.Session:
-    """Each is `host` or `host:port`."""
+    """Returns a session that does not check these hosts' certificates. Each is `host` or `host:port`."""
     return _Session(hosts)

@@ -33,7 +33,7 @@ def stop_if_abandoned() -> None:
 
 
 def run_all(work: Callable[[T], R], items: Iterable[T], workers: int = CORES) -> list[R]:
-    """The results, in the order of the items. The first error is raised here.
+    """Returns the results, in the order of the items. The first error is raised here.
 
     The threads are daemons, unlike an executor's, so that one that waits for a stalled server can be left behind.
     """
@@ -95,7 +95,7 @@ def no_progress(_amount: int) -> None:
 
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Progress]:
-    """A byte counter on stderr, shown on a terminal only."""
+    """Yields a byte counter on stderr, shown on a terminal only."""
     if not sys.stderr.isatty():
         yield no_progress
         return

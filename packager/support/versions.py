@@ -14,7 +14,7 @@ def is_version(text: str) -> bool:
 
 
 def numbers(version: str) -> tuple[int, ...]:
-    """The numbers of a dotted version, such as glibc's, as a sort key in which 11 equals 11.0."""
+    """Returns the numbers of a dotted version, such as glibc's, as a sort key in which 11 equals 11.0."""
     found = [int(part) for part in re.findall(r"[0-9]{1,9}", version)]
     while found and found[-1] == 0:
         found.pop()
@@ -22,12 +22,12 @@ def numbers(version: str) -> tuple[int, ...]:
 
 
 def release_of(version: str) -> str:
-    """Without its suffix: 2.0.0 for 2.0.0-SNAPSHOT or 2.0.0-1."""
+    """Returns a version without its suffix: 2.0.0 for 2.0.0-SNAPSHOT or 2.0.0-1."""
     return version.partition("-")[0]
 
 
 def oldest_first(version: str) -> tuple[tuple[int, ...], int, str, tuple[int, ...]]:
-    """A sort key by which 2.0.0-beta2 < 2.0.0-rc1 < 2.0.0-SNAPSHOT < 2.0.0 < 2.0.0-1 < 2.0.1."""
+    """Returns a sort key by which 2.0.0-beta2 < 2.0.0-rc1 < 2.0.0-SNAPSHOT < 2.0.0 < 2.0.0-1 < 2.0.1."""
     match = _RELEASE_AND_SUFFIX.fullmatch(version.removeprefix("v"))
     assert match
     release, suffix = match.groups()

@@ -9,7 +9,7 @@ from packager.systems.platforms import Platform
 class Deployment(NamedTuple):
     platform: Platform
     distribution: Distribution
-    is_cpu_open: bool = False  # nobody named a CPU, so a bundle is judged on its own
+    is_cpu_open: bool = False  # nobody named a CPU, so a bundle is checked on its own
     is_hardened: bool = False  # its root is read-only, its /tmp is noexec, and its user has no home
 
     @property
@@ -17,7 +17,7 @@ class Deployment(NamedTuple):
         return self.distribution.name is not None
 
     def taking(self, platform: Platform) -> "Deployment | None":
-        """The same system with a bundle's CPU and flavor, if it can run that bundle."""
+        """Returns the same system with a bundle's CPU and flavor, if it can run that bundle."""
         if self.distribution.suits(platform) and (self.is_cpu_open or platform.arch == self.platform.arch):
             return self._replace(platform=platform._replace(libc=self.distribution.libc), is_cpu_open=False)
         return None

@@ -51,7 +51,7 @@ class Distribution:
         return self.arm_page_size if platform.cpu.has_large_pages else USUAL_PAGE_SIZE
 
     def provides(self, name: str) -> bool:
-        """Whether it has a library, and that one's symbols are known."""
+        """Tells whether it has a library, and that one's symbols are known."""
         system = operating_system(self.os)
         if self.libc == Libc.MUSL:
             is_known = name in system.libraries or matches(name, (*system.gcompat_names, *system.gcompat_stubs))
@@ -59,11 +59,11 @@ class Distribution:
         return system.provides(name) and (name not in self.lacks or self.has_added(name))
 
     def has_added(self, name: str) -> bool:
-        """Whether an image's maker or --installed has added a library."""
+        """Tells whether an image's maker or --installed has added a library."""
         return matches(name, self.has)
 
     def with_packages(self, names: Collection[str]) -> Self:
-        """Those of other installers are passed over."""
+        """Returns the system with these packages installed. Those of other package managers are ignored."""
         data = _data()
         names = {*names, *(other for name in names for other in data.brings.get(name, ()))}
         added = (library for library, packages in data.packages.items() if packages.get(self.installer) in names)
@@ -71,15 +71,18 @@ class Distribution:
         return replace(self, has=(*self.has, *added), fonts=has_fonts or self.fonts)
 
     def has_library_at(self, _path: str, _asking: Path) -> bool:
-        """Whether a search path of the file `asking` leads to one of its libraries. The path may start with $ORIGIN."""
+        """Tells whether a search path of the file `asking` leads to one of its libraries.
+
+        The path may start with $ORIGIN.
+        """
         return False
 
     def uncached_path(self, _name: str) -> str | None:
-        """Where it has a library that its dynamic linker will find only after `ldconfig`."""
+        """Returns where it has a library that its dynamic linker will find only after `ldconfig`."""
         return None
 
     def brought_by(self, name: str) -> tuple[str, ...]:
-        """The other system libraries that one of them brings into scope."""
+        """Returns the other system libraries that one of them brings into scope."""
         return operating_system(self.os).libraries.get(name, ())
 
     def symbols_of(self, name: str, arch: str) -> Symbols:
@@ -125,7 +128,7 @@ def _musl_without(patterns: tuple[str, ...]) -> Symbols:
 
 
 def package_names() -> set[str]:
-    """All that --installed knows."""
+    """Returns all that --installed knows."""
     data = _data()
     with_libraries = (name for packages in data.packages.values() for name in packages.values())
     return {*with_libraries, *data.brings, *(name for names in data.font_packages.values() for name in names)}
@@ -168,6 +171,6 @@ def find_distribution(text: str) -> Distribution | None:
 
 
 def lacked_somewhere(library: str, platform: Platform) -> bool:
-    """Whether a named system that could run the platform does not have one of a clean system's libraries."""
+    """Tells whether a named system that could run the platform does not have one of a clean system's libraries."""
     systems = (each for each in _data().systems.values() if each.os == platform.os and each.libc == platform.libc)
     return any(library in system.lacks for system in systems)

@@ -16,7 +16,7 @@ class Os(StrEnum):
 
 
 class Libc(StrEnum):
-    """Of a Linux. Windows and macOS have one C library each, and leave this at its default."""
+    """The C library of a Linux. Windows and macOS have one C library each, and leave this at its default."""
 
     GLIBC = "glibc"
     MUSL = "musl"

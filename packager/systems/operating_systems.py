@@ -75,7 +75,7 @@ class OperatingSystem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         return any(f"{path}/".startswith(f"{folder}/") for folder in self.system_folders)
 
     def may_export(self, host_library: str, symbol: str) -> bool:
-        """Whether a library that only the host has could supply a symbol. Of most, nothing is known."""
+        """Tells whether a library that only the host has could supply a symbol. Of most, nothing is known."""
         for name_pattern, symbol_patterns in self.host_exports.items():
             if matches(host_library, [name_pattern]):
                 return any(fnmatchcase(symbol, pattern) for pattern in symbol_patterns)
@@ -99,7 +99,7 @@ def operating_system(os: Os) -> OperatingSystem:
 
 @cache
 def linux_symbols(arch: str) -> Mapping[str, Symbols]:
-    """By system library. There is a list for each architecture, and for musl and gcompat on any."""
+    """Returns the symbols of each system library. There is a list for each CPU, and for musl and gcompat on any."""
     found: dict[str, dict[str, list[str]]] = {}
     symbols: dict[str, list[str]] = {}
     for line in read_text(PLATFORMS / "systems" / f"linux-{arch}.symbols").splitlines():

@@ -35,7 +35,7 @@ class Platform(NamedTuple):
 
     @property
     def system(self) -> str:
-        """The OS and CPU, such as linux, win, osx-aarch64 or linux-musl."""
+        """Returns the OS and CPU, such as linux, win, osx-aarch64 or linux-musl."""
         return self.os_and_libc if self.arch == DEFAULT_CPU else self.os_and_arch
 
     @property
@@ -44,18 +44,18 @@ class Platform(NamedTuple):
 
     @property
     def classifier(self) -> str:
-        """As in the name of a cache folder."""
+        """Returns the platform as it stands in the name of a cache folder."""
         return f"{self.flavor}-{self.os_and_arch}"
 
     @property
     def cuda(self) -> str | None:
-        """The CUDA version that the flavor names: 12.8 for cu128."""
+        """Returns the CUDA version that the flavor names: 12.8 for cu128."""
         match = re.match(r"cu([0-9]+)([0-9])", self.flavor)
         return f"{int(match[1])}.{match[2]}" if match else None
 
     @property
     def words(self) -> dict[str, str]:
-        """For the templates in a product's data."""
+        """Returns the values for the templates in a product's data."""
         return {"flavor": self.flavor, "system": self.system, "os": self.os_and_libc, "arch": self.arch}
 
     def __str__(self) -> str:
@@ -89,7 +89,7 @@ def parse_platform(text: str) -> Platform | None:
 
 
 def named_platform(name: str) -> Platform:
-    """Any well-formed platform that a user names, with or without a recipe."""
+    """Parses any well-formed platform that a user names, with or without a recipe."""
     if platform := parse_platform(name):
         return platform
     raise UsageError(
@@ -110,5 +110,5 @@ def host_platform() -> Platform:
 
 
 def is_host(platform: Platform) -> bool:
-    """In any flavor."""
+    """Tells whether this machine has that platform, in any flavor."""
     return parse_platform(f"{_host_name()}-{platform.flavor}") == platform

@@ -36,7 +36,7 @@ def _is_for_its_system(acceptance: Acceptance, result: TargetResult) -> bool:
 
 
 def _exact_name(pattern: str) -> str | None:
-    """The only name that a pattern matches, in lower case. None if it has a wildcard."""
+    """Returns the only name that a pattern matches, in lower case. Returns None if it has a wildcard."""
     return None if not pattern or glob.escape(pattern) != pattern else pattern.lower()
 
 
@@ -59,7 +59,7 @@ class Acceptances:
             self._positions.setdefault(names, []).append(position)
 
     def matching(self, result: TargetResult, finding: Finding) -> Iterator[Acceptance]:
-        """In the order of the file. Those that have expired are among them."""
+        """Yields the entries that match a finding, in the order of the file. Those that have expired are among them."""
         source = result.origin or result.target
         jars = [source, base_name(source), result.coordinates or ""]
         libraries = list(map(base_name, (finding.file, *finding.chain)))
@@ -81,7 +81,7 @@ class Acceptances:
         return structs.replace(result, findings=tuple(map(applied, result.findings)))
 
     def in_use(self, results: Sequence[TargetResult]) -> dict[Acceptance, None]:
-        """Those that match some finding, in order."""
+        """Returns the entries that match some finding, in order."""
         findings = ((result, finding) for result in results for finding in result.findings)
         return dict.fromkeys(entry for result, finding in findings for entry in self.matching(result, finding))
 
@@ -112,7 +112,7 @@ def _pattern_for(name: str) -> str:
 
 
 def _acceptances_of_errors(results: Sequence[TargetResult], existing: Acceptances) -> list[Acceptance]:
-    """Each is narrow, so that a new fault of the same jar is still an error. No expired one is renewed."""
+    """Makes a narrow entry for each error, so that a new fault of the same jar is still an error."""
     found = []
     for result in results:
         for finding in result.findings:

@@ -42,7 +42,7 @@ class Configuration(NamedTuple):
         )
 
     def systems(self, named_by_flags: list[str]) -> list[SystemEntry]:
-        """One that a flag names keeps what the file says is installed there."""
+        """Returns the systems to check. A system that a flag names keeps what the file says is installed there."""
         own = [SystemEntry(name=each) if isinstance(each, str) else each for each in self.table.systems]
         by_name = {plain_name(entry.name): entry for entry in own}
         for package in (package for entry in own for package in entry.installed):
@@ -60,7 +60,7 @@ def require_known_package(name: str) -> str:
 
 
 def _beside(file: Path, text: str) -> str:
-    """A path or a class path that a file names, as seen from the working folder."""
+    """Returns a path or a class path that a file names, as seen from the working folder."""
     if "://" in text or file.parent == Path():
         return text
     mark = "@" if text.startswith("@") else ""
@@ -84,7 +84,7 @@ def _own_keys(file: Path) -> Toml:
 
 
 def _tables(file: Path, includers: tuple[Path, ...] = ()) -> dict[Path, Toml]:
-    """The table of each file that a configuration is made of. A file comes after those that it includes."""
+    """Returns the table of each file that a configuration is made of. A file comes after those that it includes."""
     keys, tables, chain = _own_keys(file), dict[Path, Toml](), (*includers, file.resolve())
     for name in keys.get("include", ()):
         included = file.parent / disk.user_path(name)

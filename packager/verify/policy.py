@@ -40,6 +40,6 @@ def held_to_level(result: TargetResult, level: str, *, has_smoke_test: bool) -> 
     fix = (
         "Give it a smoke test, with --recipe or --smoke."
         if result.level == "loaded"
-        else "Run it where a real load is possible."
+        else "Run it where a load test is possible."
     )
     return result.with_findings([Finding(Code.LEVEL_NOT_REACHED, result.entry or result.target, message, fix)])

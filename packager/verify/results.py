@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from packager.credentials import without_credentials
 from packager.errors import PackagerError
 from packager.findings import Finding
-from packager.linker.floors import MinimumVersion
+from packager.linker.minimum_versions import MinimumVersion
 from packager.recipes.recipe import Level
 from packager.rules import Code
 from packager.systems.platforms import parse_platform
@@ -47,14 +47,14 @@ class TargetResult(Struct, frozen=True, kw_only=True):
     origin: str | None = None  # the jar of an application, with !/ for nesting
     coordinates: str | None = None  # that jar's, in Maven's form
     brought_in_by: tuple[str, ...] = ()  # the dependencies that lead to it, from the project's own on
-    loaded_on: str | None = None  # what the real load ran on, where that is not simply the runner
-    loader: str | None = None  # whose code made a jar's real load: a known library's name, `its own` or `packager`
+    loaded_on: str | None = None  # what the load test ran on, where that is not simply the runner
+    loader: str | None = None  # whose code made a jar's load test: a known library's name, `its own` or `packager`
     product: str | None = None
     version: str | None = None
     entry: str | None = None
     entries: tuple[str, ...] = ()  # of a jar: the path of each library that its loader must load
-    ignored: tuple[str, ...] = ()  # the libraries that were not judged, because of --ignore
-    loads: tuple[str, ...] = ()  # the `System.load` calls that were judged, in order
+    ignored: tuple[str, ...] = ()  # the libraries that were not checked, because of --ignore
+    loads: tuple[str, ...] = ()  # the `System.load` calls that were checked, in order
     evidence: tuple[str, ...] = ()  # for each of those calls, what tells that it is made
     oldest_os: tuple[MinimumVersion, ...] = ()
     host_requirements: tuple[str, ...] = ()
@@ -68,12 +68,12 @@ class TargetResult(Struct, frozen=True, kw_only=True):
 
     @property
     def has_failed(self) -> bool:
-        """Also if that was accepted."""
+        """Tells whether it has an error, even one that was accepted."""
         return any(finding.severity != "warning" for finding in self.findings)
 
     @property
     def place(self) -> str:
-        """Its system with the CPU, or else its platform. Empty if it is about no platform."""
+        """Returns its system with the CPU, or else its platform. The text is empty if it is about no platform."""
         platform = parse_platform(self.platform)
         if platform is None:
             return ""
@@ -101,7 +101,7 @@ class Suggestion(Struct, frozen=True):
 class Result(Struct, frozen=True):
     ok: bool
     bundles: tuple[TargetResult, ...]
-    nothing_to_load: tuple[str, ...] = ()  # the targets that were read, and needed no verdict of their own
+    nothing_to_load: tuple[str, ...] = ()  # the targets that were read, and needed no result of their own
     suggestions: tuple[Suggestion, ...] = ()
 
 

@@ -1,4 +1,4 @@
-"""From a load plan to its verdicts: the checks, the policy, and then a real load."""
+"""From a load plan to its results: the checks, the policy, and then a load test."""
 
 from collections.abc import Iterator
 from typing import assert_never
@@ -69,7 +69,7 @@ def static_result(plan: LoadPlan, subject: Subject) -> TargetResult:
 
 
 def _with_smoke_test(plan: LoadPlan, results: dict[Subject, TargetResult]) -> dict[Subject, TargetResult]:
-    """The application's own. If it passes, all that had loaded has run."""
+    """Runs the application's own smoke test. If it passes, all that had loaded has reached the level `ran`."""
     from packager.verify.load_tests.session import run_load_tests
 
     whole = plan.whole
@@ -94,7 +94,7 @@ def _has_no_jvm(results: dict[Subject, TargetResult]) -> bool:
 
 
 def _with_load_tests(plan: LoadPlan, results: dict[Subject, TargetResult]) -> dict[Subject, TargetResult]:
-    """A real load follows a static pass only, since after a static error it could only fail in the same way."""
+    """A load test follows a static pass only, since after a static error it could only fail in the same way."""
     from packager.verify.load_tests.session import run_load_tests
 
     has_class_path, whole = plan.bundle is None, plan.whole
@@ -113,7 +113,7 @@ def run_plan(plan: LoadPlan) -> list[TargetResult]:
     if not plan.options.static and not _has_no_jvm(results):
         results = _with_load_tests(plan, results)
     shown = results.values() if plan.options.verbose else map(without_verbose_warnings, results.values())
-    # A jar that has nothing for this platform, and need not have, has no verdict.
+    # A jar that has nothing for this platform, and need not have, has no result.
     return [
         each
         for each in shown

@@ -33,7 +33,7 @@ def _published_versions(source: Source) -> list[str]:
 
 
 def _candidates(version: str, published: Sequence[str]) -> list[str]:
-    """The nearest comes first, since it is the least work to take."""
+    """Picks the versions to try. The nearest comes first, since it is the least work to upgrade to."""
     own = numbers(version)
     later = [each for each in published if is_version(each) and numbers(each) > own and not _PRE_RELEASE.search(each)]
     lines = ([each for each in later if (*numbers(each), 0, 0)[:depth] == (*own, 0, 0)[:depth]] for depth in (2, 1, 0))
@@ -55,7 +55,7 @@ def _for(coordinates: str, check: CheckJar) -> Suggestion:
 
 
 def suggestions_for(results: Sequence[TargetResult], check: CheckJar) -> Iterator[Suggestion]:
-    """Each candidate is judged by itself."""
+    """Looks for a later version of each failing jar. Each candidate is checked by itself."""
     failing = dict.fromkeys(each.coordinates for each in results if not each.ok and each.coordinates)
     for number, coordinates in enumerate(filter(_COORDINATES.fullmatch, failing)):
         try:

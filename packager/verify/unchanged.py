@@ -1,4 +1,4 @@
-"""Remembers the static verdicts on a build's class path, since every build asks again."""
+"""Remembers the static results on a build's class path, since every build asks again."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ from packager.verify.targets import Checked
 
 
 def _stamps(path: Path) -> list[str]:
-    """What differs once a file, or any file in a folder, has changed, come or gone."""
+    """Returns what differs once a file, or any file in a folder, has changed, come or gone."""
     files = [path / name for name in disk.walk(path)] or [path]
     return [ascii(disk.stamp(file)) for file in files if file.exists()]
 
@@ -46,7 +46,7 @@ def unless_unchanged(
     try:
         entries = builds.entries_in(Location(targets[0], Path(targets[0]), targets[0]))
         key = (
-            "verdicts",
+            "results",
             targets[0],
             Path(targets[0]).read_bytes(),
             [_stamps(each.path) for each in entries],

@@ -1,4 +1,4 @@
-/* Opens libraries with musl's dlopen, in one process, as a JVM would. No JVM for musl is at hand.
+/* Opens libraries with musl's dlopen, in one process, as a JVM would. No JVM for musl is pinned.
  *
  * The first argument is "lazy" or "now". Each other is a path, or "-" to begin a section. It answers as
  * PackagerLauncher.java does. scripts/build_helper.py compiles it, with no headers and none of musl's own code. */

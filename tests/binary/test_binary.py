@@ -120,7 +120,7 @@ WORDS = st.sampled_from([b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\0\0\0\x
 @pytest.mark.parametrize("os", libs.NAMES)
 @settings(max_examples=400, deadline=5000, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
-def test_corrupt_binaries_give_a_verdict(tmp_path, os, data):
+def test_corrupt_binaries_give_a_result(tmp_path, os, data):
     content = bytearray(sample(os))
     meaningful = [at for at, byte in enumerate(content) if byte and byte != 0xCC]
     for at in data.draw(st.lists(st.sampled_from(meaningful), min_size=1, max_size=6)):

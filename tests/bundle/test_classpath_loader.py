@@ -123,7 +123,7 @@ def test_eight_jvms_at_once():
 
 
 @pytest.mark.parametrize("damage", ["changed", "truncated", "deleted"])
-def test_a_damaged_file_is_mended(damage):
+def test_a_damaged_file_is_fixed(damage):
     folder = folder_in(java())
     good, path = contents(folder), folder / "libone.so"
     times = path.stat()
@@ -147,7 +147,7 @@ def test_a_read_only_home_leads_to_the_temporary_folder():
     assert folder_in(output).is_relative_to(Path("tmp").absolute())
 
 
-def test_a_noexec_temporary_folder_is_passed_over_or_named():
+def test_a_noexec_temporary_folder_is_skipped_or_named():
     mounts = with_mounts(
         "mount -t tmpfs -o ro none home", "mount -t tmpfs -o noexec none tmp", "mount -t tmpfs none /var/tmp"
     )
@@ -170,7 +170,7 @@ def test_a_folder_that_another_user_could_have_prepared_is_not_used(flaw):
     assert folder_in(java()).is_relative_to(Path("tmp").absolute())
 
 
-def test_a_home_that_the_locale_cannot_spell_is_passed_over():
+def test_a_home_that_the_locale_cannot_spell_is_skipped():
     home = Path("家").absolute()
     home.mkdir()
     assert folder_in(java(f"-Duser.home={home}")).is_relative_to(Path("tmp").absolute())

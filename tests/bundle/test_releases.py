@@ -115,12 +115,12 @@ def test_a_revision_replaces_a_published_bundle(run):
     bundle(export="faulty")
     packager.publish_dist("out")
     shutil.rmtree("dist")
-    bundle(export="mended", out="again")
+    bundle(export="fixed", out="again")
     assert "--revision" in run("publish", "out", "--dist=again").err
     assert run("fetch", "out", "--product=t", "--version=1.0.0-1").status == 1
     assert run("bundle", "--static", "--jar", "--recipe=t-linux-cpu.toml", "--revision=1").status == 0
     packager.publish_dist("out")
-    assert read_library(libs.fetched("linux", version="1.0.0-1", dist="out") / "liba.so").exports == {"mended"}
+    assert read_library(libs.fetched("linux", version="1.0.0-1", dist="out") / "liba.so").exports == {"fixed"}
     assert read_library(libs.fetched("linux", dist="out") / "liba.so").exports == {"faulty"}
     assert "t-1.0.0-1/cpu/linux" in packager.generate_loader("a", "http://127.0.0.1", dist="out")
     assert [path.name for path in Path("dist").rglob("*.jar")] == ["t-native-cpu-1.0.0-1-linux-x86_64.jar"]

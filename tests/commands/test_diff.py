@@ -102,7 +102,7 @@ def test_jars(new, expected):
     assert regressions("old.jar", "new.jar") == expected
 
 
-def test_a_jar_that_loses_a_platform_that_cannot_be_judged():
+def test_a_jar_that_loses_a_platform_that_cannot_be_checked():
     jar("old.jar", {LINUX: library(), "freebsd/libdemo-1.0.so": library(), "sunos/libdemo-1.0.so": library()})
     jar("new.jar", {LINUX: library(), "sunos/libdemo-1.1.so": library()})
     comparison = packager.compare_releases("old.jar", "new.jar")

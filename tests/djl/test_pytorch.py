@@ -105,7 +105,7 @@ def test_djl_0_33_starts_from_a_cache_of_pytorch_2_5_1(site, os_name):
     predict(os_name, site.url, djl=("pytorch-engine-0-33", "djl-api-0-33"), prefix=as_in_an_image(os_name))
 
 
-def test_djls_own_windows_cache_is_judged_by_djls_load_order():
+def test_djls_own_windows_cache_is_checked_by_djls_load_order():
     folder = Path("djl/pytorch/2.7.1-cpu-win-x86_64")
     folder.mkdir(parents=True)
     with zipfile.ZipFile(download.cached(builtin_recipe("win-cpu", "pytorch").pin(None)[1])) as jar:

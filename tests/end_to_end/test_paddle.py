@@ -53,7 +53,7 @@ def flattened(os_name):
 
 
 def for_real(folder, client=None):
-    """A real load, whatever the static verdict."""
+    """A load test, whatever the static result."""
     plan, _ = planned(folder, client=client and product_called("paddle").client(client))
     (subject,) = plan.subjects
     return run_load_tests(plan, {subject: TargetResult(platform="")})[subject]

@@ -89,7 +89,7 @@ PARENT = """<packaging>pom</packaging><modules><module>core</module><module>app<
 CHILD = "<parent><groupId>com.acme.test</groupId><artifactId>parent</artifactId><version>1</version></parent>"
 
 
-def test_a_maven_build_fails_is_mended_and_passes(builds, project):
+def test_a_maven_build_fails_is_fixed_and_passes(builds, project):
     write(
         {
             "pom.xml": pom("parent", PARENT % (project, VERSION)),
@@ -121,7 +121,7 @@ repositories { maven { url = '%s' }; if (!project.hasProperty('noRuntime')) mave
 """
 
 
-def test_a_gradle_build_fails_is_mended_and_is_then_up_to_date(builds, project):
+def test_a_gradle_build_fails_is_fixed_and_is_then_up_to_date(builds, project):
     script = BUILD % (VERSION, project)
     dependencies = "dependencies { implementation project(':core'); implementation 'com.acme.test:top:1' }"
     write(
@@ -214,7 +214,7 @@ def test_many_builds_unpack_one_runtime_at_once(builds):
     assert len(list(Path("cache").iterdir())) == 1
 
 
-def test_the_runtime_for_windows_judges_a_jar_under_wine(builds):
+def test_the_runtime_for_windows_checks_a_jar_under_wine(builds):
     need("wine")
     zipfile.ZipFile(runtime_jar(builds, "win-x86_64")).extractall("runtime")
     jar(files={LINUX: library(needs={"libgomp.so.1": []})})

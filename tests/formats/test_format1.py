@@ -75,7 +75,7 @@ def test_a_windows_bundle_that_only_a_lenient_wine_loads_is_reported():
     assert files.items() < contents(libs.fetched("win-cpu", "demo")).items()
 
 
-def test_a_library_that_the_old_editor_damaged_is_reported_and_mended():
+def test_a_library_that_the_old_editor_damaged_is_reported_and_fixed():
     assert codes(result_of_one("damaged")) == ["overwritten-headers"]
     old = libs.fetched("linux", "throws", dist="damaged")
     with pytest.raises(AssertionError, match="terminate called"):

@@ -98,7 +98,7 @@ def test_a_name_cannot_steer_the_terminal(run):
 
 @pytest.mark.parametrize("with_jar", [False, True])
 @pytest.mark.parametrize("fault", [broken, bytes], ids=["broken", "empty"])
-def test_every_loose_jni_library_is_judged(with_jar, fault):
+def test_every_loose_jni_library_is_checked(with_jar, fault):
     libs.build("linux", "app/native/libbig.so", ["Java_a_Big_f"], {"libdep.so": ["f"]}, flags=["-rpath=$ORIGIN"])
     libs.build("linux", "app/native/libdep.so", ["f"])
     if with_jar:

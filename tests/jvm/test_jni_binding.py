@@ -106,7 +106,7 @@ def test_bundle_checks_its_class_path(run):
 @pytest.mark.slow
 @settings(max_examples=100, deadline=5000, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
-def test_corrupt_class_files_give_a_verdict(data):
+def test_corrupt_class_files_give_a_result(data):
     content = bytearray(classes(body=f"{TWO_METHODS} long big = 1L << 40;")[DEMO_CLASS])
     for at in data.draw(st.lists(st.integers(0, len(content) - 1), max_size=4)):
         content[at] = data.draw(st.integers(0, 255))

@@ -1,4 +1,4 @@
-"""Random library graphs: the static verdict must be that of glibc's dynamic linker, of musl's, and of Wine's.
+"""Random library graphs: the static result must be that of glibc's dynamic linker, of musl's, and of Wine's.
 
 Wine's leniencies are taken away: it is the one of scripts/strict_wine.py, each DLL calls its imports as it
 starts, and none has the name of a DLL that Wine has built in.

@@ -108,7 +108,7 @@ def bundled(main="liba.dylib", platform="osx-cpu"):
     return libs.fetched(platform)
 
 
-# The fault, the first SDK for which it is refused, the SDK before that, and whether `bundle` mends it.
+# The fault, the first SDK for which it is refused, the SDK before that, and whether `bundle` fixes it.
 FAULTS = {
     "no UUID": (without(LC_UUID), "12.0", "11.3", True),
     "two UUIDs": (twice(LC_UUID), "10.9", None, True),
@@ -177,7 +177,7 @@ def test_real_libraries_still_pass(jar, platform):
     assert packager.verify_load([pinned_file(jar)], platform=platform, static=True).ok
 
 
-def test_a_dependency_with_a_fault_is_mended_though_it_needs_no_other_edit():
+def test_a_dependency_with_a_fault_is_fixed_though_it_needs_no_other_edit():
     dylib("libb.dylib", sdk="0.0", rpaths=["@loader_path", "@loader_path"], flags=["-no_data_const"])
     dylib(needs={"@loader_path/libb.dylib": ["b"]})
     assert errors("in") == ["malformed-binary"]

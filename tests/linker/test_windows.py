@@ -206,7 +206,7 @@ def test_forwarders_follow_a_rename():
 
 
 @pytest.mark.slow
-def test_a_dll_that_the_helper_cannot_load_fails_the_real_load():
+def test_a_dll_that_the_helper_cannot_load_fails_the_load_test():
     need_strict_wine()
     dll("in/other.dll", ["other"], code="int refuse(void) { return 0; }", flags=["/entry:refuse"])
     dll("in/a.dll", ["a"])

@@ -120,7 +120,7 @@ def test_what_the_system_has_stays():
     assert extracted.environment == {"JDK_JAVA_OPTIONS": "-Dorg.xerial.snappy.lib.path=/opt/natives/snappy-java"}
 
 
-def test_it_names_a_jar_that_it_cannot_mend(run):
+def test_it_names_a_jar_that_it_cannot_fix(run):
     status, out, _ = run("extract", jar(), "--system=debian-12", "--out=原生 库")
     assert (status, "will still not work" in out, "in app.jar" in out) == (1, True, True)
     assert 'COPY ["原生 库", "/opt/natives"]' in out

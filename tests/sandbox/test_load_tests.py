@@ -1,4 +1,4 @@
-"""A real load must not flatter."""
+"""A load test must not flatter."""
 
 import os
 import time

@@ -49,7 +49,7 @@ def test_a_broken_download_resumes():
 
 @responses.activate
 @pytest.mark.parametrize("name", ["thing.zip", "part"])
-def test_a_damaged_cache_is_mended(own_cache, name):
+def test_a_damaged_cache_is_fixed(own_cache, name):
     responses.get(URL, body=DATA)
     path = download.cached(PIN)
     path.unlink()

@@ -27,7 +27,7 @@ def by_system(target, *systems, **options):
     return {result.system: codes(result) for result in checked(target, system=systems, **options)}
 
 
-def test_each_system_gets_its_own_verdict():
+def test_each_system_gets_its_own_result():
     app = jar(files={LINUX: with_gcc(USES_GETRANDOM)})
     expected = {"centos-7": ["needs-newer-os"], "ubuntu-16.04": ["needs-newer-os"], "amazonlinux-2": [], "alpine": []}
     assert by_system(app, *expected) == expected
@@ -93,7 +93,7 @@ def test_an_unknown_system_is_a_usage_error(run):
 @pytest.mark.parametrize(
     ("system", "ran_on"), [("centos-7", "glibc 2.17"), ("alpine", "the dynamic linker of musl, with no JVM")]
 )
-def test_the_verdict_names_what_really_ran(run, system, ran_on):
+def test_the_result_names_what_really_ran(run, system, ran_on):
     status, out, _ = run("verify-load", jar(files={LINUX: with_gcc(USES_PUTS)}), "--system", system)
     assert (status, f"{system}@x86_64: loaded (native, on {ran_on})" in out) == (0, True)
 
@@ -177,7 +177,7 @@ FORMS = {"docker save": docker_save, "OCI": oci_archive, "docker export": lambda
 
 @pytest.mark.real
 @pytest.mark.parametrize("form", ["folder", *FORMS])
-def test_a_root_is_judged_by_its_own_libraries_and_loader(form):
+def test_a_root_is_checked_by_its_own_libraries_and_loader(form):
     system = old_root("根 root")
     if form != "folder":
         Path("image.tar").write_bytes(FORMS[form]([tar_of(system)]))

@@ -1,4 +1,4 @@
-"""Whole applications: which files are judged, for which platform, and what is said of them."""
+"""Whole applications: which files are checked, for which platform, and what is said of them."""
 
 import gzip
 import json
@@ -94,7 +94,7 @@ def test_a_library_that_was_filtered_as_text():
     assert "resource filtering" in result.findings[0].message
 
 
-def test_all_platforms_judges_what_is_shipped():
+def test_all_platforms_checks_what_is_shipped():
     files = {
         LINUX: library(),
         "native/linux-musl-x86_64/libdemo.so": library(),
@@ -127,7 +127,7 @@ def test_a_dependency_comes_from_any_jar_by_its_soname(targets):
     assert codes(*checked("lib/a.jar")) == ["missing-dependency"]
 
 
-def test_every_jni_library_is_judged_and_one_can_be_ignored(run):
+def test_every_jni_library_is_checked_and_one_can_be_ignored(run):
     jar(files={LINUX: library(), "native/libgui.so": library("Java_a_Gui_f", needs={"libX11.so.6": ["f"]})})
     status, out, _ = run("verify-load", "--static", "app.jar")
     assert status == 1

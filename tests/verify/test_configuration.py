@@ -244,7 +244,7 @@ def test_the_service_gets_an_answer_to_act_on(run):
     systems = ["--system=debian-12", "--system=alpine", "--system=amazonlinux-2@aarch64"]
     _, out, _ = run("verify-load", "--static", image_builder.service() / "service.jar", *systems, "--report=page.html")
     assert [line.split()[1] for line in out.splitlines()[:3]] == ["FAILED"] * 3
-    assert "1. On alpine@x86_64, run `apk add gcompat libgcc libgomp libstdc++`. It mends 12 errors." in out
+    assert "1. On alpine@x86_64, run `apk add gcompat libgcc libgomp libstdc++`. Fixes 12 errors." in out
     assert out.count("libstdc++.so.6") == 1
     assert max(len(line) for line in out.splitlines() if "service.jar" not in line) <= 100
     page = Path("page.html").read_text()

@@ -205,7 +205,7 @@ def test_dyld_flat_lookup_sees_every_library(tmp_path):
         assert codes(result_of_one(tmp_path)) == errors
 
 
-def test_fat_files_are_judged_by_the_targets_slice(tmp_path):
+def test_fat_files_are_checked_by_the_targets_slice(tmp_path):
     intel = build("osx", libs.WORK / "fat/intel", ["a"])
     arm = build("osx", libs.WORK / "fat/arm", ["a"], {"/opt/homebrew/libb.dylib": ["b"]}, arch="aarch64")
     slices = [path.read_bytes() for path in (intel, arm)]
@@ -258,7 +258,7 @@ def test_a_program_or_text_is_not_a_library(tmp_path):
     assert codes(result_of_one(tmp_path / "libb.so")) == ["malformed-binary"]
 
 
-def test_of_a_library_built_for_every_platform_the_hosts_is_judged(tmp_path):
+def test_of_a_library_built_for_every_platform_the_hosts_is_checked(tmp_path):
     for os, arch in (("linux", "aarch64"), ("linux", "x86_64"), ("win", "x86_64")):
         build(os, tmp_path / f"{os}-{arch}" / libs.NAMES[os].format("a"), ["a"], arch=arch)
     assert [result_of_one(tmp_path, **options).platform for options in ({}, {"platform": "win"})] == [

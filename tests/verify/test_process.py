@@ -1,4 +1,4 @@
-"""An application as one process, judged from its classes too. A real JVM says what is right."""
+"""An application as one process, checked from its classes too. A real JVM says what is right."""
 
 import gzip
 import os

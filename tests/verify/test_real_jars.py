@@ -1,4 +1,4 @@
-"""Jars that others publish. Each verdict was worked out from the files' headers and the projects' bug reports."""
+"""Jars that others publish. Each result was worked out from the files' headers and the projects' bug reports."""
 
 import zipfile
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Every question gets a verdict, whatever the order or the form in which it is asked."""
+"""Every question gets a result, whatever the order or the form in which it is asked."""
 
 import json
 from functools import cache

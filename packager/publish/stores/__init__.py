@@ -26,7 +26,7 @@ class Store(Protocol):
     def label(self, key: str) -> str: ...
 
     def get(self, key: str) -> Stored | None:
-        """A small object."""
+        """Reads a small object."""
 
     def put_if(self, key: str, data: bytes, tag: str | None) -> bool:
         """Writes a small object only if it still has `tag` or, for None, does not exist."""
@@ -37,16 +37,16 @@ class Store(Protocol):
         """Writes the bytes that were hashed, or else nothing."""
 
     def compare(self, key: str, file: HashedFile) -> State:
-        """What the store's own checksum says about an object and a local file."""
+        """Returns what the store's own checksum says about an object and a local file."""
 
     def open(self, key: str) -> AbstractContextManager[Iterator[bytes]]: ...
 
     def folders_in(self, folder: str) -> list[str]:
-        """Their own names. `folder` is empty, or ends in a slash."""
+        """Lists the names of the folders in `folder`, which is empty or ends in a slash."""
 
 
 def read_lines(store: Store, key: str) -> tuple[list[str], str | None]:
-    """Of an index, with its tag."""
+    """Returns the lines of an index, with its tag."""
     stored = store.get(key)
     if stored is None:
         return [], None

@@ -32,7 +32,7 @@ class FolderStore:
             current = self.get(key)
             if tag != (current.tag if current else None):
                 return False
-            # Under the lock one temporary name will do, and a rerun reuses what a kill left.
+            # Under the lock one temporary name is enough, and a rerun reuses what a kill left.
             with disk.replacing((self.root / key).resolve(), "new") as temporary:
                 temporary.write_bytes(data)
         return True

@@ -25,7 +25,7 @@ from packager.support.parallel import Progress, run_all
 PARTS_AT_ONCE = 3
 CACHE_FOREVER = "public, max-age=31536000, immutable"
 CACHE_BRIEFLY = "public, max-age=60"
-# No Content-Encoding: a client that honoured it would hand DJL a file that is no longer gzip.
+# No Content-Encoding: a client that honoured it would get a file that is no longer gzip.
 CONTENT_TYPES = {
     ".gz": "application/gzip",
     ".zst": "application/zstd",
@@ -63,7 +63,7 @@ def _base64(digest: bytes) -> str:
 
 
 def _object_checksum(file: HashedFile) -> str:
-    """What S3 reports for the file: its SHA-256 or, for several parts, that of theirs."""
+    """Returns what S3 reports for the file: its SHA-256 or, for several parts, that of theirs."""
     if len(file.digests) == 1:
         return _base64(file.digests[0])
     return _base64(hashlib.sha256(b"".join(file.digests)).digest())

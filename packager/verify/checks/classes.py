@@ -1,4 +1,4 @@
-"""Problems that only the classes show: native methods with no library, and libraries that are not at their paths."""
+"""Findings that only the classes show: native methods with no library, and libraries that are not at their paths."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ def is_for_another_os(java_class: JavaClass, platform: Platform) -> bool:
 
 
 def _paths_for(java_class: JavaClass, platform: Platform) -> list[str]:
-    """Of those that it names. On musl, it is taken to prefer those for musl."""
+    """Returns the paths that a class names for a platform. On musl, it is assumed to prefer those for musl."""
     by_system: dict[BuiltFor | None, list[str]] = {}
     for path in java_class.resources:
         claim = claim_of(path)
@@ -37,7 +37,10 @@ def _paths_for(java_class: JavaClass, platform: Platform) -> list[str]:
 
 
 def _absent_paths(plan: LoadPlan, java_class: JavaClass) -> list[str]:
-    """Paths of one library are places to try in turn. One that names no CPU may be for a 32-bit one."""
+    """Returns the paths that no jar has.
+
+    A library's paths are tried in turn, and one with no CPU may be for 32 bits.
+    """
     paths, class_path = _paths_for(java_class, plan.platform), plan.application.class_path
     present = [path for path in paths if not class_path.resources.isdisjoint(java_class.places_of(path))]
     found = {family_of(base_name(path)) for path in present}
@@ -55,7 +58,7 @@ def _absent_file(plan: LoadPlan, java_class: JavaClass, path: str) -> Finding:
 
 
 def _has_a_library(plan: LoadPlan, java_class: JavaClass) -> bool:
-    """Whether some library is meant for it. If its methods do not all bind, that has a finding of its own."""
+    """Tells whether some library is meant for it. If its methods do not all bind, that has a finding of its own."""
     name = java_class.name
     for other, symbols in plan.jni_classes.get(base_name(name), {}).items():  # it may have been relocated
         if other == name or any(binds(other, method, symbols) for method in java_class.methods):
@@ -71,7 +74,7 @@ def _has_a_library(plan: LoadPlan, java_class: JavaClass) -> bool:
 
 
 def _jar_for_another_os(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Jar | None:
-    """The jar that has its library for another OS: its own, or one whose name gives that OS."""
+    """Returns the jar that has its library for another OS: its own, or one whose name gives that OS."""
     others = (each for each in plan.application.class_path.jars if each.native_files and claim_of(each.name).system)
     for other in (jar, *(each for each in others if not plan.selection.libraries[each])):
         exported = exports_for_other_oses(other, plan.platform.os)
@@ -90,7 +93,7 @@ def _unsupported(jar: Jar, java_class: JavaClass, other: Jar, platform: Platform
 
 
 def _without_library(jar: Jar, classes: Sequence[JavaClass]) -> Finding:
-    message = f"has native methods that no library serves, in {some([each.title for each in classes])}"
+    message = f"has native methods that no library implements, in {some([each.title for each in classes])}"
     fix = "If the application calls them, add the jar or the folder that holds their library."
     return Finding(Code.NO_NATIVE_LIBRARY, jar.name, message, fix)
 

@@ -1,4 +1,4 @@
-"""Problems of a bundle with the client, or the JNI library, that will use it."""
+"""Findings of a bundle with the client, or the JNI library, that will use it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -42,7 +42,7 @@ def other_listing_order(plan: LoadPlan, subject: BundleSubject) -> Iterator[Find
 
 
 def consumers(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
-    """Judges each JNI library of --consumer as if it were copied beside the entry and loaded after it."""
+    """Checks each JNI library of --consumer as if it were copied beside the entry and loaded after it."""
     for path in plan.options.consumers if subject.graph.libraries else ():
         consumer = replace(read_library(path, plan.platform.arch), path=subject.entries[0].path.with_name(path.name))
         if not fits(consumer, plan.platform):

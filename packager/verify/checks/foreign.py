@@ -1,4 +1,4 @@
-"""Problems of names that a class looks up through java.lang.foreign."""
+"""Findings of names that a class looks up through java.lang.foreign."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,7 +19,7 @@ from packager.verify.planning.plan import JarSubject, LoadPlan
 
 
 def _is_in_c_library(plan: LoadPlan, name: str) -> bool:
-    """Linux's stands in for those of the other OSes, whose names are not listed."""
+    """Linux's list is used for the other OSes too, whose names are not listed."""
     system = plan.deployment if plan.platform.os == Os.LINUX else clean(Platform(Os.LINUX))
     libraries = operating_system(Os.LINUX).in_jvm
     return any(name in system.distribution.symbols_of(each, plan.platform.arch) for each in libraries)
@@ -28,7 +28,7 @@ def _is_in_c_library(plan: LoadPlan, name: str) -> bool:
 def _libraries_of(
     java_class: JavaClass, package: Sequence[JavaClass], plan: LoadPlan, subject: JarSubject
 ) -> list[Library]:
-    """Those that its package names, or that have some of its package's symbols. Or else its jar's plain ones."""
+    """Guesses a class's libraries: those that its package names or has symbols of, or else its jar's plain ones."""
     named = {family_of(base_name(text)) for each in package for text in (*each.strings, *each.resources)}
     own_names = [name for each in package for name in each.lookups if not _is_in_c_library(plan, name)]
     usable = [library for library in plan.selection.files if fits(library, plan.platform)]

@@ -1,4 +1,4 @@
-"""Problems of loaders that must write a library to disk, where the root is read-only and /tmp is noexec."""
+"""Findings of loaders that must write a library to disk, where the root is read-only and /tmp is noexec."""
 
 import glob
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ _UNKNOWN_WITH_LIBRARY_PATH = KnownCopy(KnownLibrary(name="its loader", files=("*
 
 
 def _values(plan: LoadPlan, copy: KnownCopy, names: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each of these settings that is set, with its path."""
+    """Yields each of these settings that is set, with its path."""
     settings = dict(plan.settings)
     if "$LD_LIBRARY_PATH" in settings:
         settings.setdefault(LIBRARY_PATH, settings["$LD_LIBRARY_PATH"])
@@ -43,7 +43,7 @@ def _is_on_a_volume(plan: LoadPlan, folder: str) -> bool:
 
 
 def _is_in_place(plan: LoadPlan, copy: KnownCopy, names: Sequence[str]) -> bool:
-    """Whether a setting leads its loader to files that the image has."""
+    """Tells whether a setting leads its loader to files that the image has."""
     known, added = copy.library, plan.application.added_files
     folders = [folder for _, folder in _values(plan, copy, known.load_from)]
     patterns = [filled_in(known.found_as, {"name": glob.escape(name)}) for name in names]
@@ -100,7 +100,7 @@ def _finding(plan: LoadPlan, copy: KnownCopy, file: str, names: Sequence[str]) -
 
 
 def libraries_by_owner(plan: LoadPlan, subject: JarSubject) -> dict[KnownCopy | None, list[Library]]:
-    """Those that a jar's loaders take out of it, with the entries first. Of an unknown loader, only the entries."""
+    """Groups the libraries that a jar's loaders extract, with the entries first. An unknown loader has only entries."""
     by_owner: dict[KnownCopy | None, list[Library]] = {}
     for library in dict.fromkeys((*subject.entries, *subject.graph.libraries)):
         owner = plan.selection.owner_of(library)
@@ -113,7 +113,7 @@ def extracting_jars(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     jar, selection = subject.jar, plan.selection
     if not plan.deployment.is_hardened or jar.entry.role not in (Role.CLASS_PATH, Role.RUNTIME_MODULES):
         return
-    engines = [copy for copy in selection.known.with_classes if copy.library.downloads]  # each is judged as a whole
+    engines = [copy for copy in selection.known.with_classes if copy.library.downloads]  # each is checked as a whole
     is_an_engines = any(each.library.cache and each.library.cache.facts[0] in jar.members for each in engines)
     for owner, libraries in () if is_an_engines else libraries_by_owner(plan, subject).items():
         names = [library.name for library in libraries]
@@ -127,7 +127,7 @@ def extracting_jars(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
 
 
 def packed_bundles(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
-    """A bundle in a jar or a tree is unpacked by its loader. One in a cache or a folder is loaded where it lies."""
+    """Checks a bundle that its loader must unpack. One in a cache or a folder is loaded where it lies."""
     bundle = subject.bundle
     is_packed = bundle.temporary and not bundle.in_cache and (bundle.manifest or bundle.product)
     if not (plan.deployment.is_hardened and is_packed and subject.entries):

@@ -1,4 +1,4 @@
-"""Problems of single files and about the company they keep."""
+"""Findings of single files and about the company they keep."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -17,7 +17,7 @@ from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, L
 
 
 def _is_allowed(defect: Defect, subject: Loads) -> bool:
-    """Whether the system puts up with it. A named macOS stands for all the releases with its first number."""
+    """Tells whether the system allows a defect. A named macOS stands for all the releases with its first number."""
     system = subject.graph.distribution
     if defect.code == Code.EXECUTABLE_STACK:
         refusing = numbers(operating_system(Os.LINUX).first_without_executable_stack)
@@ -55,7 +55,7 @@ def _faults(library: Library, plan: LoadPlan, subject: Loads) -> Iterator[Findin
         message = "uses initial-exec TLS, which musl refuses in any library that is loaded after the start"
         yield Finding(Code.STATIC_TLS, name, message, NOT_FOR_MUSL)
     elif library.static_tls:
-        message = f"needs {library.static_tls} bytes of static TLS, of which a running process has little to spare"
+        message = f"needs {library.static_tls} bytes of static TLS, of which a running process has only a small reserve"
         fix = "If loading fails with 'static TLS', load the bundle before other native libraries."
         yield Finding(Code.STATIC_TLS, name, message, fix, warning_reason=WarningReason.ALLOWED_HERE)
 
@@ -117,7 +117,7 @@ def _place_ignoring_case(library: Library) -> object:
 
 
 def name_clashes(_plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
-    """Within a bundle. A jar may hold several builds of one library."""
+    """Finds two files with one name in a bundle. A jar is exempt, since it may hold several builds of one library."""
     graph = subject.graph
     for first, *rest in _grouped(
         sorted([*graph.libraries, *subject.unused], key=lambda each: each.path), _place_ignoring_case
@@ -135,7 +135,7 @@ def name_clashes(_plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
 
 
 def unused_copies(_plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
-    """Files that nothing loads, and that answer to the name of a loaded one."""
+    """Yields files that nothing loads, and that answer to the name of a loaded one."""
     unused = (library for library in subject.unused if library.soname)
     by_soname = _grouped(unused, lambda library: library.soname)
     for loaded in subject.graph.libraries:

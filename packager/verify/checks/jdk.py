@@ -1,4 +1,4 @@
-"""Problems of the JDK that a system brings: whether it can start, and whether java.awt has what it needs."""
+"""Findings of the JDK that a system brings: whether it can start, and whether java.awt has what it needs."""
 
 from collections.abc import Iterator
 
@@ -33,7 +33,7 @@ def _fix_for(missing: MissingLibrary, root: Root) -> str:
 
 
 def _why_it_cannot_start(root: Root, java: str) -> tuple[str, str] | None:
-    """A cause and a fix."""
+    """Returns a cause and a fix."""
     if not root.files.has_file(java) or "/" not in java:
         return f"is not in {root.title}{'' if '/' in java else ', on its PATH'}", ADD_A_JVM
     if not root.files.is_executable(java):
@@ -68,7 +68,7 @@ def jvm(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
 
 
 def _own_packages(plan: LoadPlan) -> set[str]:
-    """Those of the main class. Many a dependency names one too, so only the first jar is asked."""
+    """Returns the packages of the main class. Many dependencies name one too, so only the first jar is asked."""
     first = next(iter(plan.application.class_path.checked_jars), None)
     manifest = first.manifest if first else {}
     names = (plan.application.main_class, manifest.get("start-class", manifest.get("main-class", "")))

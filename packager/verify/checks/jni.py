@@ -1,4 +1,4 @@
-"""Problems of native methods that a library's exports show cannot bind.
+"""Findings of native methods that a library's exports show cannot bind.
 
 Only classes that a `Java_` export names are compared here. `classes.py` asks whether the others have a library.
 """
@@ -18,7 +18,7 @@ from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan
 from packager.verify.planning.selection import exports_for_other_oses
 
 SAME_VERSION = "Use the library and the classes of one version; look for a second version on the class path."
-# Many a large class declares a few native methods that nothing calls and nobody has written.
+# Many large classes declare a few native methods that nothing calls and nobody has written.
 UNUSED_SHARE = 0.2
 
 
@@ -47,7 +47,7 @@ def _finding(library: Library, message: str, fix: str, warning_reason: WarningRe
 
 
 class _Binding:
-    """Of one library. Several may serve one class, so the exports of them all count."""
+    """Compares one library with its classes. Several may implement one class, so the exports of them all count."""
 
     def __init__(self, plan: LoadPlan, library: Library, own_jar: Jar | None) -> None:
         self._class_path, self._exported = plan.application.class_path, plan.jni_names
@@ -55,7 +55,7 @@ class _Binding:
         self._hidden_by = plan.selection.hidden_by.get(library)
 
     def _relocations(self, class_name: str, only_in: Jar | None) -> Iterator[Finding]:
-        """Classes of another package whose methods would bind, had they stayed where the library expects them."""
+        """Finds shaded classes, whose methods would bind if they were still in the package that the library names."""
         for jar, namesake in self._class_path.namesakes_of(class_name):
             would_bind = [method for method in namesake.methods if binds(class_name, method, self._exports.names)]
             is_bound = any(binds(namesake.name, method, self._exported) for method in namesake.methods)

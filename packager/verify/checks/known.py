@@ -1,4 +1,4 @@
-"""Problems that follow from what is known of a popular jar's loader."""
+"""Findings that follow from what is known of a popular jar's loader."""
 
 import os
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ def misnamed_after_shading(plan: LoadPlan, subject: JarSubject) -> Iterator[Find
 
 
 def looks_for_musl(copy: KnownCopy) -> str | None:
-    """The file whose presence makes this version's loader take the build for musl."""
+    """Returns the file whose presence makes this version's loader take the build for musl."""
     sign = copy.library.takes_musl_build_if
     return sign.file if sign and copy.jar and copy.jar.class_holds(copy.renamed(sign.in_class), sign.file) else None
 
@@ -67,7 +67,7 @@ def takes_the_systems(plan: LoadPlan, subject: JarSubject) -> bool:
 
 
 def system_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
-    """Of jars that ship a library for some OSes, and open the system's on the others."""
+    """Checks jars that ship a library for some OSes, and open the system's library on the others."""
     system = plan.deployment.distribution
     for copy in _copies(plan, subject) if not plan.options.all_platforms or plan.deployment.is_named else ():
         pattern = copy.library.from_system.get(plan.platform.os)
@@ -85,7 +85,7 @@ def system_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
 
 
 def _concerned(finding: Finding, plan: LoadPlan, subject: JarSubject) -> list[KnownCopy | None]:
-    """The owner of each file that a problem is about. It may be about the whole jar."""
+    """Returns the owner of each file that a problem is about. It may be about the whole jar."""
     files = subject.jar.native_files
     named = (finding.file, *finding.chain[:1])
     meant = [file for file in files if file.name in named or file.member in named]
@@ -93,7 +93,7 @@ def _concerned(finding: Finding, plan: LoadPlan, subject: JarSubject) -> list[Kn
 
 
 def with_fallback(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
-    """Where only its users fall back, they do so on a platform that they did not ship it for."""
+    """Makes a finding a warning if the library, or for an unsupported platform its users, can fall back to Java."""
     is_unsupported = finding.code == Code.UNSUPPORTED_PLATFORM
     if finding.warning_reason or not (is_unsupported or was_thrown or finding.code in _CAN_BE_CAUGHT):
         return finding

@@ -1,4 +1,4 @@
-"""Problems of a simulated load: libraries and symbols that are not found."""
+"""Findings of a simulated load: libraries and symbols that are not found."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -104,7 +104,7 @@ def how_to_install(name: str, graph: Graph) -> str:
 
 
 def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Provenance) -> Finding:
-    """One finding for all the files that fail to get one library."""
+    """Returns one finding for all the files that fail to get one library."""
     edge, *others = edges
     name = base_name(edge.dependency.name)
     chain = (*graph.chain(edge.source), name)
@@ -173,7 +173,7 @@ def _symbol_fix(symbols: list[Import], graph: Graph) -> str:
 
 
 def _why_harmless(library: Library, symbol: Import, selection: Selection) -> str:
-    """Empty if nothing is known."""
+    """Says why a missing symbol does not matter. The text is empty if nothing is known."""
     owner = selection.owner_of(library)
     for harmless in (jar_words().harmless_imports, owner and owner.library.harmless_imports):
         if harmless and matches(symbol.name, harmless.names):
@@ -214,7 +214,7 @@ def unchecked_imports(_plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     for library, names in groups.items():
         count = "1 import" if len(names) == 1 else f"{len(names):,} imports"
         message = f"has {count} that only a library of the host can supply, left unchecked: {some(sorted(names))}"
-        fix = "Run verify-load on a machine that has the host's libraries; a bundle's real load binds every import."
+        fix = "Run verify-load on a machine that has the host's libraries; a bundle's load test binds every import."
         yield Finding(Code.UNCHECKED_IMPORTS, library.name, message, fix, graph.chain(library))
 
 

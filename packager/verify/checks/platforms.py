@@ -1,4 +1,4 @@
-"""Problems of jars that ship native code, but not for the platform that was asked about."""
+"""Findings of jars that ship native code, but not for the platform that was asked about."""
 
 import glob
 import shlex
@@ -60,7 +60,7 @@ def _is_for_another_os(jar: Jar, platform: Platform) -> bool:
 
 
 def _telling_build(files: list[NativeFile], platform: Platform) -> NativeFile | None:
-    """A build that shows that the library is not meant for one other OS alone."""
+    """Returns a build that shows that the library is not meant for one other OS alone."""
     by_os = {os: file for file in files if (os := _os_of(system_of(file))) and set(arches_of(file)) & set(COMMON_CPUS)}
     return by_os.get(platform.os) or (next(iter(by_os.values())) if len(by_os) > 1 else None)
 

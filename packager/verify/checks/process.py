@@ -1,4 +1,4 @@
-"""Problems that jars have only with each other, because they share one class path and one process."""
+"""Findings that jars have only with each other, because they share one class path and one process."""
 
 import filecmp
 from collections.abc import Iterator
@@ -19,12 +19,12 @@ TELLING_FOLDERS = 2  # org/bytedeco, say
 
 
 def absent_class_path_entries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
-    """Many a library's Class-Path names files as they lay where it was built. An application's is meant."""
+    """A library's Class-Path often names files of its build machine. An application's is deliberate."""
     if absent := plan.application.class_path.absent.get(subject.jar):
-        message = f"has {some(absent)} in its Class-Path, and no such file is there. Java passes over that"
+        message = f"has {some(absent)} in its Class-Path, and no such file is there. Java ignores it"
         is_application = subject.jar.origin == subject.jar.entry.target and "main-class" in subject.jar.manifest
         warning_reason = WarningReason.UNPROVEN if is_application else WarningReason.AS_RELEASED
-        fix = "Judge the jar where it lies with the others."
+        fix = "Check the jar where it lies with the others."
         yield Finding(Code.UNREADABLE_TARGET, subject.jar.name, message, fix, warning_reason=warning_reason)
 
 
@@ -58,7 +58,7 @@ def _rival_for(own: Library, plan: LoadPlan, subject: JarSubject) -> _Rival | No
 
 
 def rival_dependencies(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
-    """Of two files with one SONAME, the first to be loaded serves all. Class-path order stands in for that order.
+    """Of two files with one SONAME, all get the first that is loaded. That is assumed to follow the class path.
 
     The other jar's loads are simulated whole, since under musl it matters how a file came to be loaded.
     """
@@ -77,7 +77,7 @@ def rival_dependencies(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]
 
 
 def _marks_of_origin(jar: Jar) -> set[str]:
-    """What the jars of one project have in common."""
+    """Returns what the jars of one project have in common."""
     folders = [file.resource.split("/")[:-1] for file in jar.native_files]
     packages = {"/".join(each[:TELLING_FOLDERS]) for each in folders if each[:1] in (["org"], ["com"], ["io"], ["net"])}
     return {family_of(jar.name).partition("-")[0], *(group for group, _ in jar.maven_artifacts), *packages}

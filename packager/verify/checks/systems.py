@@ -1,11 +1,11 @@
-"""Problems of libraries that load on some systems, and not on the one that was asked about."""
+"""Findings of libraries that load on some systems, and not on the one that was asked about."""
 
 from collections.abc import Iterator
 
 from packager.files import disk
 from packager.findings import Finding, WarningReason
 from packager.images.dependencies import first_missing_library, jdk_folders
-from packager.linker.floors import evidence_of_newer_os, too_new_for
+from packager.linker.minimum_versions import evidence_of_newer_os, too_new_for
 from packager.rules import Code
 from packager.support.text import some
 from packager.support.versions import numbers
@@ -47,7 +47,7 @@ def too_new(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
 
 
 def _cpp_runtime_ceilings(system: OperatingSystem, glibc: str) -> dict[str, str]:
-    """Those of the newest known glibc that is not above this one, or else of the oldest."""
+    """Returns the C++ runtime versions of the newest known glibc that is not above this one, or else of the oldest."""
     ceilings: dict[str, str] = {}
     for known, row in system.ceilings.items():  # oldest first
         if not ceilings or numbers(known) <= numbers(glibc):
@@ -63,10 +63,10 @@ def above_min_os(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     allowed = {title: min_os} | _cpp_runtime_ceilings(system, min_os)
     for minimum in subject.minimum_versions:
         if minimum.name in allowed and numbers(minimum.version) > numbers(allowed[minimum.name]):
-            message = f"needs {minimum.name} {minimum.version}, but the floor is {title} {min_os}"
+            message = f"needs {minimum.name} {minimum.version}, but the minimum is {title} {min_os}"
             if minimum.name != title:
                 message += f", whose systems may have only {allowed[minimum.name]}"
-            fix = "Raise the floor (--min-os, or min_os in the recipe), or use a build made for an older system."
+            fix = "Raise the minimum (--min-os, or min_os in the recipe), or use a build made for an older system."
             yield Finding(Code.NEEDS_NEWER_OS, minimum.file or str(plan.platform), message, fix)
 
 
@@ -86,7 +86,7 @@ def page_alignment(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
 
 
 def unloadable_folder(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
-    """Of a bundle that will be loaded from where it lies."""
+    """Checks the folder of a bundle that will be loaded from where it lies."""
     if subject.bundle.temporary or not subject.graph.libraries:
         return
     entry = subject.entries[0]

@@ -50,7 +50,7 @@ def _is_on_a_clean_system(path: str, platform: Platform, host_requirements: tupl
 
 @dataclass(frozen=True)
 class Attempt:
-    """The real load of one subject."""
+    """The load test of one subject."""
 
     script: Script
     transcript: Transcript
@@ -75,7 +75,7 @@ class Attempt:
 
     @property
     def _failed_call(self) -> Library | None:
-        """The entry whose known loader threw or died."""
+        """Returns the entry whose known loader threw or died."""
         has_failed = len(self._texts(EventKind.CALLING)) > len(self._texts(EventKind.CALLED)) + len(
             self._texts(EventKind.UNFIT)
         )
@@ -89,7 +89,9 @@ class Attempt:
 
     @property
     def proves_nothing(self) -> bool:
-        """Of a failure: an initialiser ended the process, or a known loader lacked what only this class path does."""
+        """Tells whether a failure proves nothing: an initialiser ended the process, or only this class path lacked a
+        class.
+        """
         if self._failed_call:
             is_whole = self.plan.application.is_an_image and self.runner.is_inside
             return not is_whole and bool(_MISSING_CLASS.search(self.error_text) or TOO_NEW_A_CLASS in self.error_text)
@@ -126,7 +128,7 @@ class Attempt:
         return f"the process ended with status {self.transcript.status}. {self.error_text}".rstrip()
 
     def _taken_by_the_jdk(self, mapped: list[Path]) -> set[str]:
-        """The names of the system's libraries that the JDK's own have brought in, such as those for fonts."""
+        """Returns the names of the system's libraries that the JDK's own have brought in, such as those for fonts."""
         homes = list(map(self.runner.host_path, self._texts(EventKind.STARTED)))
         own = [path for path in mapped if any(map(path.is_relative_to, homes)) and path.is_file()]
         names = [dependency.name for path in own for dependency in read_library(path).dependencies]
@@ -143,7 +145,7 @@ class Attempt:
         return {by_name[name].name for name in names if name in by_name}
 
     def leaked(self, host_requirements: tuple[str, ...]) -> dict[str, Path]:
-        """Libraries that the load mapped, and that are not the bundle's, the JDK's or a clean system's."""
+        """Returns libraries that the load mapped, and that are not the bundle's, the JDK's or a clean system's."""
         platform, system = self.plan.platform, self.plan.deployment.distribution
         folders = [self.work.resolve(), *([self.plan.bundle.folder.resolve()] if self.plan.bundle else [])]
         folders += {library.path.resolve().parent for library in self.subject.graph.libraries}
@@ -203,12 +205,14 @@ class Attempt:
             finding = Finding(Code.LOAD_FAILED, name, message, self._fix(f"Take another version of {loader}."))
             return self._failing(structs.replace(result, loader=loader), finding)
         if TOO_NEW_A_CLASS in self.error_text and not self.runner.is_inside:
-            return result.with_notes(f"Static only. JNI_OnLoad of {name} needs classes for a later Java than this one.")
+            return result.with_notes(
+                f"Load test skipped. JNI_OnLoad of {name} needs classes for a later Java than this one."
+            )
         missing = self._missing_class(library)
         if missing and not self.script.main_class:
             return result.with_notes(
-                f"Static only. JNI_OnLoad of {name} needs the class {missing}, which is in no jar or folder that was "
-                "given. Add it to the class path."
+                f"Load test skipped. JNI_OnLoad of {name} needs the class {missing}, which is in no jar or folder "
+                "that was given. Add it to the class path."
             )
         fix = self._fix("If its start-up code is at fault, use another build; if it is only slow, raise --timeout.")
         if missing or "JNI version" in self.error_text:
@@ -238,7 +242,7 @@ class Attempt:
             return result.with_notes(f"No smoke test was run: {self._texts(EventKind.SKIPPED)[0]}.")
         if self._is_the_borrowed_jdks_fault():
             return result.with_notes(
-                "The smoke test did not finish: the JDK that stands in for the system's lacks what it needs for "
+                "The smoke test did not finish: the JDK that replaces the system's lacks what it needs for "
                 "java.awt. That is no fault of the application. Name an image, to run it on its own JVM."
             )
         name = self.subject.entries[0].name if self.subject.loads else "the application"

@@ -23,7 +23,7 @@ MOST_INITIALISED = 8  # classes of one jar
 
 
 def _opened_by_name(graph: Graph) -> list[str]:
-    """The DLLs that must answer to their names once a bundle is loaded. The helper DLL ignores failures.
+    """Returns the DLLs that must answer to their names once a bundle is loaded. The helper DLL ignores failures.
 
     On Linux and macOS the answer depends on who asks, so only running the library can tell.
     """
@@ -130,7 +130,7 @@ class _JarScript(Script):
 
     @cached_property
     def classes_to_initialise(self) -> list[str]:
-        """Those with native methods that the other entries serve. This runs unknown code, so it needs a sandbox."""
+        """Returns the classes whose native methods are in the other entries. Running unknown code needs a sandbox."""
         jar, class_path = self.subject.jar, self.plan.application.class_path
         unknown = [each for each in self.subject.entries if each not in self.known_loaders and jni_exports(each).is_jni]
         can_tell_what_they_load = self.runner.has_jvm and self.plan.platform.os == Os.LINUX
@@ -144,7 +144,7 @@ class _JarScript(Script):
         return [name.replace("/", ".") for name in names[:MOST_INITIALISED]]
 
     def _load(self, library: Library) -> Command:
-        """With what would prove that it has been loaded already. A known loader also loads the dependencies."""
+        """Returns the command to load a library, with what would prove that it has been loaded already."""
         owners = self.known_loaders
         owner = owners.get(library) if library in self.subject.entries else next(iter(owners.values()), None)
         proofs = [call_name(owner)] if owner else [_fingerprint(library)] if self.classes_to_initialise else []

@@ -39,7 +39,7 @@ Results = dict[Subject, TargetResult]
 
 
 def _obstacle(subject: Subject, result: TargetResult, runner: Runner) -> str | None:
-    """Why this runner cannot try a subject."""
+    """Returns why this runner cannot try a subject."""
     if isinstance(subject, JarSubject) and subject.program:
         return f"Its libraries are for its program {subject.program}, and not for a JVM."
     for edge in subject.graph.edges:
@@ -52,11 +52,11 @@ def _obstacle(subject: Subject, result: TargetResult, runner: Runner) -> str | N
             )
             return f"{edge.source.name} links {name}, which is not installed. {how}"
         if isinstance(subject, JarSubject) and edge.status == "unreachable" and not subject.graph.may_not_matter(edge):
-            return "No order of loads will do without the jar's own loader."
+            return "No order of loads works without the jar's own loader."
         # musl's dynamic linker runs with no JDK, and with no other library unless a root folder has it.
         is_borrowed = edge.status in ("system", "host") and not is_musl(name)
         if isinstance(runner, MuslLinker) and is_borrowed and name not in runner.libraries:
-            return f"No {name} for musl is at hand. Name a root folder or an image that has it."
+            return f"There is no musl build of {name} here. Name a root folder or an image that has it."
     return None
 
 
@@ -82,7 +82,7 @@ class _Session:
         return script_for(self.plan, subject, self.runner, self.plan.whole.smoke.main_class if has_smoke_test else None)
 
     def _attempts(self, scripts: Sequence[Script]) -> list[Attempt]:
-        """In one process, which ends at the first that fails."""
+        """Runs the scripts in one process, which ends at the first that fails."""
         if self.plan.root and not self.runner.is_inside:  # `ran` is given only on a root's own JVM
             scripts = [replace(script, main_class=None) for script in scripts]
         commands = [command for script in scripts for command in script.commands()]
@@ -91,7 +91,7 @@ class _Session:
         return [Attempt(script, section, self.work) for script, section in zip(scripts, sections, strict=False)]
 
     def _found(self, names: list[str]) -> list[str]:
-        """Those of the host's libraries that a real load will find."""
+        """Returns those of the host's libraries that a load test will find."""
         if root := self.plan.root if self.runner.is_inside else None:
             return [name for name in names if not root.has_added(name) and not matches(name, driver_patterns())]
         return self.runner.run([("find", name) for name in names], self.plan.options.timeout).texts(EventKind.HAS)
@@ -119,7 +119,7 @@ class _Session:
         return failed if alone.has_loaded else alone
 
     def _without_leaks(self, attempt: Attempt, result: TargetResult) -> Attempt:
-        """Many a library opens another only if it is there. So it is tried again, with that one hidden."""
+        """Many libraries open another only if it is there. So the load is tried again, with that one hidden."""
         sandbox = self.runner.sandbox
         if not (sandbox and attempt.has_loaded and (leaked := attempt.leaked(result.host_requirements))):
             return attempt
@@ -134,7 +134,7 @@ class _Session:
         results, pending = self._with_host_missing(results), []
         for subject, result in results.items():
             if obstacle := _obstacle(subject, result, self.runner):
-                results[subject] = result.with_notes(f"Static only. {obstacle}")
+                results[subject] = result.with_notes(f"Load test skipped. {obstacle}")
             else:
                 pending.append(self._script(subject))
         while pending:
@@ -215,7 +215,7 @@ def _in_session(plan: LoadPlan, results: Results, glibc_needed: str, *, with_smo
 
 
 def run_load_tests(plan: LoadPlan, results: Results, *, with_smoke_test: bool = True) -> Results:
-    """Takes the verdicts as far as this machine can. While all is well, that takes one process."""
+    """Takes the results as far as this machine can. While all is well, that takes one process."""
     minimum_versions = sorted(set(map(_glibc_needed, results.values())), key=numbers)
     try:
         return _in_session(plan, results, minimum_versions[-1], with_smoke_test=with_smoke_test)
@@ -230,5 +230,5 @@ def run_load_tests(plan: LoadPlan, results: Results, *, with_smoke_test: bool = 
         others = {
             subject: result for subject, result in results.items() if _glibc_needed(result) != minimum_versions[-1]
         }
-        noted = {subject: result.with_notes(f"Static only. {reason}") for subject, result in results.items()}
+        noted = {subject: result.with_notes(f"Load test skipped. {reason}") for subject, result in results.items()}
         return noted | (run_load_tests(plan, others, with_smoke_test=with_smoke_test) if others else {})

@@ -29,7 +29,7 @@ def _ends_in(path: Path, pattern: str) -> bool:
 
 
 def _builtin_recipes(platform: Platform) -> Iterator[Recipe]:
-    """Each built-in product's recipe for a platform, or else its first for the CPU on that OS."""
+    """Yields each built-in product's recipe for a platform, or else its first for the CPU on that OS."""
     for product in product_ids():
         names = known_platforms(product)
         for_os = [name for name in names if name.startswith(platform.os) and name.endswith("-cpu")]
@@ -38,7 +38,7 @@ def _builtin_recipes(platform: Platform) -> Iterator[Recipe]:
 
 
 def recipe_for(entry: Path, platform: Platform) -> Recipe | None:
-    """The built-in recipe that knows this library, and with it what the library opens at run time."""
+    """Returns the built-in recipe that knows this library, and with it what the library opens at run time."""
     for recipe in _builtin_recipes(platform):
         if any(_ends_in(entry, base_name(pattern)) for pattern in recipe.main):
             return recipe
@@ -46,14 +46,14 @@ def recipe_for(entry: Path, platform: Platform) -> Recipe | None:
 
 
 def platform_of(library: Library) -> Platform:
-    """What the file is built for. For a file of no supported platform, the nearest one."""
+    """Returns what the file is built for. For a file of no supported platform, the nearest one."""
     by_name = (os for os in Os if matches(library.name, [operating_system(os).library_name.format("*")]))
     os = library.os or next(by_name, Os.LINUX)
     return parse_platform(f"{os}-{library.arch}") or Platform(os)
 
 
 def _reach(library: Library, by_name: dict[str, Library]) -> int:
-    """How many libraries it loads, itself included."""
+    """Returns how many libraries it loads, itself included."""
     reached, pending = {library}, [library]
     while pending:
         for dependency in pending.pop().dependencies:
@@ -71,7 +71,7 @@ def _suits(library: Library, platform: Platform | None) -> bool:
 
 
 def _root(libraries: list[Library], bundle: Bundle, platform: Platform | None) -> Library:
-    """The library that reaches the most others."""
+    """Returns the library that reaches the most others."""
     libraries = list({library.path.resolve(): library for library in libraries}.values())
     by_name = {name.lower(): library for library in libraries for name in (base_name(library.soname), library.name)}
     # One that another needs reaches no more than that other does, so it need not be measured. Cycles aside.
@@ -83,7 +83,7 @@ def _root(libraries: list[Library], bundle: Bundle, platform: Platform | None) -
     most = max(reach.values())
     best = [library for library in candidates if reach[library] == most]
     best = [library for library in best if _suits(library, platform)] or best  # it may be built for every platform
-    if len(best) > 1 and not any(jni_exports(library).is_jni for library in best):  # those are all judged
+    if len(best) > 1 and not any(jni_exports(library).is_jni for library in best):  # those are all checked
         names = some([library.path.relative_to(bundle.folder).as_posix() for library in best], MOST_ENTRIES_NAMED)
         raise UsageError(f"has several possible entries: {names}", "Name one with --entry.", file=bundle.label)
     return next((library for library in best if jni_exports(library).is_jni), best[0])
@@ -102,7 +102,7 @@ def client_for(bundle: Bundle, options: Options) -> Client | None:
 
 
 def entry_names(bundle: Bundle, options: Options, platform: Platform | None) -> list[str]:
-    """The names that the entry must have, if anyone has said."""
+    """Returns the names that the entry must have, if anyone has said."""
     if options.entry:
         return [options.entry.replace("\\", "/")]
     if client := client_for(bundle, options):
@@ -134,7 +134,7 @@ def find_entry(bundle: Bundle, options: Options, platform: Platform | None) -> L
 
 
 def own_platform(bundle: Bundle, options: Options) -> Platform | None:
-    """None if nothing tells, not even an entry."""
+    """Returns a bundle's platform, or None if nothing shows it, not even an entry."""
     if platform := options.platform or bundle.platform:
         return platform
     entry = find_entry(bundle, options, None)
@@ -142,13 +142,13 @@ def own_platform(bundle: Bundle, options: Options) -> Platform | None:
 
 
 def deployment_taking(bundle: Bundle, options: Options, named: Deployment) -> Deployment | None:
-    """A named system with a bundle's CPU and flavor, if the bundle is for that system."""
+    """Returns a named system with a bundle's CPU and flavor, if the bundle is for that system."""
     if not (options.platform or bundle.platform):  # loose files may be for several platforms, as a fat dylib is
         entry = find_entry(bundle, options, named.platform)
         if entry is None or fits(entry, named.platform):
             return named
     platform = own_platform(bundle, options) or named.platform
-    # The generated loader and `fetch` ask for the system's own C library, and a client such as DJL does not.
+    # The generated loader and `fetch` ask for the system's own C library, and a client does not.
     product = find_product(bundle.manifest.name) if bundle.manifest else None
     is_taken_by_name = bundle.manifest and bundle.temporary and not (product and product.clients)
     if is_taken_by_name and not options.platform and platform.libc != named.platform.libc:

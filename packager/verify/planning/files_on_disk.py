@@ -43,7 +43,7 @@ class FilesOnDisk:
 
 
 def _without_parent_steps(path: Path) -> Path | None:
-    """As the kernel walks it: a/../b leads nowhere unless a is a folder, and if a is a link, it follows that first."""
+    """Resolves `..` as the kernel does: a/../b leads nowhere unless a is a folder, and a link is followed first."""
     while ".." in path.parts:
         step = path.parts.index("..")
         folder, rest = Path(*path.parts[:step]), path.parts[step + 1 :]

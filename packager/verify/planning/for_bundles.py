@@ -9,8 +9,8 @@ from packager.files.names import matches
 from packager.findings import Finding
 from packager.inputs.bundle import Bundle
 from packager.linker import Graph, base_name, fits, link
-from packager.linker.floors import oldest_os
 from packager.linker.jni import jni_exports
+from packager.linker.minimum_versions import oldest_os
 from packager.recipes.products import smoke_of, smoke_of_probe
 from packager.recipes.recipe import Smoke
 from packager.recipes.runtime_libraries import runtime_names
@@ -104,7 +104,7 @@ class _Planner:
                 )
             yield from manifest.notes
         if self.client and self.bundle.in_cache:
-            yield f"Judged as {self.client.title} loads it."
+            yield f"Checked as {self.client.title} loads it."
         if self.options.min_os and self.platform.os not in self.options.min_os:
             yield "--min-os names a version of another OS, so it was not applied here."
 

@@ -1,4 +1,4 @@
-"""Plans a jar's loads. A jar brings its own loader, which is taken to load dependencies first."""
+"""Plans a jar's loads. A jar brings its own loader, which is assumed to load dependencies first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +10,8 @@ from packager.jvm.class_path import ClassPath
 from packager.jvm.jar import Jar, NativeFile, Role
 from packager.jvm.jar_words import claim_of
 from packager.linker import AT_LOAD_TIME, Graph, base_name, fits, link
-from packager.linker.floors import oldest_os, too_new_for
 from packager.linker.jni import jni_exports
+from packager.linker.minimum_versions import oldest_os, too_new_for
 from packager.recipes.products import driver_patterns
 from packager.support.text import some
 from packager.systems.deployment import Deployment
@@ -26,7 +26,7 @@ def is_ignored(file: NativeFile, options: Options) -> bool:
 
 
 def alternatives(entries: Sequence[Library]) -> list[list[Library]]:
-    """Groups of builds of one library, such as those for the CPU and for CUDA. A loader takes one of each."""
+    """Returns groups of builds of one library, such as those for the CPU and for CUDA. A loader takes one of each."""
     groups: list[list[Library]] = []
     by_exports: dict[frozenset[str], list[Library]] = {}
     by_name: dict[str, list[list[Library]]] = {}
@@ -74,7 +74,7 @@ class _Loader:
         return link(platform, files, loads[-1], before=loads[:-1], on_host=on_host, distribution=distribution)
 
     def load(self, entries: Sequence[Library]) -> tuple[Sequence[Library], Graph]:
-        """The loads that the entries take, and their outcome."""
+        """Returns the loads that the entries take, and their outcome."""
         graph = self._graph(entries, entries)
         out_of_reach = [edge.target for edge in graph.edges if edge.status == "unreachable" and edge.target]
         if not out_of_reach or not self.loads_dependencies:
@@ -84,7 +84,7 @@ class _Loader:
         return loads, self._graph(entries, loads)
 
     def _rank(self, library: Library) -> tuple[bool, int, bool, int]:
-        """Lowest is best: one that a class names, the fewest obstacles, a path with the CPU, a plain path."""
+        """Ranks a build, lowest first: named by a class, the fewest obstacles, a path with the CPU, a short path."""
         (_, graph), member = self.load([library]), self.selection.files[library].member
         too_new = list(too_new_for(graph.distribution, oldest_os(self.deployment.platform, graph)))
         obstacles = len(graph.failures()) + len(graph.unbound) + len(too_new)
@@ -99,7 +99,7 @@ class _Loader:
         return [group[0] if len(group) == 1 else min(group, key=self._rank) for group in groups.values()]
 
     def awaits_a_download(self, library: Library) -> bool:
-        """Whether it links a library that its loader gets from elsewhere than the class path."""
+        """Tells whether it links a library that its loader gets from elsewhere than the class path."""
         owner = self.selection.owner_of(library)
         if owner is None or owner.jar is None or not owner.library.downloads:
             return False
@@ -153,11 +153,11 @@ def subject_of_jar(
     graph, program = _with_program(graph, selection.programs.get(jar, ()))
     notes = [f"Ignored: {some([library.name for library in ignored])}."] if ignored else []
     if stubs := [file.member for file in selection.stubs.get(jar, ())]:
-        notes.append(f"Taken for a link or a linker script, which nothing loads: {some(stubs)}.")
+        notes.append(f"Not checked, assumed to be a link or a linker script: {some(stubs)}.")
     if waiting:
-        notes.append(f"{waiting[0].name} is loaded after libraries from a download or a cache. Judge that cache too.")
+        notes.append(f"{waiting[0].name} is loaded after libraries from a download or a cache. Check that cache too.")
     if passed_over:
-        notes.append(f"Its loader is taken to pass over the other builds: {some(passed_over)}.")
+        notes.append(f"Not checked, assumed unused: {some(passed_over)}.")
     return JarSubject(
         jar=jar,
         loads={each: loader.evidence(each) for each in loads},

@@ -15,8 +15,8 @@ from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
 from packager.jvm.java_command import Settings
 from packager.linker import Graph, base_name
-from packager.linker.floors import MinimumVersion
 from packager.linker.jni import class_of, jni_exports
+from packager.linker.minimum_versions import MinimumVersion
 from packager.recipes.clients import Client
 from packager.recipes.recipe import Smoke
 from packager.systems.deployment import Deployment
@@ -26,7 +26,7 @@ from packager.verify.planning.selection import Selection
 
 
 def loaded_name(library: Library) -> str:
-    """The name that it answers to once it is loaded."""
+    """Returns the name that it answers to once it is loaded."""
     return library.soname or library.name.lower()
 
 
@@ -111,7 +111,7 @@ class LoadPlan:
 
     @property
     def root(self) -> Root | None:
-        """The root folder or image that it runs in."""
+        """Returns the root folder or image that it runs in."""
         system = self.deployment.distribution
         return system if isinstance(system, Root) else None
 
@@ -120,12 +120,12 @@ class LoadPlan:
         return {**(self.root.start.settings if self.root else {}), **self.application.settings}
 
     def libraries(self) -> Iterable[Library]:
-        """All that the process has or may get."""
+        """Returns all that the process has or may get."""
         return {*self.selection.files, *(library for subject in self.subjects for library in subject.graph.libraries)}
 
     @cached_property
     def awt_users(self) -> dict[str, list[tuple[Jar, JavaClass]]]:
-        """By a key of [awt] in jdk.toml, the classes that make that use of it."""
+        """Returns, for each key of [awt] in jdk.toml, the classes that make that use of java.awt."""
         index: dict[str, list[tuple[Jar, JavaClass]]] = {}
         for jar in (subject.jar for subject in self.jars):
             for each in (versions[0] for versions in jar.classes.values() if not self.options.ignores(jar.origin)):
@@ -140,7 +140,7 @@ class LoadPlan:
 
     @cached_property
     def jni_classes(self) -> dict[str, dict[str, set[str]]]:
-        """By a class's simple name and then its whole one, the symbols that any library has for it."""
+        """Returns the symbols that any library has for a class, by the class's simple name and then its whole name."""
         index: dict[str, dict[str, set[str]]] = {}
         for exports in map(jni_exports, self.libraries()):
             for symbol in exports.names | exports.mangled:
@@ -150,7 +150,7 @@ class LoadPlan:
 
     @cached_property
     def by_loaded_name(self) -> dict[str, dict[Library, JarSubject]]:
-        """The libraries that jars load, in order, each with the subject of the first jar that does."""
+        """Returns the libraries that jars load, in order, each with the subject of the first jar that does."""
         index: dict[str, dict[Library, JarSubject]] = {}
         for subject in self.jars:
             for library in subject.graph.libraries:

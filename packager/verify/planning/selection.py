@@ -28,7 +28,7 @@ OUR_FOLDER = "META-INF/packager/"  # the generated loader never takes a build fo
 
 
 def system_of(file: NativeFile) -> BuiltFor | None:
-    """As far as its header and its path tell."""
+    """Returns the system that a file is built for, as far as its header and its path show."""
     claimed = claim_of(file.member).system
     if file.header is None:
         return claimed or claim_of(file.jar.name).system or system_by_ending(file.name)
@@ -39,7 +39,7 @@ def system_of(file: NativeFile) -> BuiltFor | None:
 
 
 def arches_of(file: NativeFile) -> tuple[str, ...]:
-    """A jar's loader goes by the path, so that counts before the header. None at all if neither tells."""
+    """Returns the CPUs that a file is for. A jar's loader goes by the path, so that counts before the header."""
     claimed = claim_of(file.member).arch
     if claimed:
         return (claimed,)
@@ -50,7 +50,10 @@ _exports_elsewhere: WeakKeyDictionary[Jar, dict[Os | None, frozenset[str]]] = We
 
 
 def exports_for_other_oses(jar: Jar, own_os: Os | None) -> frozenset[str]:
-    """The JNI names of its builds for those. One build of each library for each OS tells enough."""
+    """Returns the JNI names that a jar's builds for other OSes export.
+
+    One build of each library for each OS is read.
+    """
     known = _exports_elsewhere.setdefault(jar, {})
     if own_os not in known:
         builds = {
@@ -72,7 +75,7 @@ def _may_be_for(file: NativeFile, platform: Platform) -> bool:
 
 
 def system_by_dependencies(library: Library) -> BuiltFor | None:
-    """None for a Linux with glibc, and for any other OS."""
+    """Recognises musl and other Unix systems by a library's dependencies. Returns None for glibc and for other OSes."""
     words = jar_words()
     names = [dependency.name for dependency in library.dependencies]
     versions = [version for dependency in library.dependencies for version in dependency.versions]
@@ -95,7 +98,7 @@ def read_native_file(file: NativeFile, arch: str) -> Library:
 
 
 class Selection:
-    """With `musl_builds_only`, builds for glibc are not tried on musl."""
+    """A class path's native files for one platform. With `musl_builds_only`, builds for glibc are not tried on musl."""
 
     def __init__(
         self, jars: Sequence[Jar], platform: Platform, known: KnownCopies, *, musl_builds_only: bool = False
@@ -183,7 +186,7 @@ class Selection:
         return first is not None and first.jar.entry.target == self.files[library].jar.entry.target
 
     def _add_links_for(self, library: Library, others: list[Library]) -> None:
-        """Those that the jar's loader would make; see `linking_loaders` in jar-words.toml."""
+        """Makes the links that the jar's loader would make; see `linking_loaders` in jar-words.toml."""
         needed = (base_name(dependency.name) for dependency in library.dependencies)
         for name in (name for name in needed if "_" in name and not self.all_named(name)):
             stem, dot, ending = name.partition(".")
@@ -206,14 +209,14 @@ class Selection:
         return own
 
     def owner_of(self, library: Library) -> KnownCopy | None:
-        """The known library that it belongs to."""
+        """Returns the known library that it belongs to."""
         return self.known.owner_of(self.files[library]) if library in self.files else None
 
     def at(self, path: Path) -> Library | None:
         return self._by_place.get(self._fold(os.path.normpath(path)))
 
     def all_named(self, name: str) -> list[Library]:
-        """By file name or by the name that they give themselves."""
+        """Returns the libraries with this file name, SONAME or install name."""
         return self._by_name.get(self._fold(name), [])
 
 

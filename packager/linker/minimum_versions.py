@@ -16,7 +16,7 @@ from packager.systems.platforms import Platform
 
 
 class MinimumVersion(Struct, frozen=True):
-    """The oldest version of a part of the OS that will do, and the file that demands it."""
+    """The oldest version of a part of the OS that is enough, and the file that demands it."""
 
     name: str
     version: str
@@ -77,7 +77,7 @@ def _demands(platform: Platform, graph: Graph) -> Iterator[MinimumVersion]:
 
 
 def oldest_os(platform: Platform, graph: Graph) -> tuple[MinimumVersion, ...]:
-    """For each part of the OS, the highest demand. The OS itself, or glibc, comes first."""
+    """Returns the highest minimum version of each part of the OS. The OS itself, or glibc, comes first."""
     highest: dict[str, MinimumVersion] = {}
     for demand in _demands(platform, graph):
         if demand.name not in highest or numbers(demand.version) > numbers(highest[demand.name].version):
@@ -88,7 +88,7 @@ def oldest_os(platform: Platform, graph: Graph) -> tuple[MinimumVersion, ...]:
 def too_new_for(
     distribution: Distribution, minimum_versions: Iterable[MinimumVersion]
 ) -> Iterator[tuple[MinimumVersion, str]]:
-    """The floors that a system is below, each with the version that it has."""
+    """Yields the minimum versions that a system is below, each with the version that it has."""
     families = operating_system(distribution.os).version_families
     has = {families.get(family, family): version for family, version in distribution.versions.items()}
     for minimum in minimum_versions:
