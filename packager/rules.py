@@ -1,4 +1,4 @@
-"""Every finding's code, with its title, its usual severity and its explanation. `docs/findings.md` is made from it."""
+"""Every finding's code, with its title, usual severity and explanation. The manual's tables are made from it."""
 
 from enum import StrEnum
 from typing import Literal, Self

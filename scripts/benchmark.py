@@ -2,7 +2,7 @@
 
 It needs Linux with what scripts/test.py installs, pigz, zip, unzip, curl and GNU time, 15 GB of disk, and 20 minutes.
 `--quick` leaves out the slow compression and the 2 GB CUDA bundle. Arguments such as `bundling` pick groups of rows.
-It prints Markdown, and exits with 1 if a target is missed.
+It prints Markdown, and exits with 1 if a job has become slower than its limit.
 """
 
 import compileall

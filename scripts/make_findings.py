@@ -1,9 +1,9 @@
-"""Regenerates the tables of docs/findings.md from packager/rules.py. A test fails when they are out of date."""
+"""Regenerates the tables of docs/reference/findings.md from packager/rules.py. A test checks that they are current."""
 
 from environment import ROOT
 from packager.rules import Code
 
-PAGE = ROOT / "docs" / "findings.md"
+PAGE = ROOT / "docs" / "reference" / "findings.md"
 START, END = "<!-- Made from packager/rules.py by scripts/make_findings.py -->\n", "<!-- End of what is made -->\n"
 
 

@@ -1,4 +1,4 @@
-"""Bundles and then verifies every pin, and prints the table in docs/platforms.md.
+"""Bundles and then verifies every pin, and prints the table in docs/reference/platforms.md.
 
 It downloads about 12 GB. Arguments such as `pytorch`, `linux-cpu` or `linux-cu102+cuda` pick rows.
 """

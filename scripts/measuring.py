@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROUNDS = 5
-HEADER = "| Job | packager | Baseline | Its figure | Ratio | Target |\n|---|---|---|---|---|---|"
+HEADER = "| Job | packager | Baseline | Its figure | Ratio |\n|---|---|---|---|---|"
 
 
 class Cost(NamedTuple):
@@ -31,11 +31,10 @@ class Row(NamedTuple):
         return self.most is not None and self.ours > self.most * self.theirs
 
     def __str__(self) -> str:
-        target = "" if self.most is None else f"{self.most:g}x, {'MISSED' if self.missed else 'met'}"
         ours, theirs = (
             f"{value:,.{2 if self.unit.startswith('s') else 1}f} {self.unit}" for value in (self.ours, self.theirs)
         )
-        return f"| {self.job} | {ours} | {self.peer} | {theirs} | {self.ours / self.theirs:.3f}x | {target} |"
+        return f"| {self.job} | {ours} | {self.peer} | {theirs} | {self.ours / self.theirs:.3f}x |"
 
 
 def measure(command: str, before: str = "true", rounds: int = ROUNDS) -> Cost:

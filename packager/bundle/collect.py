@@ -50,7 +50,7 @@ def someone_elses_jar(place: str) -> PackagerError:
     return PackagerError(
         "is a jar with no main library of the built-in product",
         "To leave out other platforms, run `packager slim`; to load it where nothing can be extracted, `packager "
-        "extract`. To bundle its library, describe that in a product file (docs/jni-library.md), and give --recipe.",
+        "extract`. To bundle its library, write a product file (docs/guides/jni-library.md), and give --recipe.",
         file=place,
     )
 

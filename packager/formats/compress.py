@@ -35,7 +35,7 @@ class _GzipTrailer(NamedTuple):
 
 
 class Effort(NamedTuple):
-    """Tuned on the benchmark's package; `docs/benchmarks.md` has the results."""
+    """Tuned on the benchmark's package; `docs/reference/benchmarks.md` has the results."""
 
     libdeflate_level: int
     zlib_level: int

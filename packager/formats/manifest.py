@@ -1,4 +1,4 @@
-"""`manifest.json`: what a bundle holds. `docs/manifest.md` explains each key."""
+"""`manifest.json`: what a bundle holds. `docs/reference/manifest.md` explains each key."""
 
 import hashlib
 from collections.abc import Iterable, Sequence

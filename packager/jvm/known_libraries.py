@@ -1,4 +1,4 @@
-"""What cannot be read from a popular jar. `docs/known-libraries.md` explains the keys."""
+"""What cannot be read from a popular jar. `docs/reference/known-libraries.md` explains the keys."""
 
 import tomllib
 from collections.abc import Iterable
@@ -77,7 +77,7 @@ def _read(path: Path) -> tuple[KnownLibrary, ...]:
     except DamagedError as error:
         raise RecipeError(error.cause, error.fix, file=path) from None
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
-        raise RecipeError(str(error), "See docs/known-libraries.md for the keys.", file=path) from None
+        raise RecipeError(str(error), "See docs/reference/known-libraries.md for the keys.", file=path) from None
 
 
 @cache

@@ -135,7 +135,7 @@ def plan_uploads(
     for name in client_names:
         if not any(_libraries_for(checked, [name]) for checked in bundles):
             raise UsageError(
-                f"--client {name} can use none of the bundles that are being published. docs/djl.md says which it can."
+                f"--client {name} can use none of these bundles. docs/guides/djl.md says which it can use."
             )
     given = _given_files(wanted, files) if files else {}
     uploads: list[list[JniUpload]] = [[] for _ in bundles]

@@ -36,7 +36,7 @@ class JniLibrary(NamedTuple):
 
 
 class Client(Table, frozen=True, kw_only=True):
-    """`docs/recipes.md` explains each key."""
+    """`docs/reference/recipes.md` explains each key."""
 
     title: str
     names: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Where a product's files lie in a release directory and in a jar. `docs/recipes.md` explains each key."""
+"""Where a product's files lie in a release directory and in a jar. `docs/reference/recipes.md` explains each key."""
 
 from packager.files.names import filled_in
 from packager.files.resources import Table

@@ -1,4 +1,4 @@
-"""What a recipe says. `docs/recipes.md` explains each key."""
+"""What a recipe says. `docs/reference/recipes.md` explains each key."""
 
 from typing import Literal
 

@@ -48,8 +48,10 @@ class _ClientNames(msgspec.Struct):
 
 
 def mistake(path: Path, key: str, problem: str) -> RecipeError:
-    page = "gate" if key.startswith("verify") else "recipes"
-    return RecipeError(f"{key}: {problem}" if key else problem, f"See docs/{page}.md for the keys.", file=path)
+    page = "configuration" if key.startswith("verify") else "recipes"
+    return RecipeError(
+        f"{key}: {problem}" if key else problem, f"See docs/reference/{page}.md for the keys.", file=path
+    )
 
 
 def only(table: Toml, keys: frozenset[str]) -> Toml:

@@ -1,4 +1,4 @@
-"""The table `[verify]` of packager.toml. `docs/gate.md` explains the keys."""
+"""The table `[verify]` of packager.toml. `docs/reference/configuration.md` explains the keys."""
 
 import re
 from datetime import date

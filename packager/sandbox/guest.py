@@ -55,7 +55,7 @@ def guest_files(emulator: Sequence[str], work: Path, system_files: Iterable[Path
 
 
 class GuestJvm(Jvm):
-    """A JVM on another system. With no `c_library`, the JDK must suit this machine's or, under qemu's `-L`, that folder's."""
+    """A JVM on another system. With no `c_library`, it uses this machine's, or that of qemu's `-L` folder."""
 
     def __init__(
         self, jdk: Path, work: Path, emulator: list[str], c_library: CLibrary | None, parts: list[str]

@@ -305,5 +305,5 @@ def test_the_github_action():
     environment = os.environ | dict.fromkeys(step["env"], "") | inputs | settings
     assert subprocess.run(["bash", "-c", step["run"]], env=environment, check=False).returncode == 1
     assert (Path("summary").read_text().count("**FAILED**"), Path("out/report.sarif").exists()) == (2, True)
-    Path("workflow.yml").write_text(manual.files(manual.ROOT / "docs/gate.md")[".github/workflows/native.yml"])
+    Path("workflow.yml").write_text(manual.files(manual.ROOT / "docs/guides/gate.md")[".github/workflows/native.yml"])
     output_of(pinned_program("actionlint"), "workflow.yml")
