@@ -33,7 +33,7 @@
     <dependency>
       <groupId>org.xerial</groupId>
       <artifactId>sqlite-jdbc</artifactId>
-      <version>3.50.4.0</version>
+      <version>3.50.3.0</version>
     </dependency>
     <dependency>
       <groupId>com.microsoft.onnxruntime</groupId>

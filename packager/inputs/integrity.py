@@ -51,7 +51,9 @@ def unpack(packed: PackedBundle, folder: Path) -> list[Finding]:
         try:
             net.retrying(lambda: packed.unpack(item, suffix, target))
         except MissingError:
-            return Finding(Code.MISSING_FILE, item.name + suffix, "is listed, but is not in the tree", REBUILD)
+            return Finding(
+                Code.MISSING_FILE, item.name + suffix, "is listed, but is not in the release directory", REBUILD
+            )
         except DamagedError as error:
             if target:
                 target.unlink()

@@ -88,7 +88,7 @@ def test_text_stays_text(run):
     compile_java("NativeLoader.java")
     assert (
         b'http://a"b\\u0022*/x%22+y'.replace(b"+", b"%2B")
-        in Path("classes/com/example/NativeLoader.class").read_bytes()
+        in Path("classes/com/example/NativeLoader$Source.class").read_bytes()
     )
     for package, url in (("a.native", "http://x"), ("a;b", "http://x"), ("a", "http://me:secret@x"), ("a", "s3://x")):
         assert run("loader", "--package", package, "--url", url).status == 2

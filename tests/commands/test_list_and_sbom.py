@@ -79,7 +79,7 @@ def test_the_table_and_a_tree_with_no_manifest(run):
 
 def test_a_catalog_cannot_lead_elsewhere(site):
     (site.root / "trees.txt").write_text("../other\n")
-    with pytest.raises(packager.PackagerError, match="is not a tree's name"):
+    with pytest.raises(packager.PackagerError, match="is not a release directory's name"):
         listed(site.url)
 
 

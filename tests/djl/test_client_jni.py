@@ -85,7 +85,7 @@ def test_a_file_that_does_not_suit_is_refused_before_anything_is_written(run):
         (["--client=djl-0.40", "--jni", "in/libtorch.so"], "is not a client's JNI library"),
         (["--client=djl-0.40", "--jni", "absent.so"], "does not exist"),
         (["--client=djl-0.35", "--jni", jni_library("own")], "djl-0.35.0, djl-0.35.1"),
-        (["--client=djl-0.33"], "can use none of the bundles"),
+        (["--client=djl-0.33"], "can use none of these bundles"),
     ):
         status, _, err = run("publish", "bucket", *options)
         assert (status != 0, words in err, contents("bucket")) == (True, True, {}), err

@@ -84,7 +84,7 @@ def test_what_is_named_like_a_library_is_never_passed_over_in_silence():
     for member, data in {"linux/libmore.so.gz": cut, "linux/libmore.so": LFS_POINTER, "libmore.so.gz": b""}.items():
         assert found(checked(jar(files={LINUX: library(), member: data}))) == ["malformed-binary"], member
     (result,) = checked(jar(files={LINUX: library(), "linux/libmore.so": b"libdemo.so"}))
-    assert (result.ok, "Taken for a link" in result.notes[0]) == (True, True)
+    assert (result.ok, "assumed to be a link" in result.notes[0]) == (True, True)
 
 
 def test_the_only_library_is_in_a_jar_for_another_os():

@@ -266,7 +266,9 @@ class Attempt:
             if has_worked and jdk_facts().awt[key].needs_a_font:
                 kept = (each for each in result.findings if each not in static)
                 result = structs.replace(result, findings=tuple(kept))
-            elif not has_worked and not static:
+            elif not has_worked and static:
+                result = result.with_findings(static)
+            elif not has_worked:
                 error = outcome.text if outcome and outcome.kind == EventKind.BROKE else self.error_text
                 fix = next((each.fix for each in findings_in(error)), fix_for_fonts(self.plan))
                 finding = awt_finding(self.plan, key, f"failed with {error[:MOST_QUOTED] or self.cause}", fix)
