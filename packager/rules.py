@@ -280,6 +280,19 @@ class Code(StrEnum):
         "The path is not ASCII",
         "The Windows JVM cannot load from a path that the system code page cannot spell.",
     )
+    JVM_CONFLICT = (
+        "jvm-conflict",
+        "error",
+        "The JDK may have loaded another copy",
+        "A shipped library has the name of one that a JDK loads itself, and a process keeps only the first of a name. "
+        "An error where the other copy is too old, as `libstdc++.so.6` often is on Debian's JDK. Otherwise a warning.",
+    )
+    UNREACHABLE_DATA = (
+        "unreachable-data",
+        "warning",
+        "A compiled-in path leads nowhere",
+        "A file has a folder of the build machine compiled in, and `bundle` cannot write the bundle's folder there.",
+    )
     DUPLICATE_LIBRARY = (
         "duplicate-library",
         "warning",

@@ -1,4 +1,4 @@
-"""Compiles the helper DLL of Windows bundles, and the program that opens libraries on musl, with clang and lld.
+"""Compiles the helper libraries, the program that opens libraries on musl, and the loader that a jar holds.
 
 They are committed, so that users need no compiler and every host makes the same bundles. Tests
 build them again and compare the bytes.
@@ -9,12 +9,27 @@ import tempfile
 from pathlib import Path
 
 from environment import ROOT
+from packager.bundle.loader import CLASS_NAME, class_path_loader
+from packager.files.zip_writer import deflated, write_zip
+from packager.formats import compiled_loader
+from packager.systems.kinds import Os
 
 FOLDER = ROOT / "templates" / "preload"
 MUSL_FOLDER = ROOT / "templates" / "musl"
 MUSL_IMPORTS = ("dlopen", "dlerror", "dl_iterate_phdr", "dprintf", "_exit", "__libc_start_main")
 CLANG_VERSION = "14"  # Debian 12's. Another version gives other bytes.
 DLLTOOL_MACHINES = {"x86_64": "i386:x86-64", "aarch64": "arm64"}
+HELPER_FOLDER = ROOT / "templates" / "helper"
+HELPER_IMPORTS = ("SetEnvironmentVariableW", "GetModuleHandleA", "GetProcAddress")
+LIB_SYSTEM = """--- !tapi-tbd
+tbd-version: 4
+targets: [x86_64-macos, arm64-macos]
+install-name: /usr/lib/libSystem.B.dylib
+exports:
+  - targets: [x86_64-macos, arm64-macos]
+    symbols: [_setenv, dyld_stub_binder]
+...
+"""
 IMPORTS = ("GetModuleFileNameW", "FindResourceW", "LoadResource", "LockResource", "LoadLibraryExW")
 
 
@@ -55,7 +70,53 @@ def build_opener(arch: str) -> bytes:
         return Path(work, "opener").read_bytes()
 
 
+def _helper_commands(os: str, arch: str) -> list[list[str]]:
+    clang = ["clang", "-ffreestanding", "-fno-ident", "-fno-stack-protector", "-Os", "-Wall", "-Werror"]
+    clang += ["-c", str(HELPER_FOLDER / "helper.c"), "-o", "helper.o"]
+    if os == "linux":
+        page = 65536 if arch == "aarch64" else 4096
+        link = ["ld.lld", "-shared", "-s", "-z", "noexecstack", "-z", f"max-page-size={page}", "helper.o", "-o", "out"]
+        return [[*clang, f"--target={arch}-linux-gnu", "-fPIC"], link]
+    if os == "win":
+        return [
+            ["llvm-dlltool", "-m", DLLTOOL_MACHINES[arch], "-d", "kernel32.def", "-l", "kernel32.lib"],
+            [*clang, f"--target={arch}-windows-msvc"],
+            ["lld-link", "/dll", "/noentry", "/nodefaultlib", "/timestamp:0", "/out:out", "helper.o", "kernel32.lib"],
+        ]
+    cpu, oldest = ("arm64", "11.0") if arch == "aarch64" else (arch, "10.9")
+    link = [f"ld64.lld-{CLANG_VERSION}", "-dylib", "--threads=1", "-arch", cpu, "-platform_version", "macos", oldest]
+    link += ["11.0", "-install_name", "@rpath/libpackager_helper.dylib", "helper.o", "libSystem.tbd", "-o", "out"]
+    return [[*clang, f"--target={cpu}-apple-macos{oldest}"], link]
+
+
+def build_jvm_helper(os: str, arch: str) -> bytes:
+    with tempfile.TemporaryDirectory() as work:
+        Path(work, "kernel32.def").write_text("\n".join(["LIBRARY kernel32.dll", "EXPORTS", *HELPER_IMPORTS]))
+        Path(work, "libSystem.tbd").write_text(LIB_SYSTEM)
+        for command in _helper_commands(os, arch):
+            subprocess.run(command, cwd=work, check=True)
+        return Path(work, "out").read_bytes()
+
+
+def build_loader_classes() -> dict[str, bytes]:
+    """It takes JDK 17. Another version gives other bytes."""
+    with tempfile.TemporaryDirectory() as work:
+        source = class_path_loader(compiled_loader.PACKAGE, CLASS_NAME, compiled_loader.PRODUCT)
+        Path(work, f"{CLASS_NAME}.java").write_text(source)
+        command = ["javac", "--release", "8", "-Xlint:all", "-Werror", "-d", "classes", f"{CLASS_NAME}.java"]
+        subprocess.run(command, cwd=work, check=True)
+        return {path.name: path.read_bytes() for path in sorted(Path(work, "classes").rglob("*.class"))}
+
+
+def main() -> None:
+    for arch in DLLTOOL_MACHINES:
+        (FOLDER / f"{arch}.dll").write_bytes(build(arch))
+        (MUSL_FOLDER / arch).write_bytes(build_opener(arch))
+        for os in Os:
+            (HELPER_FOLDER / f"{os}-{arch}").write_bytes(build_jvm_helper(os, arch))
+    with compiled_loader.CLASSES.open("wb") as file:
+        write_zip(file, ((name, deflated(data)) for name, data in build_loader_classes().items()))
+
+
 if __name__ == "__main__":
-    for name in DLLTOOL_MACHINES:
-        (FOLDER / f"{name}.dll").write_bytes(build(name))
-        (MUSL_FOLDER / name).write_bytes(build_opener(name))
+    main()

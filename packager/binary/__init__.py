@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packager.binary import elf, elf_edit, elf_format, macho, macho_edit, macho_format, pe, pe_edit, pe_format
 from packager.binary.headers import HEAD_SIZE, was_filtered
-from packager.binary.library import Defect, Dependency, Edit, Import, Library
+from packager.binary.library import Defect, Dependency, Edit, Import, Library, PrivateSymbols
 from packager.binary.macho_image import slice_for
 from packager.binary.reader import FormatError, Reader
 from packager.errors import PackagerError
@@ -22,6 +22,7 @@ __all__ = [
     "Edit",
     "Import",
     "Library",
+    "PrivateSymbols",
     "data_exports",
     "is_library_name",
     "read_library",
@@ -48,9 +49,12 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, FormatError) else "has a table that ends early"
 
 
-def read_library(path: Path, arch: str = DEFAULT_CPU) -> Library:
-    """Describes a file, taking the `arch` slice of a fat one. Damage is returned, in `defects`."""
-    blank = Library(path, path.name, read_from=path, arch=arch)
+def read_library(path: Path, arch: str = DEFAULT_CPU, *, as_program: bool = False) -> Library:
+    """Describes a file, taking the `arch` slice of a fat one. Damage is returned, in `defects`.
+
+    To be a program is a defect too, unless the file is read `as_program`.
+    """
+    blank = Library(path, path.name, read_from=path, arch=arch, is_run=as_program)
     with path.open("rb") as file:
         start = file.read(HEAD_SIZE)
         if was_filtered(start):

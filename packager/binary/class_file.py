@@ -179,3 +179,20 @@ def _next_instruction(code: bytes, at: int) -> int:
     if opcode == WIDE:
         return at + (6 if code[at + 1] == IINC else 4)
     return at + INSTRUCTION_SIZES.get(opcode, 1)
+
+
+def with_texts_replaced(data: bytes, new_texts: dict[str, str]) -> bytes:
+    """Returns a class in whose constants each of some ASCII texts is replaced."""
+    pieces, at, index = [data[:CONSTANTS_AT]], CONSTANTS_AT, 1
+    while index < _u2(data, CONSTANTS_AT - 2)[0]:
+        tag = data[at]
+        size = 3 + _u2(data, at + 1)[0] if tag == CONSTANT_UTF8 else CONSTANT_SIZES[tag]
+        constant = data[at : at + size]
+        if tag == CONSTANT_UTF8:
+            text = constant[3:]
+            for old, new in new_texts.items():
+                text = text.replace(old.encode(), new.encode())
+            constant = struct.pack(">BH", tag, len(text)) + text
+        pieces.append(constant)
+        at, index = at + size, index + (2 if tag in TAKES_TWO_ENTRIES else 1)
+    return b"".join([*pieces, data[at:]])

@@ -12,6 +12,7 @@ CSMAGIC_CODEDIRECTORY = 0xFADE0C02
 CS_SUPPORTSEXECSEG = 0x20400  # a version
 CS_ADHOC = 0x2
 CS_LINKER_SIGNED = 0x20000
+CS_EXECSEG_MAIN_BINARY = 0x1
 CS_HASHTYPE_SHA256 = 2
 CSSLOT_CODEDIRECTORY = 0
 CSSLOT_ALTERNATE_CODEDIRECTORIES = range(0x1000, 0x1005)
@@ -126,7 +127,7 @@ def signature_size(signed_size: int, identifier: str) -> int:
     return DIRECTORY_OFFSET + _hash_offset(identifier) + SHA256_SIZE * _page_count(signed_size, 1 << PAGE_BITS)
 
 
-def sign(reader: Reader, identifier: str, code: SegmentCommand) -> bytes:
+def sign(reader: Reader, identifier: str, code: SegmentCommand, *, is_program: bool = False) -> bytes:
     """Returns an ad-hoc signature of the whole file, in the form that linkers write."""
     hashes = _page_hashes(reader, reader.size, 1 << PAGE_BITS, "sha256")
     size = signature_size(reader.size, identifier)
@@ -146,9 +147,18 @@ def sign(reader: Reader, identifier: str, code: SegmentCommand) -> bytes:
         page_bits=PAGE_BITS,
         exec_seg_base=code.fileoff,
         exec_seg_limit=code.filesize,
+        exec_seg_flags=CS_EXECSEG_MAIN_BINARY if is_program else 0,
     )
     index = pack(SuperBlob(CSMAGIC_EMBEDDED_SIGNATURE, size, 1)) + pack(
         BlobIndex(CSSLOT_CODEDIRECTORY, DIRECTORY_OFFSET)
     )
     head = (pack(directory) + identifier.encode()).ljust(directory.hash_offset, b"\0")
     return index.ljust(DIRECTORY_OFFSET, b"\0") + head + b"".join(hashes)
+
+
+def hash_pages_again(reader: Reader, signature: LinkeditDataCommand) -> int:
+    """Updates what `sign` has written, after a change in place. Returns where the hash of the first page lies."""
+    directory = _blob_offsets(reader, signature)[CSSLOT_CODEDIRECTORY]
+    offset = directory + reader.record(CodeDirectory, directory).hash_offset
+    reader.write(offset, b"".join(_page_hashes(reader, signature.dataoff, 1 << PAGE_BITS, "sha256")))
+    return offset

@@ -20,13 +20,13 @@ ListEntry = TypeVar("ListEntry", Verneed, Vernaux, Verdef)
 
 
 class Image:
-    """The tables of a 64-bit shared object."""
+    """The tables of a 64-bit shared object, or of a program that is dynamically linked."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.header = header = elf.file_header(reader.read(0, size_of(FileHeader)))
         reader.byte_order = header.byte_order
-        if header.e_type != elf.ET_DYN:
+        if header.e_type not in (elf.ET_DYN, elf.ET_EXEC):
             raise FormatError("is not a shared library")
         self.segments = list(reader.records(Segment, header.e_phoff, header.e_phnum))
         self.loads = [segment for segment in self.segments if segment.p_type == elf.PT_LOAD]
@@ -84,18 +84,18 @@ class Image:
             yield from self.linked_list(Verneed, self.table_offset(elf.DT_VERNEED))
 
 
-class _NeededVersion(NamedTuple):
+class NeededVersion(NamedTuple):
     file: str = ""
     version: str = ""
     weak: bool = False
 
 
-def _needed_versions(image: Image) -> dict[int, _NeededVersion]:
+def needed_versions(image: Image) -> dict[int, NeededVersion]:
     """Returns the symbol versions that the file needs, by the index under which symbols refer to them."""
     needed = {}
     for offset, dependency in image.version_needs():
         for _, version in image.linked_list(Vernaux, offset + dependency.vn_aux):
-            needed[version.vna_other & ~elf.VERSYM_HIDDEN] = _NeededVersion(
+            needed[version.vna_other & ~elf.VERSYM_HIDDEN] = NeededVersion(
                 file=image.strings[dependency.vn_file],
                 version=image.strings[version.vna_name],
                 weak=bool(version.vna_flags & elf.VER_FLG_WEAK),
@@ -103,7 +103,7 @@ def _needed_versions(image: Image) -> dict[int, _NeededVersion]:
     return needed
 
 
-def _defined_versions(image: Image) -> dict[int, str]:
+def defined_versions(image: Image) -> dict[int, str]:
     defined = {}
     if elf.DT_VERDEF in image.tags:
         for offset, definition in image.linked_list(Verdef, image.table_offset(elf.DT_VERDEF)):
@@ -154,7 +154,7 @@ def dynamic_symbols(image: Image) -> Iterator[tuple[Symbol, int]]:
 
 
 def _imports_and_exports(
-    image: Image, needed: dict[int, _NeededVersion], defined: dict[int, str]
+    image: Image, needed: dict[int, NeededVersion], defined: dict[int, str]
 ) -> tuple[tuple[Import, ...], frozenset[str]]:
     imports, exports = [], []
     for symbol, versym in dynamic_symbols(image):
@@ -164,7 +164,7 @@ def _imports_and_exports(
         index = versym & ~elf.VERSYM_HIDDEN
         if symbol.st_shndx == elf.SHN_UNDEF:
             if symbol.binding != elf.STB_WEAK:
-                wanted = needed.get(index, _NeededVersion())
+                wanted = needed.get(index, NeededVersion())
                 imports.append(Import(name, wanted.file, wanted.version))
         elif index < elf.OLDEST_VERSION_INDEX or index not in defined:
             exports.append(name)
@@ -177,7 +177,7 @@ def _imports_and_exports(
     return tuple(imports), frozenset(exports)
 
 
-def _dependencies(image: Image, needed: dict[int, _NeededVersion]) -> tuple[Dependency, ...]:
+def _dependencies(image: Image, needed: dict[int, NeededVersion]) -> tuple[Dependency, ...]:
     required: dict[str, list[str]] = {}
     for file, version, weak in needed.values():
         if not weak:
@@ -253,6 +253,14 @@ def _is_program(image: Image) -> bool:
     return names_interpreter or bool(image.tags.get(elf.DT_FLAGS_1, 0) & elf.DF_1_PIE)
 
 
+def _is_static_program(reader: Reader, header: FileHeader) -> bool:
+    """Such a program names no dynamic linker."""
+    types = {segment.p_type for segment in reader.records(Segment, header.e_phoff, header.e_phnum)}
+    if elf.PT_INTERP in types:
+        return False
+    return header.e_type == elf.ET_EXEC or _is_program(Image(reader))
+
+
 def read(reader: Reader, blank: Library) -> Library:
     header, blank = elf.file_header(reader.read(0, size_of(FileHeader))), replace(blank, format=BinaryFormat.ELF)
     arch = elf.MACHINES.get(header.e_machine, f"machine {header.e_machine}")
@@ -260,8 +268,12 @@ def read(reader: Reader, blank: Library) -> Library:
         return replace(blank, other_os=f"ELF OS ABI {header.ei_osabi}", arch=arch)
     if not header.is_readable:
         return replace(blank, os=Os.LINUX, arch=f"{arch} (32-bit, or another byte order)")
+    if blank.is_run and _is_static_program(reader, header):
+        return replace(blank, os=Os.LINUX, arch=arch, is_program=True, largest_page=elf.LARGEST_PAGE)
+    if header.e_type == elf.ET_EXEC and not blank.is_run:
+        raise FormatError("is not a shared library")
     image = Image(reader)
-    needed, defined = _needed_versions(image), _defined_versions(image)
+    needed, defined = needed_versions(image), defined_versions(image)
     imports, exports = _imports_and_exports(image, needed, defined)
     return replace(
         blank,
@@ -271,11 +283,11 @@ def read(reader: Reader, blank: Library) -> Library:
         dependencies=_dependencies(image, needed),
         imports=imports,
         exports=exports,
-        defects=tuple(_defects(image)),
+        defects=() if blank.is_run else tuple(_defects(image)),
         rpath=_search_paths(image, elf.DT_RPATH) or (),
         runpath=_search_paths(image, elf.DT_RUNPATH),
         versions=frozenset(defined.values()) if elf.DT_VERSYM in image.tags else None,
-        static_tls=_static_tls(image),
+        static_tls=0 if blank.is_run else _static_tls(image),
         largest_page=min(load.p_align for load in image.loads),
         is_program=_is_program(image),
         searches_system_folders=not image.tags.get(elf.DT_FLAGS_1, 0) & elf.DF_1_NODEFLIB,

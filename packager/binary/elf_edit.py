@@ -9,6 +9,8 @@ from typing import NamedTuple
 from packager.binary import elf_format as elf
 from packager.binary.elf import DEPENDENCY_TAGS, Image
 from packager.binary.elf_format import DynamicEntry, Section, Segment
+from packager.binary.elf_strip import strip
+from packager.binary.elf_versions import private_tables
 from packager.binary.library import Edit
 from packager.binary.reader import FormatError, Reader, round_up
 from packager.binary.records import pack, size_of
@@ -39,6 +41,11 @@ class _NewStrings:
         offset = len(self.data)
         self.data += text.encode() + b"\0"
         return offset
+
+    def blank_folders(self, offset: int) -> None:
+        """Overwrites a path that is no longer used. Its last part stays, since another string may be that very part."""
+        end = self.data.rfind(b"/", offset, self.data.index(0, offset))
+        self.data[offset : max(end, offset)] = b"_" * (end - offset)
 
 
 def _rename_in_version_needs(image: Image, renamed: dict[str, int]) -> None:
@@ -98,46 +105,85 @@ def _moved(segment: Segment, span: _Span) -> Segment:
     )
 
 
-def _move_section_headers(image: Image, dynamic: _Span, strings: _Span) -> None:
-    """The dynamic linker ignores sections, but linkers and debuggers read them."""
+def _move_section_headers(image: Image, spans: dict[int, _Span], counts: dict[int, int]) -> None:
+    """The dynamic linker ignores sections, but linkers and debuggers read them. Both tables are by section type."""
     for index, section in enumerate(image.sections):
-        if section.sh_type == elf.SHT_DYNAMIC:
-            span = dynamic
-        elif section.sh_type == elf.SHT_STRTAB and section.sh_addr == image.tags[elf.DT_STRTAB]:
-            span = strings
-        else:
-            continue
-        moved = section._replace(sh_addr=span.address, sh_offset=span.offset, sh_size=span.size)
-        image.reader.write(image.header.e_shoff + index * size_of(Section), pack(moved))
+        is_another_string_table = section.sh_type == elf.SHT_STRTAB and section.sh_addr != image.tags[elf.DT_STRTAB]
+        if section.sh_type in spans and not is_another_string_table:
+            span, count = spans[section.sh_type], counts.get(section.sh_type, section.sh_info)
+            moved = section._replace(sh_addr=span.address, sh_offset=span.offset, sh_size=span.size, sh_info=count)
+            image.reader.write(image.header.e_shoff + index * size_of(Section), pack(moved))
 
 
-def apply(reader: Reader, edit: Edit, _name: str) -> None:
-    image = Image(reader)
-    if reader.byte_order != "<":
-        raise FormatError("is big-endian, and only little-endian files can be edited")
-    strings = _NewStrings(image)
-    renamed = {old: strings.add(new) for old, new in edit.rename.items()}
-    entries = _new_dynamic_entries(image, edit, strings, renamed)
-    old_segments = _old_segments(image, edit)
+class _Table(NamedTuple):
+    """A table that is written anew, with the dynamic entries that give its address and its number of entries."""
 
+    section_type: int
+    data: bytes
+    address_tag: int
+    count_tag: int = 0
+    entry_count: int = 0
+
+
+def _version_tables(image: Image, edit: Edit, name: str, strings: _NewStrings) -> list[_Table]:
+    if edit.private_symbols is None:
+        return []
+    new = private_tables(image, edit.private_symbols, dict(edit.rename), name, strings.add)
+    tables = [
+        _Table(elf.SHT_GNU_VERDEF, new.verdef, elf.DT_VERDEF, elf.DT_VERDEFNUM, new.definitions),
+        _Table(elf.SHT_GNU_VERNEED, new.verneed, elf.DT_VERNEED, elf.DT_VERNEEDNUM, new.needed_files),
+        _Table(elf.SHT_GNU_VERSYM, new.versym, elf.DT_VERSYM),
+    ]
+    return [table for table in tables if table.data]
+
+
+def _with_entries_for(tables: list[_Table], entries: list[DynamicEntry]) -> list[DynamicEntry]:
+    """Adds the entries that the tables need, and that the file did not have."""
+    tags = [tag for table in tables for tag in (table.address_tag, table.count_tag) if tag]
+    present = {entry.d_tag for entry in entries}
+    return [*entries[:-1], *(DynamicEntry(tag, 0) for tag in tags if tag not in present), entries[-1]]
+
+
+def _append_segment(image: Image, edit: Edit, entries: list[DynamicEntry], tables: list[_Table]) -> None:
+    reader, old_segments = image.reader, _old_segments(image, edit)
     offset, address = _place_new_segment(image)
     headers_span = _Span(offset, address, size_of(Segment) * (len(old_segments) + 1))
-    dynamic_span = headers_span.followed_by(size_of(DynamicEntry) * len(entries))
-    strings_span = dynamic_span.followed_by(len(strings.data))
-    whole_span = _Span(offset, address, headers_span.size + dynamic_span.size + strings_span.size)
+    last = dynamic_span = headers_span.followed_by(size_of(DynamicEntry) * len(entries))
+    section_spans, new_values = {elf.SHT_DYNAMIC: dynamic_span}, dict[int, int]()
+    for table in tables:
+        last = section_spans[table.section_type] = last.followed_by(len(table.data))
+        new_values |= {table.address_tag: last.address, table.count_tag: table.entry_count}
+        reader.write(last.offset, table.data)
+    whole_span = _Span(offset, address, last.offset + last.size - offset)
 
     spans = {elf.PT_PHDR: headers_span, elf.PT_DYNAMIC: dynamic_span}
     segments = [_moved(old, spans[old.p_type]) if old.p_type in spans else old for old in old_segments]
     new_load = _moved(Segment(elf.PT_LOAD, READ_WRITE, p_align=image.page_size), whole_span)
     segments.insert(segments.index(image.loads[-1]) + 1, new_load)  # loads must be in order of address
-    new_values = {elf.DT_STRTAB: strings_span.address, elf.DT_STRSZ: strings_span.size}
     entries = [DynamicEntry(tag, new_values.get(tag, value)) for tag, value in entries]
 
-    _rename_in_version_needs(image, renamed)
     reader.write(headers_span.offset, b"".join(map(pack, segments)))
     reader.write(dynamic_span.offset, b"".join(map(pack, entries)))
-    reader.write(strings_span.offset, strings.data)
     reader.write(0, pack(image.header._replace(e_phoff=offset, e_phnum=len(segments))))
+    counts = {table.section_type: table.entry_count for table in tables if table.section_type != elf.SHT_STRTAB}
+    _move_section_headers(image, section_spans, counts)
+
+
+def apply(reader: Reader, edit: Edit, name: str) -> None:
+    if Image(reader).reader.byte_order != "<":
+        raise FormatError("is big-endian, and only little-endian files can be edited")
+    if edit.strip:
+        strip(reader)
+    image = Image(Reader(reader.file))
+    strings = _NewStrings(image)
+    renamed = {old: strings.add(new) for old, new in edit.rename.items()}
+    entries = _new_dynamic_entries(image, edit, strings, renamed)
+    tables = _version_tables(image, edit, name, strings)
+    for tag, value in image.dynamic if edit.forgets_old_paths else ():
+        if tag in (elf.DT_RPATH, elf.DT_RUNPATH):
+            strings.blank_folders(value)
+    tables.append(_Table(elf.SHT_STRTAB, bytes(strings.data), elf.DT_STRTAB, elf.DT_STRSZ, len(strings.data)))
+    _rename_in_version_needs(image, renamed)
     # The old strings run to tens of megabytes; as zeros they add nothing to a download.
     reader.write(image.table_offset(elf.DT_STRTAB), bytes(len(image.strings.data)))
-    _move_section_headers(image, dynamic_span, strings_span)
+    _append_segment(image, edit, _with_entries_for(tables, entries), tables)

@@ -1,6 +1,6 @@
 """The one description of a native library, and of a change to one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -74,6 +74,7 @@ class Library:
     forwarders: Mapping[str, Import] = field(default_factory=dict, repr=False)  # exports that live elsewhere
     vendor_signed: bool = False  # Authenticode, or an Apple signature with a certificate
     is_program: bool = False
+    is_run: bool = False  # it is started as a process of its own, and is not loaded into a JVM
     # ELF
     runpath: tuple[str, ...] | None = None
     versions: frozenset[str] | None = None  # those it defines; None if it has no version table at all
@@ -101,6 +102,10 @@ class Library:
     def calls_dlopen(self) -> bool:
         return any(symbol.name in ("dlopen", "_dlopen") for symbol in self.imports)
 
+    @property
+    def opens_libraries(self) -> bool:
+        return self.calls_dlopen or any(symbol.name.startswith("LoadLibrary") for symbol in self.imports)
+
     def has_export(self, name: str) -> bool:
         """Tells whether `dlsym` or `GetProcAddress` would find a name in this library."""
         return (
@@ -109,6 +114,19 @@ class Library:
 
     def has_defect(self, code: Code) -> bool:
         return any(defect.code == code for defect in self.defects)
+
+
+@dataclass(frozen=True)
+class PrivateSymbols:
+    """How one ELF file takes part in its bundle's own symbol version. `elf_versions.py` explains why it has one."""
+
+    version: str
+    anchor: str  # the library that defines the version
+    names: Set[str] = frozenset()  # the symbols that get it
+    older: Set[tuple[str, str]] = frozenset()  # the definitions that are not the default ones, with their versions
+    private_files: Set[str] = frozenset()  # this file's dependencies whose own versions are renamed
+    is_private: bool = False  # this file's own versions are renamed
+    visible: Set[str] | None = None  # if it is set, other code can find no definition but these
 
 
 @dataclass(frozen=True)
@@ -122,3 +140,6 @@ class Edit:
     siblings: tuple[str, ...] = ()  # files to list in a DLL's embedded manifest
     clear_executable_stack: bool = False
     preload: tuple[str, ...] = ()  # files for the helper DLL to load
+    private_symbols: PrivateSymbols | None = None
+    strip: bool = False  # remove debugging data
+    forgets_old_paths: bool = False  # also overwrite the text of the search paths that are replaced

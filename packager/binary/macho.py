@@ -93,7 +93,7 @@ def read(reader: Reader, blank: Library) -> Library:
     arch = arch_of(header.cputype, header.cpusubtype)
     if header.magic == macho.MH_MAGIC:
         return replace(blank, format=BinaryFormat.MACH_O, os=Os.MACOS, arch=f"{arch} (32-bit)")
-    if header.filetype == macho.MH_EXECUTE:
+    if header.filetype == macho.MH_EXECUTE and not blank.is_run:
         return replace(blank, is_program=True, defects=(Defect(Code.MALFORMED_BINARY, "is a program, not a library"),))
     image = Image(reader)
     dependencies = tuple(
@@ -120,6 +120,7 @@ def read(reader: Reader, blank: Library) -> Library:
         defects=(*dyld_rules.defects(image), *_signature_defects(image, arch)),
         rpath=tuple(command.text for command in image.all(macho.LC_RPATH)),
         min_os=built_for.min_os,
+        is_program=header.filetype == macho.MH_EXECUTE,
         is_plug_in=header.filetype == macho.MH_BUNDLE,
         refuses_dlopen=bool(header.flags & macho.MH_NO_DYNAMIC_ACCESS),
         gets_fallback_paths=dyld_rules.gets_fallback_paths(built_for.sdk),

@@ -163,4 +163,5 @@ def apply(reader: Reader, edit: Edit, name: str) -> None:
     reader.write(size_of(MachHeader), table.ljust(image.header.sizeofcmds, b"\0"))
     reader.file.truncate(content_end)
     reader.write(content_end, bytes(signature_offset - content_end))
-    reader.write(signature_offset, codesign.sign(Reader(reader.file), name, _segment(image, "__TEXT").header))
+    code, is_program = _segment(image, "__TEXT").header, image.header.filetype == macho.MH_EXECUTE
+    reader.write(signature_offset, codesign.sign(Reader(reader.file), name, code, is_program=is_program))

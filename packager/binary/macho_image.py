@@ -18,6 +18,7 @@ DEPENDENCY_COMMANDS: dict[int, DependencyKind] = {
 }
 MAX_SLICES = 31  # a Java class starts with the same four bytes as a fat file, and then has a higher number
 PAGE_SIZES = {"x86_64": 4096, "aarch64": 16384}
+_FILE_TYPES = (macho.MH_DYLIB, macho.MH_BUNDLE, macho.MH_EXECUTE)
 _OTHER_PLATFORMS = {
     macho.LC_VERSION_MIN_IPHONEOS: "iOS",
     macho.LC_VERSION_MIN_TVOS: "tvOS",
@@ -109,7 +110,7 @@ class Image:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.header = reader.record(MachHeader, 0)
-        if self.header.magic != macho.MH_MAGIC_64 or self.header.filetype not in (macho.MH_DYLIB, macho.MH_BUNDLE):
+        if self.header.magic != macho.MH_MAGIC_64 or self.header.filetype not in _FILE_TYPES:
             raise FormatError("is not a dynamic library")
         self.arch = arch_of(self.header.cputype, self.header.cpusubtype)
         self.commands = list(self._read_commands())

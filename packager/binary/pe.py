@@ -268,7 +268,7 @@ def read(reader: Reader, blank: Library) -> Library:
     dependencies, imports = _needs_and_imports(image)
     exports = _export_addresses(image)
     manifest = image.manifest()
-    is_dll = header.characteristics & pe.IMAGE_FILE_DLL
+    is_dll = bool(header.characteristics & pe.IMAGE_FILE_DLL)
     return replace(
         blank,
         format=BinaryFormat.PE,
@@ -277,7 +277,8 @@ def read(reader: Reader, blank: Library) -> Library:
         dependencies=dependencies + _preloads(image),
         imports=imports,
         exports=frozenset(exports),
-        defects=() if is_dll else (Defect(Code.MALFORMED_BINARY, "is a program, not a DLL"),),
+        defects=() if is_dll or blank.is_run else (Defect(Code.MALFORMED_BINARY, "is a program, not a DLL"),),
+        is_program=not is_dll,
         min_os=f"{optional.major_subsystem_version}.{optional.minor_subsystem_version}",
         siblings=listed_files(manifest) if manifest else None,
         forwarders={name: image.forwarder(at) for name, at in exports.items() if image.is_forwarder(at)},

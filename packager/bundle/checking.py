@@ -71,6 +71,8 @@ def _with_likely_clients(result: TargetResult, bundle: Bundle, product: Product,
 
 def _smoke(packed: PackedBundle, product: Product, jar_group: str | None, scratch: Path) -> Smoke:
     smoke = smoke_of(product)
+    if packed.manifest and packed.manifest.is_whole_package and smoke.main_class:  # it calls the loader in the jar
+        jar_group = jar_group or product.maven.group
     if jar_group is None or product.probe:  # a built-in smoke test has no use for the jar
         return smoke
     jar.write_jar(scratch / "native.jar", [packed], product, jar_group, all_platforms=False)
@@ -82,7 +84,7 @@ def check_packed(
 ) -> TargetResult:
     with cache.scratch() as folder, cache.scratch() as scratch:
         bundle = unpacked(packed, packed.directory.read(INDEX), folder)
-        smoke = _smoke(packed, product, None if options.static or bundle.findings else jar_group, scratch)
+        smoke = smoke_of(product) if options.static or bundle.findings else _smoke(packed, product, jar_group, scratch)
         options = replace(options, smoke=smoke, just_bundled=True)
         if client is None:
             (result,) = check_bundle(bundle, options)

@@ -1,25 +1,30 @@
 """Chooses the files of a bundle: all that its root libraries link or open, and nothing else."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.binary import Dependency, Library, is_library_name, read_library
+from packager.bundle.contents import Contents, is_for_another_os, named_contents
+from packager.bundle.discovery import Discovery
 from packager.bundle.origins import HASHED_NAME, EarlierBundle, Origin, earlier_bundle, origin_of
-from packager.bundle.pool import Pool
+from packager.bundle.pool import Member, Pool
 from packager.errors import PackagerError
 from packager.files.names import PLACEHOLDER, filled_in, matches
 from packager.formats import manifest
 from packager.linker import Graph, base_name, fits, link
+from packager.linker.minimum_versions import needs_newer_cpp_runtime, oldest_os
 from packager.recipes.keys import Source
 from packager.recipes.products import find_product
 from packager.recipes.recipe import Recipe
 from packager.recipes.runtime_libraries import runtime_names
 from packager.sources.package import Package, useful_to
 from packager.support.versions import numbers
-from packager.systems.kinds import Os
+from packager.systems.distributions import Distribution, clean_system
+from packager.systems.kinds import BinaryFormat, Os
 from packager.systems.operating_systems import operating_system
+from packager.systems.platforms import Platform
 
 LARGE_LIBRARY = 1_000_000
 
@@ -29,7 +34,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Collection:
     recipe: Recipe
-    main: Library
+    main: Library  # without the key `main`, the first of `libraries` or of `programs`
     roots: tuple[Library, ...]  # the others that are loaded for their own sake
     graph: Graph
     added: tuple[str, ...]  # what the main library must be linked to
@@ -40,10 +45,26 @@ class Collection:
     package: Package  # the one that holds the main library
     main_member: str
     left_out: tuple[tuple[str, int], ...]  # its large libraries that are not shipped, with their sizes
+    contents: Contents
+    discovery: Discovery
+    pool: Pool
+    data_origins: Mapping[str, Origin]
 
     @property
     def all_roots(self) -> tuple[Library, ...]:
-        return (*self.roots, self.main)
+        """Returns the libraries that Java loads."""
+        roots = dict.fromkeys([*self.roots, *self.contents.libraries.values(), self.main])
+        return (*(root for root in roots if root is not self.main), *([] if self.main.is_run else [self.main]))
+
+    def opened(self) -> dict[str, Library]:
+        """Returns the libraries that are opened by name."""
+        edges = (edge for edge in self.graph.edges if edge.dependency.kind == "runtime")
+        return {edge.dependency.name: edge.target for edge in edges if edge.target}
+
+    def is_kept(self, library: Library) -> bool:
+        """Tells whether a licence or an Authenticode signature forbids any change."""
+        components = map(self.recipe.component, (library.name, base_name(library.soname)))
+        return any(each.keep for each in components) or (library.format == BinaryFormat.PE and library.vendor_signed)
 
 
 def someone_elses_jar(place: str) -> PackagerError:
@@ -123,11 +144,6 @@ def _check_cuda_libraries(pool: Pool, main: Library, graph: Graph, *, with_cuda:
             _check_flavor(pool.recipe, package, package.facts(pool.recipe, member))
 
 
-def _is_for_another_os(name: str, os: Os) -> bool:
-    suffixes = [Path(operating_system(other).library_name).suffix for other in Os if other != os]
-    return matches(name, [pattern for suffix in suffixes for pattern in (f"*{suffix}", f"*{suffix}.[0-9]*")])
-
-
 def _roots(pool: Pool, main: Library) -> Iterator[Library]:
     platform = pool.recipe.target
     for pattern in pool.recipe.roots:
@@ -135,7 +151,7 @@ def _roots(pool: Pool, main: Library) -> Iterator[Library]:
         if root and fits(root, platform):
             if root is not main:
                 yield root
-        elif not _is_for_another_os(pattern, platform.os):
+        elif not is_for_another_os(pattern, platform.os):
             raise PackagerError(
                 f"has no {pattern} for {platform}", "Correct `roots`, or the package.", file=pool.package.place
             )
@@ -144,6 +160,8 @@ def _roots(pool: Pool, main: Library) -> Iterator[Library]:
 def _left_out(pool: Pool, graph: Graph) -> tuple[tuple[str, int], ...]:
     """Lists the large libraries that are not shipped. A file with a shipped file's name or size counts as a copy."""
     package, os = pool.package, pool.recipe.target.os
+    if pool.recipe.is_whole_package:  # its source is a whole system, most of which nobody has asked for
+        return ()
     shipped_names = {base_name(pool.members[library].name) for library in graph.libraries}
     shipped_sizes = {library.path.stat().st_size for library in graph.libraries}
     sizes = {base_name(member): package.files.stat(member).size for member in package.names if is_library_name(member)}
@@ -151,9 +169,40 @@ def _left_out(pool: Pool, graph: Graph) -> tuple[tuple[str, int], ...]:
         (name, size)
         for name, size in sizes.items()
         if size >= LARGE_LIBRARY and size not in shipped_sizes and name not in shipped_names
-        if not _is_for_another_os(name, os)
+        if not is_for_another_os(name, os)
     ]
     return tuple(sorted(left_out, key=lambda pair: pair[1], reverse=True))
+
+
+def _main_and_contents(pool: Pool) -> tuple[Library, Contents]:
+    recipe = pool.recipe
+    main = pool.main()
+    if recipe.main and (main is None or not fits(main, recipe.target)):
+        raise _refuse_package(pool, main)
+    if manifest.FILE_LIST in map(base_name, pool.package.names):
+        cause = "is a whole package that has been bundled already"
+        raise PackagerError(cause, "Name the source that it was made from.", file=pool.package.place)
+    contents = named_contents(pool)
+    named = [*filter(None, [main]), *contents.libraries.values(), *contents.programs.values()]
+    for library in (*named, *contents.plugins.values()):
+        if not fits(library, recipe.target):
+            raise _refuse_package(pool, library)
+    return named[0], contents
+
+
+def _system_without(names: Iterable[str], platform: Platform) -> Distribution:
+    """Returns a clean system that lacks some of its libraries, so that the bundle brings its own."""
+    system = clean_system(platform)
+    return replace(system, lacks=(*system.lacks, *names))
+
+
+def _own_cpp_runtime(pool: Pool, graph: Graph) -> list[str]:
+    """With `min_os`, a runtime that is too old for the bundle is replaced even if the package has none."""
+    recipe, platform = pool.recipe, pool.recipe.target
+    if platform.os != Os.LINUX or not needs_newer_cpp_runtime(oldest_os(platform, graph), recipe.min_os):
+        return []
+    names = operating_system(platform.os).cpp_runtime
+    return [name for name in names if pool.has_file(name) or (recipe.min_os and pool.named(name))]
 
 
 def collect(
@@ -168,19 +217,19 @@ def collect(
     """What no source has is left as a missing edge of the graph."""
     platform = recipe.target
     pool = Pool(recipe, source, cuda_from, useful_to(recipe, headers=headers), scratch)
-    found = pool.main()
-    if found is None or not fits(found, platform):
-        raise _refuse_package(pool, found)
-    package, member = pool.members[found]
+    main, contents = _main_and_contents(pool)
+    package, member = pool.members[main]
     facts = package.facts(recipe, member)
     if earlier := earlier_bundle(package, member, platform):
         facts["version"] = earlier.manifest.version
         with_cuda = with_cuda or any(recipe.component(f.name).supplied_by == "cuda" for f in earlier.manifest.files)
     _check_flavor(recipe, package, facts)
-    added = tuple(_added_links(recipe, found, package, facts))
-    main = replace(found, dependencies=(*found.dependencies, *map(Dependency, added)))
-    pool.substitute(found, main)
+    if added := tuple(_added_links(recipe, main, package, facts)):
+        found, main = main, replace(main, dependencies=(*main.dependencies, *map(Dependency, added)))
+        pool.substitute(found, main)
+        contents.libraries = {name: main if each is found else each for name, each in contents.libraries.items()}
     roots = tuple(_roots(pool, main))
+    loads = [*roots, *contents.libraries.values()]
 
     def on_host(name: str) -> bool:
         component = recipe.component(name)
@@ -188,12 +237,45 @@ def collect(
             return not with_cuda or (component.optional and pool.named(name) is None)
         return component.supplied_by == "driver"
 
-    linked = link(platform, pool, main, after=roots, on_host=on_host)
-    runtime = runtime_names(recipe, linked, facts, pool.named, earlier.manifest.runtime if earlier else None)
-    graph = link(platform, pool, main, after=roots, runtime=runtime, on_host=on_host)
-    manifest.check_limits([(library.name, library.path.stat().st_size) for library in graph.libraries])
+    # A whole package must work beside a JDK that brings none of these, so it takes those that its source has.
+    own = [
+        name for name in operating_system(platform.os).loaded_by_jdks if recipe.is_whole_package and pool.has_file(name)
+    ]
+    system, declared = _system_without(own, platform), tuple[str, ...]()
+    if recipe.runtime or recipe.cuda or earlier:
+        linked = link(platform, pool, main, after=loads, on_host=on_host, distribution=system)
+        declared = runtime_names(recipe, linked, facts, pool.named, earlier.manifest.runtime if earlier else None)
+    discovery = Discovery(pool, contents, system, on_host)
+    shipped = filter(None, (pool.named(name) for name in declared if not on_host(name) and not system.provides(name)))
+    discovery.follow([main, *loads, *contents.programs.values(), *contents.plugins.values(), *shipped])
+    runtime = tuple(dict.fromkeys([*declared, *discovery.opened]))
+
+    def linked_on(distribution: Distribution) -> Graph:
+        plugins, programs = list(contents.plugins.values()), list(contents.programs.values())
+        return link(
+            platform,
+            pool,
+            main,
+            after=loads,
+            runtime=runtime,
+            plugins=plugins,
+            programs=programs,
+            on_host=on_host,
+            distribution=distribution,
+        )
+
+    graph = linked_on(system)
+    if newer := _own_cpp_runtime(pool, graph):
+        graph = linked_on(_system_without([*own, *newer], platform))
+    sizes = [(library.name, library.path.stat().st_size) for library in graph.libraries]
+    sizes += [(place, each.package.files.stat(each.name).size) for place, each in contents.data.items()]
+    manifest.check_limits(sizes, has_folders=recipe.is_whole_package)
     _check_cuda_libraries(pool, main, graph, with_cuda=with_cuda)
     log.info("Collected %d libraries for %s", len(graph.libraries), operating_system(platform.os).title)
+
+    def origin(name: str, of: Member) -> Origin:
+        return origin_of(name, of, pool.members[main], pool, earlier)
+
     return Collection(
         recipe=recipe,
         main=main,
@@ -201,10 +283,14 @@ def collect(
         graph=graph,
         added=added,
         runtime=runtime,
-        origins={each: origin_of(each, main, pool, earlier) for each in graph.libraries},
+        origins={each: origin(each.name, pool.members[each]) for each in graph.libraries},
         facts=facts,
         earlier=earlier,
         package=package,
         main_member=member,
         left_out=_left_out(pool, graph),
+        contents=contents,
+        discovery=discovery,
+        pool=pool,
+        data_origins={place: origin(base_name(place), each) for place, each in contents.data.items()},
     )

@@ -1,11 +1,13 @@
-"""Plans the edits after which, in one flat folder, loading the main library finds all the others."""
+"""Plans the edits after which each file of a bundle finds the others, wherever the bundle lies."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from packager.binary import Edit, Import, Library
 from packager.bundle import helper_dll
 from packager.bundle.collect import Collection
+from packager.bundle.isolation import Isolation
+from packager.bundle.places import Places
 from packager.linker import AT_LOAD_TIME, relative_part
 from packager.rules import Code
 from packager.systems.kinds import BinaryFormat, Libc
@@ -14,31 +16,41 @@ from packager.systems.kinds import BinaryFormat, Libc
 @dataclass(frozen=True)
 class Plan:
     collection: Collection
-    names: Mapping[Library, str]  # in the bundle
+    places: Places
+    isolation: Isolation | None
     has_helper: bool
 
+    @property
+    def is_whole_package(self) -> bool:
+        return self.collection.recipe.is_whole_package
+
     def is_kept(self, library: Library) -> bool:
-        return is_kept(self.collection, library)
+        return self.collection.is_kept(library)
 
     def renames(self, library: Library, prefix: str = "") -> dict[str, str]:
         """Returns the new name for each reference by which a library asks for the bundle's other files."""
+
+        def reference(target: Library) -> str:
+            folder = self.places.folder_from(library, self.places.of[target])
+            return f"{prefix}{folder}/{self.places.name_of(target)}" if prefix else self.places.name_of(target)
+
         return {
-            dependency.name: prefix + self.names[target]
+            dependency.name: reference(target)
             for dependency, target in self.collection.graph.links(library)
-            if dependency.kind != "runtime" and dependency.name != prefix + self.names[target]
+            if dependency.kind != "runtime" and dependency.name != reference(target)
         }
+
+    def search_paths(self, library: Library, paths: Iterable[str], start: str) -> tuple[str, ...]:
+        """Returns the search paths that lead to these files, and to all that the library may open by name."""
+        opens = library.calls_dlopen or library is self.collection.main
+        opened = [self.places.of[each] for each in self.collection.opened().values()] if opens else []
+        opened += self.places.aliases if opened else []
+        return tuple(dict.fromkeys(start + self.places.folder_from(library, path) for path in (*paths, *opened)))
 
     def may_open_siblings(self, library: Library) -> bool:
         """Tells whether it may be the one to call `dlopen` for a file of the bundle."""
         edges = self.collection.graph.edges
         return library.calls_dlopen and any(edge.dependency.kind == "runtime" and edge.target for edge in edges)
-
-
-def is_kept(collection: Collection, library: Library) -> bool:
-    """Tells whether a licence or an Authenticode signature forbids any change."""
-    return collection.recipe.component(library.name).keep or (
-        library.format == BinaryFormat.PE and library.vendor_signed
-    )
 
 
 def _looks_beside_itself(library: Library) -> bool:
@@ -60,22 +72,42 @@ def _needed_early(plan: Plan) -> list[str]:
     linked = graph.dependencies_first(plan.collection.all_roots, AT_LOAD_TIME)
     already = {dependency.name for dependency in main.dependencies}
     # musl's dlopen searches no path of its caller's, so there the same goes for all that is opened by name.
-    opened = [edge.target.name for edge in graph.edges if edge.dependency.kind == "runtime" and edge.target]
+    opened = list(plan.collection.opened())
     for_musl = (
         [name for name in opened if name not in already] if plan.collection.recipe.target.libc == Libc.MUSL else []
     )
     return for_musl + [
-        target.name
+        plan.places.name_of(target)
         for source in graph.libraries
         if plan.is_kept(source) and not _looks_beside_itself(source)
-        for _, target in graph.links(source)
+        for dependency, target in graph.links(source)
+        if target not in plan.places.private and not (plan.is_whole_package and dependency.kind == "runtime")
         if source.runpath is not None or not (source in linked or target in linked)
         if target is not main and target.name not in already
     ]
 
 
+def _with_isolation(edit: Edit, plan: Plan, library: Library) -> Edit:
+    places, isolation = plan.places, plan.isolation
+    paths = [places.of[target] for _, target in plan.collection.graph.links(library)]
+    if isolation:
+        paths.append(isolation.anchor_path)
+        anchor = Import("", isolation.of_anchor.anchor)
+        edit = replace(edit, link=(*edit.link, anchor), private_symbols=isolation.of[library])
+    is_renamed = library in places.private and library.soname and not library.is_run
+    return replace(
+        edit,
+        soname=places.name_of(library) if is_renamed else edit.soname,
+        rpath=plan.search_paths(library, [*paths, *([places.of[library]] if library.calls_dlopen else [])], "$ORIGIN"),
+        strip=plan.is_whole_package and plan.collection.recipe.strip,
+        forgets_old_paths=True,
+    )
+
+
 def _elf_edit(plan: Plan, library: Library) -> Edit | None:
-    is_main = library is plan.collection.main
+    if library.is_run and not library.dependencies:  # it is linked statically
+        return None
+    is_main = library is plan.collection.main and bool(plan.collection.recipe.main)
     needs_siblings = is_main or bool(plan.collection.graph.links(library)) or plan.may_open_siblings(library)
     may_clear_stack = plan.collection.recipe.component(library.name).clear_executable_stack
     edit = Edit(
@@ -83,9 +115,12 @@ def _elf_edit(plan: Plan, library: Library) -> Edit | None:
         rename=plan.renames(library),
         clear_executable_stack=may_clear_stack and library.has_defect(Code.EXECUTABLE_STACK),
     )
-    if is_main:
-        added = dict.fromkeys([*plan.collection.added, *_needed_early(plan)])
-        edit = replace(edit, soname=plan.names[library], link=tuple(Import("", name) for name in added))
+    if library is plan.collection.main:
+        added = dict.fromkeys([*(edit.rename.get(name, name) for name in plan.collection.added), *_needed_early(plan)])
+        soname = plan.places.name_of(library) if is_main else ""
+        edit = replace(edit, soname=soname, link=tuple(Import("", name) for name in added))
+    if plan.is_whole_package or plan.places.private:
+        return _with_isolation(edit, plan, library)
     is_needed = (
         edit.rename
         or edit.link
@@ -99,9 +134,13 @@ def _elf_edit(plan: Plan, library: Library) -> Edit | None:
 
 def _macho_works_as_it_is(plan: Plan, library: Library, edit: Edit) -> bool:
     """Tells whether the edit would only tidy. That is not worth the loss of a vendor's signature."""
-    if edit.link or plan.names[library] != library.name or (plan.may_open_siblings(library) and not library.rpath):
+    if (
+        edit.link
+        or plan.places.name_of(library) != library.name
+        or (plan.may_open_siblings(library) and not library.rpath)
+    ):
         return False
-    by_rpath = plan.renames(library, "@rpath/")
+    by_rpath = plan.renames(library, "@rpath")
     if edit.rename.keys() & by_rpath.keys():  # a reference of neither form
         return False
     needs_rpath = bool(edit.rename) or plan.may_open_siblings(library)
@@ -119,9 +158,13 @@ def _macho_edit(plan: Plan, library: Library) -> Edit | None:
         for edge in edges
         if edge.status == "system" and edge.system_path and edge.dependency in library.dependencies
     ]
-    rename = plan.renames(library, "@loader_path/") | {edge.dependency.name: edge.system_path for edge in in_system}
+    rename = plan.renames(library, "@loader_path") | {edge.dependency.name: edge.system_path for edge in in_system}
     # JNI libraries ask for the @rpath/ install name. dyld gives `dlopen` the rpaths of its caller alone.
-    soname = f"@rpath/{plan.names[library]}"
+    soname = f"@rpath/{plan.places.name_of(library)}"
+    if plan.is_whole_package:
+        added = tuple(Import("", rename.pop(name)) for name in plan.collection.added if name in rename)
+        rpath = plan.search_paths(library, [], "@loader_path")
+        return Edit("" if library.is_run else soname, rpath, rename, added if library is plan.collection.main else ())
     if library is plan.collection.main:
         added = tuple(Import("", rename.pop(name)) for name in plan.collection.added if name in rename)
         edit = Edit(soname, ("@loader_path",), rename, added)
@@ -143,14 +186,18 @@ def _macho_edit(plan: Plan, library: Library) -> Edit | None:
 
 def _pe_edit(plan: Plan, library: Library) -> Edit | None:
     graph, main = plan.collection.graph, plan.collection.main
+    if plan.is_whole_package:  # its loader loads each DLL by path, so that all answer to their names
+        renamed = {old: new for old, new in plan.renames(library).items() if old.lower() != new.lower()}
+        return Edit(rename=renamed) if renamed else None
+    main_name = plan.places.name_of(main)
     # A DLL without a manifest is loaded under this one, so it lists the dependencies of its dependencies too.
     imported = graph.dependencies_first([library], AT_LOAD_TIME)
-    siblings = {plan.names[other] for other in imported if other is not library}
+    siblings = {plan.places.name_of(other) for other in imported if other is not library}
     references = {dependency.name for dependency in library.dependencies} | {
         target.library for target in library.forwarders.values()
     }
-    is_renamed = plan.names[main].lower() != main.name.lower()
-    rename = {name: plan.names[main] for name in references if is_renamed and name.lower() == main.name.lower()}
+    is_renamed = main_name.lower() != main.name.lower()
+    rename = {name: main_name for name in references if is_renamed and name.lower() == main.name.lower()}
     link: tuple[Import, ...] = ()
     if library is main and plan.has_helper and helper_dll.NAME not in siblings:
         link = (helper_dll.IMPORT,)

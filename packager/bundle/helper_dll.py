@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from packager.binary import Edit, Import, Library, read_library, write_edited
-from packager.bundle.origins import Origin
 from packager.files.resources import TEMPLATES
 from packager.linker import AT_LOAD_TIME, Graph
 
 NAME = "packager_preload.dll"
 IMPORT = Import("packager_preload", NAME)
-ORIGIN = Origin(source="packager", license="Apache-2.0", texts=(TEMPLATES / "licenses" / "Apache-2.0.txt",))
 
 
 def libraries_to_preload(graph: Graph, roots: Sequence[Library], main: Library) -> list[Library]:

@@ -14,7 +14,7 @@ from packager.formats.compress import EFFORTS
 from packager.formats.release_directory import ReleaseDirectory
 from packager.recipes.clients import Client
 from packager.recipes.keys import MAVEN_GROUP, Source
-from packager.recipes.recipe import Product, Recipe
+from packager.recipes.recipe import WHOLE_PACKAGE_KEYS, Product, Recipe
 from packager.sources.package import files_in, source_at, useful_to
 from packager.support.versions import is_version
 from packager.verify.results import TargetResult
@@ -41,6 +41,11 @@ class Job:
             raise UsageError(f"--version {self.version} may hold letters, digits and ._- only, and names a folder.")
         if self.revision is not None and not 0 < self.revision <= MAX_REVISION:
             raise UsageError(f"--revision takes a number from 1 to {MAX_REVISION}.")
+        if self.client and self.recipe.is_whole_package:
+            raise UsageError(
+                f"{self.client.title} reads flat bundles only, and this recipe makes a whole package",
+                f"Leave --client out, or remove {', '.join(WHOLE_PACKAGE_KEYS)} from the recipe.",
+            )
         if self.compression not in EFFORTS:
             raise UsageError(f"--compression is one of: {', '.join(EFFORTS)}.")
 

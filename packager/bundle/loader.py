@@ -11,7 +11,7 @@ from packager.djl.cache import jvm_cache
 from packager.errors import MissingError, PackagerError, UsageError
 from packager.files import journal
 from packager.files.resources import TEMPLATES, read_text
-from packager.formats import manifest
+from packager.formats import compiled_loader, manifest
 from packager.formats.jar import listing_lines
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import PackedBundle, bundles_in, stem_of
@@ -22,7 +22,6 @@ from packager.systems.cpus import CPUS
 
 CLASS_NAME = "NativeLoader"
 SOURCES = TEMPLATES / "loader"
-PLACEHOLDER_PACKAGE = "dev.packager.loader"
 _IMPORT = re.compile(r"^import .*\n", re.MULTILINE)
 _LAST_OCTAL_ESCAPE = 0xFF
 
@@ -110,7 +109,7 @@ def _one_file(kind: str, package: str, class_name: str, constants: Mapping[str, 
     body = "\n\n".join(
         [_IMPORT.sub("", main).partition(";\n")[2].strip().removesuffix("\n}"), *map(_as_nested_class, others)]
     )
-    body = re.sub(rf"\b{CLASS_NAME}\b", class_name, body).replace(PLACEHOLDER_PACKAGE, package)
+    body = re.sub(rf"\b{CLASS_NAME}\b", class_name, body).replace(compiled_loader.PACKAGE, package)
 
     def filled(declaration: re.Match[str]) -> str:
         name = declaration["name"]

@@ -61,9 +61,9 @@ def _pack(job: Job, root: Path) -> tuple[PackedBundle | None, TargetResult, tupl
         result = result.with_findings(findings.of_sources(collection))
         if not result.ok:
             return None, result, ()
-        relocation = relocate(collection, _main_name(job, collection, source_version), scratch / "relocated")
+        relocation = relocate(collection, _main_name(job, collection, source_version), version, scratch / "relocated")
         packed = pack(collection, relocation, version, job.client, root, job.compression)
-        result = result.with_findings(findings.of_edits(relocation)).with_notes(*findings.left_out(collection))
+        result = result.with_findings(findings.of_edits(collection, relocation)).with_notes(*findings.notes(collection))
         if not job.sdk:
             return packed, result, ()
         sdk_folder = f"{sdk.FOLDER}/{name}-{version}/{recipe.platform}"

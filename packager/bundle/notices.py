@@ -2,17 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 
-from packager.bundle.relocate import Relocated
+from packager.bundle.shipped import Shipped
 from packager.files.resources import render
 
 
-def notices(files: Sequence[Relocated]) -> bytes:
+def notices(files: Sequence[Shipped]) -> bytes:
     """Returns each file with its licence, origin and changes, and then each licence text once."""
-    by_name = sorted(files, key=lambda file: file.library.name)
+
+    @cache
+    def text_of(path: Path) -> str:
+        return path.read_text("utf-8-sig", errors="replace").strip()
+
+    by_name = sorted(files, key=lambda file: file.name)
     names_by_text = defaultdict[str, list[str]](list)
     for file in by_name:
-        texts = (path.read_text("utf-8-sig", errors="replace").strip() for path in file.origin.texts)
-        for text in dict.fromkeys(texts):
-            names_by_text[text].append(file.library.name)
+        for text in dict.fromkeys(map(text_of, file.origin.texts)):
+            names_by_text[text].append(file.name)
     return render("notices.txt.j2", files=by_name, texts=names_by_text).encode()

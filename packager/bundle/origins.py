@@ -4,14 +4,12 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from packager.binary import Library
-from packager.bundle.pool import Pool
+from packager.bundle.pool import Member, Pool
 from packager.errors import DamagedError
-from packager.files.resources import read_small_file
+from packager.files.resources import TEMPLATES, read_small_file
 from packager.formats import manifest
 from packager.formats.manifest import Manifest
 from packager.recipes.keys import NO_LICENSE
-from packager.sources.owners import Owner
 from packager.sources.package import Package
 from packager.systems.platforms import Platform
 
@@ -50,38 +48,35 @@ def earlier_bundle(package: Package, main_member: str, platform: Platform) -> Ea
     return EarlierBundle(package, bundle, package.file(notices_member)) if bundle.target == platform else None
 
 
-def _owner(library: Library, pool: Pool) -> Owner | None:
-    package, member = pool.members[library]
-    return package.owner_of(package.file(member))
-
-
-def _origin_by_records(library: Library, main: Library, pool: Pool) -> Origin:
+def _origin_by_records(name: str, member: Member, main: Member, pool: Pool) -> Origin:
     """The product's licence is only for the files of its own package that nothing shows to be someone else's."""
-    package, owner = pool.members[library].package, _owner(library, pool)
-    is_the_products = package is pool.package and (owner is None or owner == _owner(main, pool))
+    package, owner, is_main = member.package, member.package.owner_of(member.name), member == main
+    is_the_products = package is pool.package and (owner is None or owner == main.package.owner_of(main.name))
     declared = package.license
-    if declared == NO_LICENSE and is_the_products and (library is main or not HASHED_NAME.search(library.name)):
+    if declared == NO_LICENSE and is_the_products and (is_main or not HASHED_NAME.search(name)):
         declared = pool.recipe.product.license
     if owner is None or (owner.is_a_release and (is_the_products or package is not pool.package)):
-        is_vendored = bool(HASHED_NAME.search(library.name))
+        is_vendored = bool(HASHED_NAME.search(name))
         licence = owner.license if owner and declared == NO_LICENSE and not is_vendored else declared
-        return Origin(package.label, licence, tuple(package.licence_files()))
+        return Origin(package.label, licence, package.licence_files)
     # A source that holds only someone else's files may declare what their own records leave out.
-    licence = (
-        declared if owner.license == NO_LICENSE and (library is main or package is not pool.package) else owner.license
-    )
+    licence = declared if owner.license == NO_LICENSE and (is_main or package is not pool.package) else owner.license
     return Origin(owner.label, licence, owner.texts, package_url=owner.package_url)
 
 
-def origin_of(library: Library, main: Library, pool: Pool, earlier: EarlierBundle | None) -> Origin:
-    """A component of the recipe has the last word."""
-    component = pool.recipe.component(library.name)
+def origin_of(name: str, member: Member, main: Member, pool: Pool, earlier: EarlierBundle | None) -> Origin:
+    """`name` is the file's own. A component of the recipe has the last word."""
+    component = pool.recipe.component(name)
     texts = tuple(map(Path, component.texts))
-    if earlier and earlier.package is pool.members[library].package:
+    if earlier and earlier.package is member.package:
         for file in earlier.manifest.files:
-            if file.name == library.name and file.is_at(library.path):
+            if file.name == name and file.is_at(member.package.file(member.name)):
                 return Origin(file.source, file.license, texts or (earlier.notices,), component.note, file.edits)
-    origin = _origin_by_records(library, main, pool)
+    origin = _origin_by_records(name, member, main, pool)
     return replace(
         origin, license=component.license or origin.license, texts=texts or origin.texts, note=component.note
     )
+
+
+# The files that the tool itself writes or compiles.
+OUR_OWN = Origin(source="packager", license="Apache-2.0", texts=(TEMPLATES / "licenses" / "Apache-2.0.txt",))

@@ -1,15 +1,19 @@
 """Compresses relocated libraries into a release directory, with their manifest and SBOM."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from msgspec import structs
 
-from packager.bundle import helper_dll
 from packager.bundle.collect import Collection
 from packager.bundle.notices import notices
-from packager.bundle.relocate import Relocated, Relocation
+from packager.bundle.origins import OUR_OWN, Origin
+from packager.bundle.relocate import Relocation
+from packager.bundle.shipped import Shipped
 from packager.djl.index import download_notes
+from packager.errors import PackagerError
+from packager.files.resources import MAX_TEXT
 from packager.formats import manifest, sbom
 from packager.formats.compress import EFFORTS, compress
 from packager.formats.manifest import File, Manifest, RecordedLayout
@@ -43,7 +47,8 @@ def _compress_all(paths: dict[str, Path], folder: Path, effort: str) -> dict[str
     """Returns each file's SHA-256."""
     sizes = {name: path.stat().st_size for name, path in paths.items()}
     hashes: dict[str, str] = {}
-    folder.mkdir(parents=True)
+    for name in paths:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(CORES) as pool, progress("Compressing", sum(sizes.values())) as advance:
 
         def compress_one(name: str) -> tuple[str, str]:
@@ -56,14 +61,14 @@ def _compress_all(paths: dict[str, Path], folder: Path, effort: str) -> dict[str
 
 def _notes(collection: Collection, relocation: Relocation, version: str) -> tuple[str, ...]:
     notes = [file.origin.note for file in relocation.files if file.origin.note]
-    notes += download_notes(collection.recipe.product, version, (file.library.name for file in relocation.files))
+    notes += download_notes(collection.recipe.product, version, (file.name for file in relocation.files))
     return tuple(dict.fromkeys(notes))
 
 
 def _notices(collection: Collection, relocation: Relocation) -> bytes:
     """A bundle that is bundled again, with nothing changed, keeps its notices and so its identity."""
     if earlier := collection.earlier:
-        paths = {file.library.name: file.library.path for file in relocation.files}
+        paths = {file.name: file.path for file in relocation.files}
         paths[manifest.NOTICES] = earlier.notices
         files = earlier.manifest.files
         if paths.keys() == {file.name for file in files} and all(file.is_at(paths[file.name]) for file in files):
@@ -71,16 +76,49 @@ def _notices(collection: Collection, relocation: Relocation) -> bytes:
     return notices(relocation.files)
 
 
-def _manifest_entry(file: Relocated, sha256: str) -> File:
-    return File(
-        name=file.library.name,
-        size=file.library.path.stat().st_size,
+def _manifest_entry(file: Shipped, sha256: str, *, is_in_whole_package: bool) -> File:
+    dependencies = file.library.dependencies if file.library else ()
+    entry = File(
+        name=file.name,
+        size=file.path.stat().st_size,
         sha256=sha256,
-        dependencies=tuple(dict.fromkeys(base_name(dependency.name) for dependency in file.library.dependencies)),
+        dependencies=tuple(dict.fromkeys(base_name(dependency.name) for dependency in dependencies)),
         source=file.origin.source,
         license=file.origin.license,
         edits=file.edits,
     )
+    if not is_in_whole_package:
+        return entry
+    return structs.replace(
+        entry,
+        kind=file.kind,
+        mode="755" if file.is_executable else "644",
+        root_slots=tuple(file.slots.offsets),
+        page_hashes=file.slots.page_hashes,
+        package_url=file.origin.package_url,
+    )
+
+
+def _packed_files(
+    collection: Collection, relocation: Relocation, scratch: Path, folder: Path, effort: str
+) -> list[File]:
+    """Compresses the files into `folder`, with the notices and, for a whole package, the list of them all."""
+    is_whole = collection.recipe.is_whole_package
+
+    def packed(files: Sequence[Shipped]) -> list[File]:
+        hashes = _compress_all({file.name: file.path for file in files}, folder, effort)
+        return [_manifest_entry(file, hashes[file.name], is_in_whole_package=is_whole) for file in files]
+
+    def text_file(name: str, text: bytes) -> Shipped:
+        (scratch / name).write_bytes(text)
+        return Shipped(name, scratch / name, Origin("", "", ()), kind="data", is_executable=False)
+
+    shipped = [*relocation.files, text_file(manifest.NOTICES, _notices(collection, relocation))]
+    manifest.check_limits([(file.name, file.path.stat().st_size) for file in shipped], has_folders=is_whole)
+    files = packed(shipped)
+    if is_whole:
+        files += packed([text_file(manifest.FILE_LIST, manifest.file_list(relocation.usage, files))])
+    return files
 
 
 def _oldest_os(collection: Collection, main_name: str) -> tuple[MinimumVersion, ...]:
@@ -96,7 +134,7 @@ def _sbom(bundle: Manifest, recipe: Recipe, relocation: Relocation) -> bytes:
     """A file from a package that neither the recipe nor a package manager names is assumed to be the product's own."""
     own_url = generic_url(bundle.name, bundle.version)
     urls = dict.fromkeys((file.source for file in bundle.files if file.source), own_url)
-    urls[helper_dll.ORIGIN.source] = generic_url(helper_dll.ORIGIN.source)
+    urls[OUR_OWN.source] = generic_url(OUR_OWN.source)
     urls |= {file_name(source): package_url(source) or generic_url(name) for name, source in recipe.sources.items()}
     urls |= {file_name(pin): package_url(pin) or own_url for pin in recipe.versions.values()}
     urls |= {file.origin.source: file.origin.package_url for file in relocation.files if file.origin.package_url}
@@ -112,16 +150,9 @@ def pack(
     layout = product.layout_for(client)
     directory, folder = root / layout.directory_for(product.name, version), layout.folder_for(platform)
     directory.mkdir(parents=True)
-    notices_path = root / manifest.NOTICES
-    notices_path.write_bytes(_notices(collection, relocation))
-    paths = {file.library.name: file.library.path for file in relocation.files} | {manifest.NOTICES: notices_path}
-    manifest.check_limits([(name, path.stat().st_size) for name, path in paths.items()])
-    hashes = _compress_all(paths, directory / folder / layout.libraries, effort)
-
-    files = [_manifest_entry(file, hashes[file.library.name]) for file in relocation.files]
-    files.append(File(manifest.NOTICES, notices_path.stat().st_size, hashes[manifest.NOTICES]))
+    files = _packed_files(collection, relocation, root, directory / folder / layout.libraries, effort)
     bundle = Manifest(
-        format=manifest.FORMAT,
+        format=manifest.WHOLE_PACKAGE if recipe.is_whole_package else manifest.FLAT,
         name=product.name,
         version=version,
         platform=str(platform),
@@ -130,8 +161,7 @@ def pack(
         cache_name=product.folder_in_cache,
         cache_folder=f"{client.cache_version(version) if client else version}-{platform.classifier}",
         libraries=layout.libraries,
-        loads=relocation.loads,
-        load_order=tuple(file.library.name for file in relocation.files),
+        load_order=() if recipe.is_whole_package else tuple(file.name for file in relocation.files),
         runtime=collection.runtime,
         host_requirements=collection.graph.host_requirements,
         oldest_os=_oldest_os(collection, relocation.main),
@@ -140,7 +170,10 @@ def pack(
         layout=None if layout == Layout() else RecordedLayout(**structs.asdict(layout)),
         notes=_notes(collection, relocation, version),
         files=tuple(sorted(files, key=lambda file: file.name)),
+        **structs.asdict(relocation.usage),
     )
+    if len(bundle.encode()) > MAX_TEXT:
+        raise PackagerError(f"The manifest would be above the limit of {MAX_TEXT >> 20} MiB", "Ship fewer files.")
     (directory / folder / manifest.NAME).write_bytes(bundle.encode())
     (directory / folder / sbom.NAME).write_bytes(_sbom(bundle, recipe, relocation))
     (directory / INDEX).write_bytes(index_bytes(lines_of(folder, bundle)))

@@ -1,7 +1,9 @@
 """Finds libraries by name among a recipe's sources, opening each source only when it is needed."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from packager.linker import base_name, fits
 from packager.recipes.keys import Source
 from packager.recipes.recipe import Recipe
 from packager.sources.package import Package, open_package
+from packager.systems.kinds import BinaryFormat
 from packager.systems.operating_systems import operating_system
 
 
@@ -40,6 +43,8 @@ class Pool:
         self._fold = operating_system(recipe.target.os).fold
         self._folders_above_main: Sequence[PurePosixPath] = ()
         self.members: dict[Library, Member] = {}
+        self._by_real_path: dict[Path, Library] = {}
+        self._indexes: dict[Package, dict[str, list[str]]] = {}
         self.package = self._open(source)
 
     def _open(self, source: Source | str) -> Package:
@@ -47,16 +52,67 @@ class Pool:
             self._opened[source] = open_package(source, self._wanted, self._scratch)
         return self._opened[source]
 
-    def _read(self, package: Package, member: str) -> Library:
-        library = read_library(package.file(member), self.recipe.target.arch)
+    def _read(self, package: Package, member: str, *, as_program: bool = False) -> Library:
+        library = read_library(package.file(member), self.recipe.target.arch, as_program=as_program)
         self.members[library] = Member(package, member)
         return library
 
-    def _rank(self, member: str) -> tuple[int, bool, int]:
-        """Ranks a candidate file, lowest first: nearest to the main library, then preferred, then the shortest name."""
+    def _by_file_name(self, package: Package) -> dict[str, list[str]]:
+        if package not in self._indexes:
+            self._indexes[package] = {}
+            for member in package.names:
+                self._indexes[package].setdefault(self._fold(base_name(member)), []).append(member)
+        return self._indexes[package]
+
+    def _once(self, library: Library) -> Library:
+        """Returns one library for all the names that symbolic links give to a file."""
+        package, member = self.members[library]
+        is_flat = not self.recipe.is_whole_package
+        if is_flat and (library.format != BinaryFormat.ELF or library.name != base_name(member)):
+            return library
+        real_path = package.real_path(member)
+        if real_path not in self._by_real_path:
+            is_linked = library.format == BinaryFormat.ELF and library.soname and not is_flat
+            self._by_real_path[real_path] = (
+                self._under_name(library, base_name(library.soname)) if is_linked else library
+            )
+        return self._by_real_path[real_path]
+
+    def at_member(self, member: Member, *, as_program: bool = False) -> Library:
+        """Reads a program or a plug-in, which keeps its own name."""
+        library = self._read(*member, as_program=as_program)
+        return library if as_program else self._by_real_path.setdefault(member.package.real_path(member.name), library)
+
+    @cached_property
+    def places(self) -> dict[str, Member]:
+        """Returns the files that a whole package can take, by their paths in it."""
+        return {place: Member(self.package, name) for place, name in self.package.members_by_place.items()}
+
+    def has_file(self, name: str) -> bool:
+        """Tells whether the product's own package has a file of this name."""
+        return self._fold(name) in self._by_file_name(self.package)
+
+    def by_plain_name(self, name: str) -> Library | None:
+        """Finds the library that Java asks for by a name such as `archive`."""
+        system = operating_system(self.recipe.target.os)
+        pattern = re.compile(self._fold(system.plain_name_pattern).replace("{}", re.escape(self._fold(name))))
+        usual_name = self._fold(system.library_name.format(name))
+        files = filter(pattern.fullmatch, self._by_file_name(self.package))
+        found = filter(None, map(self.named, sorted(files, key=lambda file: (file != usual_name, len(file), file))))
+        return min(found, key=lambda library: not fits(library, self.recipe.target), default=None)
+
+    def _rank(self, member: str) -> tuple[int, ...]:
+        """Ranks a candidate file, lowest first: nearest to the main library, then preferred, then the shortest name.
+
+        In a whole package, a file in the usual folder for libraries comes before one that lies deeper.
+        """
         shared_folders = len(set(self._folders_above_main) & set(PurePosixPath(member).parents))
         is_preferred = matches(f"/{member}", (f"*/{folder}/*" for folder in self.recipe.prefer))
-        return -shared_folders, not is_preferred, len(base_name(member))
+        rank = -shared_folders, not is_preferred, len(base_name(member))
+        if not self.recipe.is_whole_package:
+            return rank
+        usual_folder = operating_system(self.recipe.target.os).library_folder
+        return *rank, PurePosixPath(member).parent.name != usual_folder, member.count("/")
 
     def _choose(self, package: Package, members: list[str]) -> Library:
         """Returns the best of several files. It is for another machine only if they all are."""
@@ -90,6 +146,9 @@ class Pool:
         if chosen:
             self._folders_above_main = PurePosixPath(self.members[chosen].name).parents
             self._found[self._fold(chosen.name)] = chosen
+            if self.recipe.is_whole_package:
+                package, member = self.members[chosen]
+                self._by_real_path[package.real_path(member)] = chosen
         return chosen
 
     def root(self, pattern: str) -> Library | None:
@@ -98,7 +157,9 @@ class Pool:
         if not members:
             return None
         library = self._choose(self.package, members)
-        return self._found.setdefault(self._fold(library.name), library)
+        return self._found.setdefault(
+            self._fold(library.name), self._once(library) if self.recipe.is_whole_package else library
+        )
 
     def _packages_for(self, name: str) -> Iterator[Package]:
         if self.recipe.component(name).supplied_by == "cuda":
@@ -107,9 +168,10 @@ class Pool:
         yield from (self._open(source) for source in self.recipe.sources.values() if matches(name, source.provides))
 
     def _search_in(self, package: Package, name: str) -> Library | None:
-        files = {member: self._fold(base_name(member)) for member in package.names}
-        if exact := [member for member, file in files.items() if file == self._fold(name)]:
+        index = self._by_file_name(package)
+        if exact := index.get(self._fold(name)):
             return self._choose(package, exact)
+        files = {member: file for file, members in index.items() for member in members}
         # NVIDIA's wheels, and archives that lost their links, have libx.so.1 where libx.so is wanted.
         if longer := [member for member, file in files.items() if ".so" in name and file.startswith(f"{name}.")]:
             return self._under_name(self._choose(package, longer), name)
@@ -129,7 +191,7 @@ class Pool:
         for package in self._packages_for(name):
             library = self._search_in(package, name)
             if library and fits(library, self.recipe.target):
-                return library
+                return self._once(library)
             unusable = unusable or library
         return unusable
 
@@ -143,4 +205,5 @@ class Pool:
 
     def substitute(self, old: Library, new: Library) -> None:
         self.members[new] = self.members[old]
-        self._found[self._fold(old.name)] = new
+        self._found |= {name: new for name, library in self._found.items() if library is old}
+        self._by_real_path |= {path: new for path, library in self._by_real_path.items() if library is old}

@@ -1,18 +1,27 @@
 """Makes the planned edits, and reads each result back."""
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager.binary import Edit, Library, read_library, write_edited
-from packager.bundle import helper_dll
+from packager.bundle import added_libraries, helper_dll
 from packager.bundle.collect import Collection
-from packager.bundle.edits import Plan, edit_for, is_kept
+from packager.bundle.edits import Plan, edit_for
+from packager.bundle.install_prefix import names_its_prefix, paths_below_prefix, replace_prefix
+from packager.bundle.isolation import isolation_for
 from packager.bundle.loads import loads_needed
-from packager.bundle.origins import Origin
+from packager.bundle.origins import OUR_OWN
+from packager.bundle.places import places_for
+from packager.bundle.pool import Member
+from packager.bundle.shipped import Shipped
 from packager.errors import PackagerError
 from packager.formats import manifest
+from packager.formats.manifest import Kind, Usage
 from packager.linker import AT_LOAD_TIME
+from packager.linker.graph import base_name
+from packager.linker.jni import jni_exports
 from packager.rules import Code
 from packager.support.parallel import run_all
 from packager.systems.kinds import BinaryFormat, Os
@@ -23,17 +32,10 @@ EDITS_AT_ONCE = 2  # each holds a library's symbol tables in memory
 
 
 @dataclass(frozen=True)
-class Relocated:
-    library: Library  # under its name in the bundle; read back from the edited copy, if there is one
-    origin: Origin
-    edits: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class Relocation:
     main: str
-    files: tuple[Relocated, ...]  # dependencies first
-    loads: tuple[str, ...]  # the `System.load` calls that the bundle needs
+    files: tuple[Shipped, ...]  # dependencies first
+    usage: Usage  # its loads are the `System.load` calls that the bundle needs
 
 
 def _describe(edit: Edit, library: Library) -> Iterator[str]:
@@ -41,13 +43,17 @@ def _describe(edit: Edit, library: Library) -> Iterator[str]:
     if edit.soname not in ("", library.soname):
         yield f"set its own name to {edit.soname}"
     if edit.rpath:
-        yield f"set its search path to {edit.rpath[0]}"
+        yield f"set its search path to {':'.join(edit.rpath)}"
     elif library.search_paths:
         yield "removed its search paths"
     yield from (f"pointed a dependency at {new}" for new in edit.rename.values())
     yield from (f"linked {added.library}" for added in edit.link)
     if edit.siblings:
         yield f"listed {', '.join(edit.siblings)} in its embedded manifest"
+    if edit.private_symbols:
+        yield "gave its symbols the bundle's own version"
+    if edit.strip:
+        yield "removed any debugging data"
     if edit.clear_executable_stack:
         yield "cleared the executable-stack flag"
     if library.has_defect(Code.OVERWRITTEN_HEADERS):
@@ -64,7 +70,7 @@ def _took_effect(edit: Edit, before: Library, after: Library) -> bool:
         *(target.library for target in after.forwarders.values()),
     ]
     return (
-        after.exports == before.exports
+        (edit.private_symbols is not None or after.exports == before.exports)
         and len(after.imports) >= len(before.imports)
         and not any(defect.is_fixable for defect in after.defects)
         and after.search_paths == edit.rpath
@@ -73,29 +79,53 @@ def _took_effect(edit: Edit, before: Library, after: Library) -> bool:
     )
 
 
-def _relocate_one(plan: Plan, library: Library, folder: Path) -> Relocated:
-    name, origin = plan.names[library], plan.collection.origins[library]
-    edit = edit_for(plan, library)
-    if edit is None:
-        return Relocated(replace(library, name=name), origin, origin.edits)
-    write_edited(library, edit, folder / name)
-    edited = read_library(folder / name, library.arch)
-    if not _took_effect(edit, library, edited):
-        raise PackagerError("did not read back as it was edited", "Report this, with the file.", file=library.name)
-    return Relocated(edited, origin, tuple(dict.fromkeys([*origin.edits, *_describe(edit, library)])))
+def _without_prefix(file: Shipped, member: Member, folder: Path) -> Shipped:
+    """Puts slots for the bundle's root where a file has its package's folder compiled in."""
+    copy = folder / file.name
+    if file.path != copy:
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file.path, copy)
+    is_mach_o = file.library is not None and file.library.format == BinaryFormat.MACH_O
+    slots, has_all = replace_prefix(member, copy, is_mach_o=is_mach_o)
+    edits = (*file.edits, "replaced the folder that it was installed in")
+    lost_paths = () if has_all else tuple(paths_below_prefix(member))
+    return replace(file, path=copy, edits=edits, slots=slots, lost_paths=lost_paths)
 
 
-def _names_in_bundle(collection: Collection, main_name: str) -> dict[Library, str]:
-    names = {library: library.name for library in collection.graph.libraries} | {collection.main: main_name}
-    taken = {name.lower() for name in (manifest.NAME, manifest.NOTICES)}
-    for name in names.values():
-        if name.lower() in taken:
-            raise PackagerError(
-                f"name-clash: two files of the bundle would be called {name}, or differ only by case",
-                "Rename one in its source.",
-            )
-        taken.add(name.lower())
-    return names
+def _relocate_one(plan: Plan, library: Library, folder: Path) -> Shipped:
+    collection, place = plan.collection, plan.places.of[library]
+    origin, member = collection.origins[library], collection.pool.members[library]
+    kind: Kind = "program" if library.is_run else "plugin" if place in collection.contents.plugins else "library"
+    file = Shipped(place, library.path, origin, replace(library, name=base_name(place)), kind, origin.edits)
+    if edit := edit_for(plan, library):
+        (folder / place).parent.mkdir(parents=True, exist_ok=True)
+        write_edited(library, edit, folder / place)
+        edited = read_library(folder / place, library.arch, as_program=library.is_run)
+        if not _took_effect(edit, library, edited):
+            raise PackagerError("did not read back as it was edited", "Report this, with the file.", file=library.name)
+        edits = tuple(dict.fromkeys([*origin.edits, *_describe(edit, library)]))
+        file = replace(file, path=edited.path, library=edited, edits=edits)
+    if not (plan.is_whole_package or member.package.is_conda_prefix) or not names_its_prefix(member):
+        return file
+    if plan.is_whole_package and not plan.is_kept(library):
+        return _without_prefix(file, member, folder)
+    return replace(file, lost_paths=tuple(paths_below_prefix(member)))
+
+
+def _data_file(collection: Collection, place: str, folder: Path) -> Shipped:
+    member = collection.contents.data[place]
+    is_executable = member.package.files.is_executable(member.name)
+    path, origin = member.package.file(member.name), collection.data_origins[place]
+    file = Shipped(place, path, origin, kind="data", is_executable=is_executable)
+    return _without_prefix(file, member, folder) if names_its_prefix(member) else file
+
+
+def _refuse_name_clash(paths: Iterable[str]) -> None:
+    if clash := manifest.name_clash([manifest.NAME, manifest.NOTICES, manifest.FILE_LIST, *paths]):
+        raise PackagerError(
+            f"name-clash: two files of the bundle would be called {clash}, or differ only by case",
+            "Rename one in its source, or name it under `leave_out`.",
+        )
 
 
 def _load_order(collection: Collection) -> list[Library]:
@@ -108,33 +138,79 @@ def _load_order(collection: Collection) -> list[Library]:
     return [*linked[:position], *(each for each in later if each not in plug_ins), *linked[position:], *plug_ins]
 
 
-def _helper(names: list[str], arch: str, path: Path) -> Relocated:
-    return Relocated(helper_dll.write_helper(names, arch, path), helper_dll.ORIGIN, ())
+def _preloader(names: list[str], arch: str, path: Path) -> Shipped:
+    return Shipped(path.name, path, OUR_OWN, helper_dll.write_helper(names, arch, path))
 
 
-def relocate(collection: Collection, main_name: str, folder: Path) -> Relocation:
-    """Writes the edited copies, and any helper DLLs, into `folder`."""
+def _relocate_all(plan: Plan, order: Sequence[Library], folder: Path) -> list[Shipped]:
+    files = run_all(lambda library: _relocate_one(plan, library, folder), order, EDITS_AT_ONCE)
+    return [*added_libraries.anchor(plan, folder), *files, *added_libraries.aliases(plan, files, folder)]
+
+
+def _flat(plan: Plan, folder: Path) -> Relocation:
+    collection, places = plan.collection, plan.places
     recipe, main = collection.recipe, collection.main
-    platform, main_is_kept = recipe.target, is_kept(collection, main)
+    platform, main_is_kept = recipe.target, collection.is_kept(main)
     preloaded = []
     if platform.os == Os.WINDOWS and not main_is_kept:
         preloaded = helper_dll.libraries_to_preload(collection.graph, collection.all_roots, main)
-    plan = Plan(collection, _names_in_bundle(collection, main_name), has_helper=bool(preloaded))
     order = _load_order(collection)
     if preloaded:  # a source that is a bundle has a helper already, which is made anew
         order = [library for library in order if library.name != helper_dll.NAME]
-    folder.mkdir(parents=True, exist_ok=True)
-    files = run_all(lambda library: _relocate_one(plan, library, folder), order, EDITS_AT_ONCE)
+    files = _relocate_all(replace(plan, has_helper=bool(preloaded)), order, folder)
     if preloaded:
-        helper = _helper([plan.names[library] for library in preloaded], platform.arch, folder / helper_dll.NAME)
+        helper = _preloader([places.of[library] for library in preloaded], platform.arch, folder / helper_dll.NAME)
         files.insert(order.index(main), helper)
-    roots = [plan.names[root] for root in collection.roots]
+    roots = [places.of[root] for root in collection.roots]
     cpp_runtime = [
         library.name for library in order if library.name.lower() in operating_system(platform.os).jdk_runtime
     ]
     if recipe.runtime_preloader and cpp_runtime:
-        files.insert(0, _helper(cpp_runtime, platform.arch, folder / recipe.runtime_preloader))
+        files.insert(0, _preloader(cpp_runtime, platform.arch, folder / recipe.runtime_preloader))
         roots.append(recipe.runtime_preloader)
-    libraries = [file.library for file in files]
-    loads = loads_needed(platform, libraries, main_name, roots, collection.runtime, may_use_jdk=not main_is_kept)
-    return Relocation(main_name, tuple(files), loads)
+    libraries = [replace(file.library, name=file.name) for file in files if file.library]
+    loads = loads_needed(platform, libraries, places.of[main], roots, collection.runtime, may_use_jdk=not main_is_kept)
+    return Relocation(places.of[main], tuple(files), Usage(loads=loads))
+
+
+def _loads_of_whole_package(plan: Plan) -> list[str]:
+    """A library that has an alias is loaded through that alone, so that its `JNI_OnLoad` runs once."""
+    collection, places = plan.collection, plan.places
+    graph, roots = collection.graph, collection.all_roots
+    if collection.recipe.target.os == Os.WINDOWS:
+        plugins = list(collection.contents.plugins.values()) if roots else []
+        needed = [each for each in graph.dependencies_first([*roots, *plugins]) if each not in plugins]
+        return [
+            *(places.of[each] for each in needed),
+            *(path for path, each in places.aliases.items() if each in needed),
+        ]
+    by_plain_name = collection.contents.libraries
+    others = [places.of[root] for root in roots if root not in by_plain_name.values()]
+    return list(dict.fromkeys([*places.plain_names.values(), *others]))
+
+
+def _whole_package(plan: Plan, folder: Path) -> Relocation:
+    collection, places, contents = plan.collection, plan.places, plan.collection.contents
+    files = _relocate_all(plan, collection.graph.dependencies_first(collection.graph.libraries), folder)
+    files += [_data_file(collection, place, folder) for place in contents.data]
+    helper = added_libraries.helper(plan)
+    usage = Usage(
+        loads=(*([helper.name] if helper else []), *_loads_of_whole_package(plan)),
+        plain_names=dict(places.plain_names),
+        programs={name: places.of[contents.programs[path]] for name, path in contents.program_paths.items()},
+        environment=collection.recipe.environment,
+        helper=helper.name if helper else "",
+        has_jni_library=any(jni_exports(library).is_jni for library in contents.libraries.values()),
+    )
+    names = [name for name, library in contents.libraries.items() if library is collection.main]
+    main = places.plain_names[names[0]] if names else places.of[collection.main]
+    return Relocation(main, (*([helper] if helper else []), *files), usage)
+
+
+def relocate(collection: Collection, main_name: str, version: str, folder: Path) -> Relocation:
+    """Writes the edited copies, and the libraries that the bundle needs beside them, into `folder`."""
+    places = places_for(collection, main_name, version)
+    _refuse_name_clash([*places.of.values(), *places.aliases, *collection.contents.data])
+    plan = Plan(collection, places, isolation_for(collection, places), has_helper=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    return _whole_package(plan, folder) if plan.is_whole_package else _flat(plan, folder)

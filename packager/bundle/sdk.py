@@ -46,9 +46,9 @@ def write_sdk(collection: Collection, relocation: Relocation, folder: Path) -> I
         yield "The source has no headers, so the SDK has none."
     elif (api := collection.recipe.api_header) and not any(PurePosixPath(name).match(api) for name in headers):
         yield f"The source's headers do not include {api}, so no code can be compiled against its API."
-    root_names = {relocation.main, *(root.name for root in collection.roots)}
+    root_names = {relocation.main, *relocation.usage.plain_names.values(), *(root.name for root in collection.roots)}
     for file in relocation.files:
-        if file.library.os == Os.WINDOWS and file.library.name in root_names:
+        if file.library and file.library.os == Os.WINDOWS and file.name in root_names:
             (folder / "lib").mkdir(exist_ok=True)
             path = folder / "lib" / f"{Path(file.library.name).stem}.def"
             path.write_bytes(_module_definition(file.library).encode())

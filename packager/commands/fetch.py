@@ -1,6 +1,7 @@
 """`fetch`: fills or repairs the cache folder that a client or the generated loader reads."""
 
 import logging
+import os
 import re
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -36,10 +37,13 @@ class FetchRequest:
         None
     )
     cache_dir: Annotated[PathText | None, Option("the cache's root (default: where the JVM will look)", "DIR")] = None
+    at: Annotated[str | None, Option("that root's path where the JVM runs, if it is copied there", "PATH")] = None
 
     def __post_init__(self) -> None:
         if not is_version(self.version) or (self.product and not is_plain_name(self.product)):
             raise UsageError("--version and --product may hold letters, digits and ._- only.")
+        if self.at is not None and not re.match(r"/|[A-Za-z]:[/\\]", self.at):
+            raise UsageError(f"--at {self.at} is not an absolute path", "Give one such as /opt/natives.")
         if self.identity is not None and not re.fullmatch(r"[0-9a-fA-F]{64}", self.identity.strip()):
             raise UsageError("--identity takes all 64 hexadecimal digits of one", "`packager list dist` shows them.")
 
@@ -54,6 +58,9 @@ def run(request: FetchRequest) -> Path:
     if request.jni:
         client_jni.require_one_release(jni_libraries)
     packed = find_bundle(str(request.url), product, version, platform, client)
+    if client and packed.manifest and packed.manifest.is_whole_package:
+        cause = f"is a whole package, and {client.title} reads flat bundles only"
+        raise UsageError(cause, "Leave --client out.", file=packed.directory.label(packed.folder))
     if request.identity:
         require_identity(packed, request.identity.strip().lower())
     root = disk.user_path(request.cache_dir or cache_root()).absolute()
@@ -63,7 +70,10 @@ def run(request: FetchRequest) -> Path:
     jni_files = client_jni.files_to_install(
         packed, jni_libraries, platform, folder, str(request.jni or ""), has_identity=bool(request.identity)
     )
-    fill_cache_folder(packed, product, version, folder, jni_files)
+    place = (
+        f"{request.at.rstrip('/')}/{folder.relative_to(root).as_posix()}" if request.at else os.path.normpath(folder)
+    )
+    fill_cache_folder(packed, product, version, folder, place, jni_files)
     client_jni.warn_of_absent(jni_libraries, folder)
     if packed.manifest is None:
         log.warning("%s has no manifest, so no hashes were available to check.", packed.directory.label(packed.folder))

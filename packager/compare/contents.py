@@ -1,5 +1,6 @@
 """What a release holds for one platform, and what that needs, as read from its files."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from packager.errors import PackagerError
 from packager.files import disk
 from packager.findings import Finding
 from packager.formats import manifest
+from packager.formats.manifest import Manifest
 from packager.inputs.bundle import Bundle
 from packager.inputs.deployments import deployments_for
 from packager.jvm.application import Application
@@ -25,6 +27,8 @@ from packager.verify.run_plan import run_plan
 
 # After any of these, the files that were read are not the release's.
 _DAMAGE = (Code.CHECKSUM_MISMATCH, Code.MISSING_FILE)
+_TAG_IN_NAME = re.compile(r"-[0-9a-f]{8}(?=\.so[.\d]*$|\.\w+$)")
+_PRIVATE_VERSION = re.compile(r"@PACKAGER_[0-9a-f]{8}_?")
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,16 @@ def _library_paths(bundle: Bundle) -> Iterable[Path]:
     return [path for path in bundle.paths if is_library_name(path.name)]
 
 
+def _of_whole_package(bundle: Bundle, listed: Manifest) -> Iterator[tuple[str, Shipped]]:
+    """The tag in private names and symbol versions differs in each release, so it is left out."""
+    for file in (file for file in listed.files if file.name not in (manifest.NOTICES, manifest.FILE_LIST)):
+        is_code = file.kind != "data"
+        exports = bundle.library(bundle.folder / file.name, listed.target.arch).exports if is_code else ()
+        plain_exports = frozenset(_PRIVATE_VERSION.sub("@", name).removesuffix("@") for name in exports)
+        name = _TAG_IN_NAME.sub("", file.name) if is_code else file.name
+        yield name, Shipped(file.size, file.sha256, file.license, plain_exports)
+
+
 def of_bundle(bundle: Bundle, scratch: Path) -> Contents:
     options = Options(static=True)
     platform = own_platform(bundle, options) or host_platform()
@@ -88,7 +102,10 @@ def of_bundle(bundle: Bundle, scratch: Path) -> Contents:
         )
     licences = {file.name: file.license for file in bundle.manifest.files} if bundle.manifest else {}
     libraries = (bundle.library(path, platform.arch) for path in _library_paths(bundle))
-    files = {library.name: _shipped(library, licences.get(library.name, "")) for library in libraries}
+    if bundle.whole_package:
+        files = dict(_of_whole_package(bundle, bundle.whole_package))
+    else:
+        files = {library.name: _shipped(library, licences.get(library.name, "")) for library in libraries}
     return _contents(platform, result.version, files, [result])
 
 

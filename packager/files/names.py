@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 # The two files that every bundle has beside its libraries.
 MANIFEST = "manifest.json"
 NOTICES = "THIRD-PARTY-NOTICES.txt"
+FILE_LIST = "packager-files.txt"  # only a whole package has it
 
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _LEGAL_CHARACTERS = re.compile(r'[^\x00-\x1f/\\:*?"<>|]{1,200}')
@@ -18,6 +19,11 @@ def is_plain_name(name: str) -> bool:
     if name.startswith(".") or name.endswith((".", " ")) or _RESERVED_ON_WINDOWS.fullmatch(name):
         return False
     return bool(_LEGAL_CHARACTERS.fullmatch(name))
+
+
+def is_inner_path(path: str) -> bool:
+    """Tells whether a relative path stays inside its folder, and is legal on every OS. It may name hidden files."""
+    return all(is_plain_name(name.removeprefix(".")) for name in path.split("/"))
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

@@ -2,8 +2,10 @@
 
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from packager.errors import DamagedError
 from packager.files.archive_streams import start_of_entry
@@ -11,6 +13,7 @@ from packager.files.names import filled_in
 from packager.files.resources import MAX_TEXT
 from packager.files.zip_writer import Compressed, deflated, write_zip
 from packager.formats import compress, java_properties, manifest
+from packager.formats.compiled_loader import loader_classes
 from packager.formats.java_names import as_identifier
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import PackedBundle
@@ -18,13 +21,26 @@ from packager.recipes.layouts import release_words
 from packager.recipes.recipe import Product
 from packager.systems.kinds import Os
 
-LISTING = re.compile(r"META-INF/packager/[^/]+/[^/]+\.txt")
+OUR_FOLDER = "META-INF/packager/"
+LISTING = re.compile(rf"{OUR_FOLDER}[^/]+/[^/]+\.txt")
 MANIFEST_LINE_LENGTH = 70
+# A loader of format 1 tries to load this as a file, and so shows it in its error. A newer one forgets it at `format`.
+FOR_OLDER_LOADERS = "load a whole package with this old loader; generate it again with packager 0.4 or later"
 STAMP_DIGITS = 7  # of the identity, in hexadecimal. More would overflow the int in which a client compares versions
 
 
 def listing_lines(bundle: Manifest) -> list[str]:
     """Returns what the generated loader needs to know of a bundle. Each line is a key, a space, and a value."""
+    if bundle.is_whole_package:
+        listed = next(file for file in bundle.files if file.name == manifest.FILE_LIST)
+        return [
+            FOR_OLDER_LOADERS,
+            f"format {bundle.format}",
+            f"main {bundle.main}",
+            *manifest.usage_of(bundle).lines(),
+            *(f"host {name}" for name in bundle.host_requirements),
+            f"list {listed.sha256.lower()} {listed.size} {listed.name}",
+        ]
     # On Windows each DLL is loaded by path, so that it answers to its name when a JNI library imports it.
     loads = bundle.load_order if bundle.target.os == Os.WINDOWS and bundle.load_order else bundle.system_loads
     largest_first = sorted(bundle.files, key=lambda file: file.size, reverse=True)
@@ -36,16 +52,27 @@ def listing_lines(bundle: Manifest) -> list[str]:
     ]
 
 
-def parse_listing(text: str) -> tuple[str, list[str]]:
-    """Returns the folder in the jar, and the names of the files there."""
-    pairs = [line.partition(" ")[::2] for line in text.splitlines()]
-    folder = next((value for key, value in pairs if key == "from"), "")
-    return folder, [value.split(" ", 2)[-1] for key, value in pairs if key == "file"]
+class Listing(NamedTuple):
+    """What a jar says of one of its bundles."""
+
+    source: str  # the folder in the jar
+    cache_folder: str  # where the generated loader puts the files, below the root of its cache
+    names: list[str]  # of a flat bundle's files. Those of a whole package are in its manifest
+    loads: list[str]  # of a whole package
+    is_whole_package: bool
 
 
-def cache_folder_in(listing: str) -> str:
-    """Returns where the generated loader puts those files, below the root of its cache."""
-    return next((line.removeprefix("to ") for line in listing.splitlines() if line.startswith("to ")), "")
+def parse_listing(text: str) -> Listing:
+    values = defaultdict[str, list[str]](list)
+    for key, _, value in (line.partition(" ") for line in text.splitlines()):
+        values[key].append(value)
+    return Listing(
+        source=next(iter(values["from"]), ""),
+        cache_folder=next(iter(values["to"]), ""),
+        names=[value.split(" ", 2)[-1] for value in values["file"]],
+        loads=values["open"],
+        is_whole_package=bool(values["format"]),
+    )
 
 
 def _words(bundle: Manifest) -> dict[str, str]:
@@ -89,6 +116,8 @@ def write_jar(
     if all_platforms:
         words |= {"os": "all", "arch": "all", "system": "all"}
     entries = [("META-INF/MANIFEST.MF", deflated(_java_manifest(filled_in(product.jar.module, words))))]
+    if any(packed.manifest and packed.manifest.is_whole_package for packed in bundles):
+        entries += [(name, deflated(data)) for name, data in loader_classes(group, first.name)]
     entries += [entry for packed in bundles for entry in _bundle_entries(packed, product)]
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
@@ -100,6 +129,8 @@ def manifests_in(path: Path) -> list[Manifest]:
     try:
         with zipfile.ZipFile(path) as jar:
             members = [name for name in jar.namelist() if name.endswith(f"/{manifest.NAME}")]
+            folders = tuple(name.removesuffix(manifest.NAME) for name in members)  # any deeper one is a package's data
+            members = [name for name in members if not name.rpartition("/")[0].startswith(folders)]
             return [manifest.parse_manifest(start_of_entry(jar, name, MAX_TEXT + 1), name) for name in members]
     except (zipfile.BadZipFile, DamagedError):
         return []

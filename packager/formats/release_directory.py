@@ -230,8 +230,11 @@ class PackedBundle:
             if target is None:
                 item.expand(pieces, self.directory.label(key))
                 return
+            target.parent.mkdir(parents=True, exist_ok=True)
             with target.open("wb") as file:
                 item.expand(pieces, self.directory.label(key), lambda data: advance(file.write(data)))
+            if item.expected:
+                item.expected.set_mode(target)
 
 
 def release_directories_in(dist: Path) -> list[ReleaseDirectory]:

@@ -14,10 +14,12 @@ from msgspec import Struct
 
 from packager.formats import manifest
 from packager.formats.manifest import File, Manifest
+from packager.linker.graph import base_name
 from packager.recipes.keys import NO_LICENSE
 from packager.systems.operating_systems import operating_system
 
 NAME = "sbom.cdx.json"
+_TYPES = {"data": "file", "program": "application"}
 _SPDX_EXPRESSION = re.compile(r"\(*[\w.+-]+\)*( (AND|OR|WITH) \(*[\w.+-]+\)*)*", re.ASCII)
 
 
@@ -33,7 +35,7 @@ def _properties(values: Mapping[str, str]) -> list[dict[str, str]]:
 
 def _component(file: File, package_url: str | None) -> dict[str, Any]:
     component = {
-        "type": "file" if file.name == manifest.NOTICES else "library",
+        "type": "file" if file.name == manifest.NOTICES else _TYPES.get(file.kind, "library"),
         "bom-ref": file.name,
         "name": file.name,
         "hashes": [{"alg": "SHA-256", "content": file.sha256}],
@@ -47,8 +49,9 @@ def _component(file: File, package_url: str | None) -> dict[str, Any]:
 
 def _dependencies(bundle: Manifest, own_reference: str) -> list[dict[str, Any]]:
     fold = operating_system(bundle.target.os).fold
-    shipped = {fold(file.name): file.name for file in bundle.files}
-    dependencies = {own_reference: (*bundle.system_loads, *bundle.runtime)}
+    shipped = {fold(name): file.name for file in bundle.files for name in (base_name(file.name), file.name)}
+    others = [file.name for file in bundle.files if file.kind in ("program", "plugin")]
+    dependencies = {own_reference: (*bundle.system_loads, *bundle.runtime, *others)}
     dependencies |= {file.name: file.dependencies for file in bundle.files}
     return [
         {"ref": reference, "dependsOn": sorted({shipped[fold(name)] for name in names if fold(name) in shipped})}

@@ -7,7 +7,7 @@ from pathlib import Path
 from packager.binary import Library, is_library_name, read_library
 from packager.files import disk
 from packager.findings import Finding
-from packager.formats.manifest import Manifest
+from packager.formats.manifest import Kind, Manifest
 from packager.recipes.recipe import Product
 from packager.systems.platforms import Platform
 
@@ -26,6 +26,7 @@ class Bundle:
     product: Product | None = None
     in_cache: bool = False
     is_in_an_application: bool = False  # it came in a jar or an image, so it may be anyone's
+    is_our_copy: bool = False  # it was unpacked for this check alone, so its files may be written to
     _read: dict[tuple[Path, str], Library] = field(default_factory=dict, init=False)
 
     @property
@@ -41,8 +42,22 @@ class Bundle:
             return sorted({self.entry, *beside})
         return [self.folder / name for name in disk.walk(self.folder)]
 
+    @property
+    def whole_package(self) -> Manifest | None:
+        """Returns its manifest, if that has format 2."""
+        return self.manifest if self.manifest and self.manifest.is_whole_package else None
+
+    def paths_of(self, kind: Kind) -> list[Path]:
+        """Returns the files of one kind that a whole package has."""
+        files = self.whole_package.files if self.whole_package else ()
+        return [path for file in files if file.kind == kind and (path := self.folder / file.name).is_file()]
+
+    @cached_property
+    def _programs(self) -> set[Path]:
+        return set(self.paths_of("program"))
+
     def library(self, path: Path, arch: str) -> Library:
         """Asking twice gives the same object."""
         if (path, arch) not in self._read:
-            self._read[path, arch] = read_library(path, arch)
+            self._read[path, arch] = read_library(path, arch, as_program=path in self._programs)
         return self._read[path, arch]

@@ -33,6 +33,8 @@ def bundle_in(folder: Path, label: str, *, temporary: bool = False) -> Bundle:
     if bundle.platform not in (None, listed.target):
         message = f"is for {listed.platform}, but lies in the cache folder of {bundle.platform}"
         findings.append(Finding(Code.MISPLACED_BUNDLE, manifest.NAME, message, integrity.REBUILD))
+    if not temporary:
+        findings += integrity.check_root(folder, listed)
     return replace(bundle, platform=listed.target, version=listed.version, manifest=listed, findings=tuple(findings))
 
 

@@ -1,7 +1,6 @@
 """Reads jars, folders of jars or classes, jlink images and class paths."""
 
 import os
-import posixpath
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,12 +8,13 @@ from pathlib import Path
 from packager.binary import is_library_name
 from packager.files import disk
 from packager.files.archive_streams import explaining_damage, open_zip
-from packager.files.names import MANIFEST, matches
+from packager.files.names import MANIFEST
+from packager.formats.manifest import FILE_LIST
 from packager.inputs.bundle_folders import bundle_in
 from packager.inputs.kinds import Bundles, Context, Input, Location
 from packager.jvm.application import WILDCARDS, Application, expanded
 from packager.jvm.jar import JAR_MANIFEST, JAR_SUFFIXES, MAX_JAR_ENTRIES, ClassPathEntry, Role
-from packager.jvm.jar_words import jar_words
+from packager.jvm.jar_words import is_the_jdks, jar_words
 
 LINKED_MODULES = "lib/modules"
 
@@ -49,11 +49,6 @@ def _entry(location: Location, name: str, role: Role = Role.CLASS_PATH, only: Se
     return ClassPathEntry(location.path / name, label, role=role, only=tuple(only) or None)
 
 
-def is_the_jdks(library: str) -> bool:
-    stem = posixpath.basename(library).partition(".")[0]
-    return any(matches(name, jar_words().jdk_libraries) for name in (stem, stem.removeprefix("lib")))
-
-
 def _of_runtime(location: Location, home: str, names: Sequence[str]) -> Iterator[ClassPathEntry]:
     """Yields what jlink has added to the JDK's own modules and libraries."""
     yield _entry(location, home + LINKED_MODULES, Role.RUNTIME_MODULES)
@@ -71,7 +66,7 @@ def read_folder(location: Location, context: Context) -> Input | None:
     others = [name for name in names if not name.lower().endswith(JAR_SUFFIXES) and not name.startswith(tuple(homes))]
     entries = [*runtimes, *(_entry(location, name) for name in jars)]
     has_classes, libraries = any(name.endswith(".class") for name in others), list(filter(is_library_name, others))
-    if not entries and not has_classes:
+    if (not entries and not has_classes) or FILE_LIST in names:  # a whole package may have jars among its data
         return None
     if libraries and MANIFEST in others and (bundle := bundle_in(location.path, location.label)).manifest:
         return Bundles(location.label, [bundle], entries)

@@ -31,7 +31,7 @@ def read_download(location: Location, context: Context) -> Input | None:
 
 
 def _matters_in_archive(member: str) -> bool:
-    endings = (*SUFFIXES, INDEX, manifest.NAME, manifest.NOTICES, ".class", LINKED_MODULES)
+    endings = (*SUFFIXES, INDEX, manifest.NAME, manifest.NOTICES, manifest.FILE_LIST, ".class", LINKED_MODULES)
     return is_library_name(member) or member.endswith(endings) or member.lower().endswith(JAR_SUFFIXES)
 
 
@@ -44,6 +44,8 @@ def read_archive(location: Location, context: Context) -> Input | None:
         return None
     top = Path(tempfile.mkdtemp(dir=context.scratch))
     archive = Archive(location.path, top, _matters_in_archive)
+    if any(name.endswith(manifest.FILE_LIST) for name in archive.paths):  # a whole package has files of any name
+        archive = Archive(location.path, top, lambda _: True)
     for name in archive.paths:
         archive.file(name)
     holds_java = has_java(archive.paths) or any(name.endswith(LINKED_MODULES) for name in archive.paths)

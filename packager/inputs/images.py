@@ -15,11 +15,12 @@ from packager.images.reading import is_image, read_system
 from packager.images.roots import GLIBC_FOLDERS, Root
 from packager.inputs import bundle_folders
 from packager.inputs.bundle import Bundle
-from packager.inputs.class_paths import LINKED_MODULES, is_the_jdks
+from packager.inputs.class_paths import LINKED_MODULES
 from packager.inputs.kinds import Context, Image, Input, Location
 from packager.jvm.application import Application
 from packager.jvm.class_path import entry_in_image
 from packager.jvm.jar import JAR_SUFFIXES, ClassPathEntry, Role
+from packager.jvm.jar_words import is_the_jdks
 from packager.jvm.jdk import jdk_facts
 from packager.linker.jni import jni_exports
 from packager.support.text import some

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packager.djl.index import index_findings
 from packager.errors import DamagedError, MissingError
-from packager.findings import Finding
+from packager.findings import Finding, WarningReason
 from packager.formats.manifest import File, Manifest
 from packager.formats.release_directory import INDEX, SUFFIXES, PackedBundle, PackedFile, lines_of
 from packager.rules import Code
@@ -25,6 +25,16 @@ def differs(path: Path, expected: File) -> Finding | None:
 
 def check_folder(folder: Path, bundle: Manifest) -> list[Finding]:
     return [finding for finding in run_all(lambda f: differs(folder / f.name, f), bundle.files) if finding]
+
+
+def check_root(folder: Path, bundle: Manifest) -> Iterator[Finding]:
+    """A whole package has its own folder written into some of its files, so it cannot simply be copied."""
+    file = next((file for file in bundle.files if file.root_slots and file.is_at(folder / file.name)), None)
+    root = file.slots.text_in(folder / file.name).decode(errors="replace").rstrip("/") if file else None
+    if file and root and Path(root).resolve() != folder:
+        message = f"was installed for {root}, and finds its data only if this folder lies there"
+        fix = "Let the loader install it, or give `packager fetch --at` the cache's place on the machine that runs it."
+        yield Finding(Code.MISPLACED_BUNDLE, file.name, message, fix, warning_reason=WarningReason.UNPROVEN)
 
 
 def check_index(packed: PackedBundle, index: bytes | None) -> Iterator[Finding]:

@@ -5,12 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from packager.djl.native_jars import EngineJar, read_engine_jar
+from packager.errors import DamagedError
 from packager.files import cache, disk
 from packager.files.archives import Archive, Zip
 from packager.files.names import is_plain_name
-from packager.files.resources import read_text
+from packager.files.resources import read_small_file, read_text
 from packager.findings import Finding
 from packager.formats import jar, manifest
+from packager.formats.compiled_loader import CLASS_FILE
 from packager.formats.release_directory import PackedFile
 from packager.inputs.bundle import Bundle
 from packager.inputs.bundle_folders import bundle_in
@@ -34,11 +36,23 @@ def _unpack(archive: Archive, listing: str, inner_folder: str, names: list[str],
             disk.link_or_copy(archive.file(member), folder / name)
 
 
+def _unpack_whole_package(archive: Archive, inner_folder: str, folder: Path) -> None:
+    """The paths come from its manifest, which refuses any that could leave the folder."""
+    member = f"{inner_folder}/{manifest.NAME}"
+    if not archive.has_file(member):
+        raise DamagedError(f"lacks {member}", "Rebuild the jar.", file=archive.path)
+    disk.link_or_copy(archive.file(member), folder / manifest.NAME)
+    for file in manifest.parse_manifest(read_small_file(folder / manifest.NAME), member).files:
+        if unpacked := archive.unpacked(f"{inner_folder}/{file.name}"):
+            disk.link_or_copy(unpacked, folder / file.name)
+            file.set_mode(folder / file.name)
+
+
 def _unpacked(archive: Archive, listing: str, inner_folder: str, names: list[str], label: str, folder: Path) -> Bundle:
     absent = list(_unpack(archive, listing, inner_folder, names, folder))
     bundle = bundle_in(folder, label, temporary=True)
     others = [finding for finding in bundle.findings if finding.file not in (each.file for each in absent)]
-    return replace(bundle, findings=(*absent, *others), is_in_an_application=True)
+    return replace(bundle, findings=(*absent, *others), is_in_an_application=True, is_our_copy=True)
 
 
 def _bundles(location: Location, engine: EngineJar | None, listings: list[str]) -> Iterator[Bundle]:
@@ -50,17 +64,21 @@ def _bundles(location: Location, engine: EngineJar | None, listings: list[str]) 
                 version = bundle.version or engine.version
                 yield replace(bundle, platform=engine.platform, version=version, product=engine.product)
             else:
-                inner_folder, names = jar.parse_listing(read_text(archive.file(listing)))
-                yield _unpacked(archive, listing, inner_folder, [*names, manifest.NAME], location.label, folder)
+                listed = jar.parse_listing(read_text(archive.file(listing)))
+                if listed.is_whole_package:
+                    _unpack_whole_package(archive, listed.source, folder)
+                yield _unpacked(archive, listing, listed.source, [*listed.names, manifest.NAME], location.label, folder)
 
 
 def read(location: Location, context: Context) -> Input | None:
     """A jar that has classes too, or nothing for any platform that was asked about, is an ordinary jar."""
     names, is_forced = names_in_zip(location), context.options.as_bundles
-    if not names or (has_java(names) and not is_forced):
+    ours = list(filter(jar.LISTING.fullmatch, names))
+    # A whole package has its loader, and may have jars among its data.
+    others = [name for name in names if not (ours and (CLASS_FILE.fullmatch(name) or name.startswith(jar.OUR_FOLDER)))]
+    if not names or (has_java(others) and not is_forced):
         return None
     engine = read_engine_jar(Zip(location.path, location.label, MAX_JAR_ENTRIES), location.label)
-    ours = list(filter(jar.LISTING.fullmatch, names))
     endings = tuple(f"-{platform.os_and_arch}.txt" for platform in context.platforms)
     listings = [name for name in ours if name.endswith(endings)] or (ours if is_forced or not endings else [])
     if not engine and not listings:

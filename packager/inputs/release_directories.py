@@ -54,6 +54,7 @@ def unpacked(packed: PackedBundle, index: bytes | None, folder: Path) -> Bundle:
         findings=(*integrity.check_index(packed, index), *integrity.unpack(packed, folder)),
         temporary=True,
         product=product,
+        is_our_copy=True,
     )
 
 

@@ -1,5 +1,6 @@
 """What the words in a path say about the native file that it names, from `platforms/systems/jar-words.toml`."""
 
+import posixpath
 import re
 from enum import StrEnum
 from functools import cache
@@ -7,6 +8,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from packager.binary.headers import OTHER_CPU
+from packager.files.names import matches
 from packager.files.resources import Table, load_data
 from packager.jvm.known_libraries import HarmlessImports
 from packager.systems.cpus import CPUS
@@ -106,3 +108,8 @@ def renamed_for(jar_name: str, platform: Platform) -> str:
     name = re.sub(rf"(?<![a-z])({systems})(?![a-z])", data.usual_os_words[platform.os], jar_name)
     is_same_cpu = claim_of(jar_name).arch == platform.arch
     return name if is_same_cpu else re.sub("|".join(data.cpus.values()), platform.arch, name)
+
+
+def is_the_jdks(library: str) -> bool:
+    stem = posixpath.basename(library).partition(".")[0]
+    return any(matches(name, jar_words().jdk_libraries) for name in (stem, stem.removeprefix("lib")))

@@ -31,6 +31,10 @@ class MachoProcess(Process):
     def callers(self, main: Library) -> list[Library]:
         return [library for library in self.loaded if library.calls_dlopen] or [main]
 
+    def start(self, program: Library) -> None:
+        self._dlopen_caller = None
+        super().start(program)
+
     def open_now(self, caller: Library, dependency: Dependency) -> None:
         self._dlopen_caller = caller
         super().open_now(caller, dependency)

@@ -1,6 +1,6 @@
 """The oldest OS that a set of libraries runs on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from packager.linker.graph import Graph
 from packager.support.versions import numbers
 from packager.systems.distributions import Distribution
 from packager.systems.kinds import Libc, Os
-from packager.systems.operating_systems import linux_symbols, operating_system
+from packager.systems.operating_systems import OperatingSystem, linux_symbols, operating_system
 from packager.systems.platforms import Platform
 
 
@@ -59,16 +59,22 @@ def evidence_of_newer_os(platform: Platform, graph: Graph) -> Iterator[Evidence]
             yield from (Evidence(library, name, version) for name in names)
 
 
+def as_minimum_version(symbol_version: str, library: Library) -> MinimumVersion | None:
+    """Returns the part of Linux that a version such as GLIBC_2.28 belongs to, with its number."""
+    system = operating_system(Os.LINUX)
+    family, _, number = system.named_versions.get(symbol_version, symbol_version).rpartition("_")
+    is_known = family in system.version_families and numbers(number)
+    return MinimumVersion(system.version_families[family], number, library.name) if is_known else None
+
+
 def _demands(platform: Platform, graph: Graph) -> Iterator[MinimumVersion]:
     system = operating_system(platform.os)
     has_versions = platform.os == Os.LINUX and platform.libc == Libc.GLIBC
     for library in graph.libraries:
         if library.min_os:
             yield MinimumVersion(system.title, library.min_os, library.name)
-        for version in sorted(_symbol_versions(library, graph, platform.arch) if has_versions else ()):
-            family, _, number = system.named_versions.get(version, version).rpartition("_")
-            if family in system.version_families and numbers(number):
-                yield MinimumVersion(system.version_families[family], number, library.name)
+        versions = sorted(_symbol_versions(library, graph, platform.arch) if has_versions else ())
+        yield from filter(None, (as_minimum_version(version, library) for version in versions))
     yield from (
         MinimumVersion(system.title, each.version, each.library.name) for each in evidence_of_newer_os(platform, graph)
     )
@@ -94,3 +100,19 @@ def too_new_for(
     for minimum in minimum_versions:
         if minimum.name in has and numbers(minimum.version) > numbers(has[minimum.name]):
             yield minimum, has[minimum.name]
+
+
+def cpp_runtime_ceilings(system: OperatingSystem, glibc: str) -> dict[str, str]:
+    """Returns the C++ runtime versions of the newest known glibc that is not above this one, or else of the oldest."""
+    ceilings: dict[str, str] = {}
+    for known, row in system.ceilings.items():  # oldest first
+        if not ceilings or numbers(known) <= numbers(glibc):
+            ceilings = row
+    return ceilings
+
+
+def needs_newer_cpp_runtime(minimum_versions: Sequence[MinimumVersion], min_os: str | None) -> bool:
+    """Tells whether the oldest Linux that is allowed, or else the oldest that glibc allows, lacks a version."""
+    glibc = min_os or next((each.version for each in minimum_versions if each.name == "glibc"), "0")
+    ceilings = cpp_runtime_ceilings(operating_system(Os.LINUX), glibc)
+    return any(numbers(each.version) > numbers(ceilings.get(each.name, each.version)) for each in minimum_versions)

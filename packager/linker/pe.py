@@ -63,6 +63,11 @@ class PeProcess(Process):
         for new in list(self.loaded)[already_there:]:
             self._run_helper(new)
 
+    def start(self, program: Library) -> None:
+        """Windows searches a program's own folder for every DLL of its process."""
+        self.load(program, None, _Search(folder_of=program))
+        self._delay_load(_Search(folder_of=program))
+
     def _run_helper(self, library: Library) -> None:
         for dependency in library.dependencies:
             if dependency.kind == "preload" and (target := self.follow(library, dependency)):
@@ -107,7 +112,7 @@ class PeProcess(Process):
             edge = self._map_dependency(source, Dependency(symbol.library, "forward"), search)
         self.unbound.append(Unbound(source, symbol))
 
-    def _delay_load(self) -> None:
+    def _delay_load(self, search: _Search = _PLAIN_SEARCH) -> None:
         """Loads the delay-loaded DLLs, which may delay-load others in turn."""
         done: set[Library] = set()
         while waiting := [library for library in self.loaded if library not in done]:
@@ -115,7 +120,7 @@ class PeProcess(Process):
             for library in waiting:
                 for dependency in library.dependencies:
                     if dependency.kind == "delay":
-                        self._import(library, dependency, _PLAIN_SEARCH)
+                        self._import(library, dependency, search)
 
     def open_now(self, caller: Library, dependency: Dependency) -> None:
         super().open_now(caller, dependency)

@@ -105,6 +105,16 @@ class Process(ABC):
         self.open_now(caller, dependency)
         self.loaded, self.names = loaded, names
 
+    def start(self, program: Library) -> None:
+        self.load(program, None)
+
+    def run(self, program: Library) -> None:
+        """Simulates the start of a program, in a process of its own."""
+        loaded, names = self.loaded, self.names
+        self.loaded, self.names = {}, {}
+        self.start(program)
+        self.loaded, self.names = loaded, names
+
     def finish(self) -> Graph:
         return Graph(
             libraries=self._ever_loaded,

@@ -123,16 +123,23 @@ def _install(staging: Path, folder: Path, main: str | None) -> None:
         if (folder / main).is_file() and not (staging / main).exists():
             disk.link_or_copy(folder / main, staging / main)
         disk.remove(folder / main)
-    for path in sorted(staging.iterdir(), key=lambda path: path.name == main):
-        if (folder / path.name).is_dir():
-            disk.remove(folder / path.name)
-        disk.move_into_place(path, folder / path.name)
+    for name in sorted(disk.walk(staging), key=lambda name: name == main):
+        for parent in (folder / each for each in reversed(Path(name).parents[:-1])):
+            if parent.is_symlink() or not parent.is_dir():  # a link would lead out of the bundle
+                disk.remove(parent)
+                parent.mkdir()
+        if (folder / name).is_dir():
+            disk.remove(folder / name)
+        disk.move_into_place(staging / name, folder / name)
 
 
-def _stale(packed: PackedBundle, folder: Path) -> list[PackedFile]:
+def _stale(packed: PackedBundle, folder: Path, root: str) -> list[PackedFile]:
+    def is_intact(item: PackedFile) -> bool:
+        path, file = folder / item.name, item.expected
+        return file is not None and file.is_at(path, root) and file.has_its_mode(path)
+
     items = packed.items()
-    intact = run_all(lambda item: item.expected is not None and item.expected.is_at(folder / item.name), items)
-    return [item for item, is_intact in zip(items, intact, strict=True) if not is_intact]
+    return [item for item, intact in zip(items, run_all(is_intact, items), strict=True) if not intact]
 
 
 def _has_manifest(packed: PackedBundle, folder: Path) -> bool:
@@ -147,7 +154,9 @@ def _main_name(packed: PackedBundle, product: Product) -> str | None:
     return min(known & {item.name for item in packed.items()}, default=None)
 
 
-def _update(packed: PackedBundle, folder: Path, staging: Path, main: str | None, jni_files: dict[str, bytes]) -> None:
+def _update(
+    packed: PackedBundle, folder: Path, root: str, staging: Path, main: str | None, jni_files: dict[str, bytes]
+) -> None:
     """Call it under the folder's lock."""
     if packed.manifest is None and (folder / manifest.NAME).is_file():
         raise PackagerError(
@@ -156,12 +165,14 @@ def _update(packed: PackedBundle, folder: Path, staging: Path, main: str | None,
             file=packed.directory.label(packed.folder),
         )
     disk.remove(staging)
-    stale = _stale(packed, folder)
+    stale = _stale(packed, folder, root)
     if not stale and not jni_files and _has_manifest(packed, folder):
         return
     try:
         staging.mkdir()
         _download(packed, stale, staging)
+        for file in filter(None, (item.expected for item in stale)):
+            file.slots.fill(staging / file.name, root)
         for name, data in jni_files.items():
             (staging / name).write_bytes(data)
         if packed.manifest:
@@ -172,15 +183,16 @@ def _update(packed: PackedBundle, folder: Path, staging: Path, main: str | None,
 
 
 def fill_cache_folder(
-    packed: PackedBundle, product: Product, version: str, folder: Path, jni_files: dict[str, bytes]
+    packed: PackedBundle, product: Product, version: str, folder: Path, root: str, jni_files: dict[str, bytes]
 ) -> None:
+    """`root` is the path of the folder on the machine that will load it."""
     # The generated Java loader uses the same two names.
     staging, lock = folder.with_name(f".{folder.name}.tmp"), folder.with_name(f".{folder.name}.lock")
-    if not jni_files and _has_manifest(packed, folder) and not staging.exists() and not _stale(packed, folder):
+    if not jni_files and _has_manifest(packed, folder) and not staging.exists() and not _stale(packed, folder, root):
         return  # a complete folder needs no lock, so it may be read-only
     folder.parent.mkdir(parents=True, exist_ok=True)
     with disk.locked(lock), disk.writing(folder):
-        _update(packed, folder, staging, _main_name(packed, product), jni_files)
+        _update(packed, folder, root, staging, _main_name(packed, product), jni_files)
         if product.index_copy:
             copy_index(
                 packed.directory, folder.parent / filled_in(product.index_copy, release_words(product.name, version))

@@ -18,6 +18,8 @@ def _form(pattern: str, description: str) -> Meta:
 
 Name = Annotated[str, _form(r"^[0-9A-Za-z_][0-9A-Za-z._+-]{0,127}$", "a name of ASCII letters, digits and ._+-")]
 FileName = Annotated[str, _form(r"^[^/\\:]+$", "a file name with no folder")]
+Variable = Annotated[str, _form(r"^[A-Za-z_][0-9A-Za-z_]*$", "a variable's name, such as PROJ_DATA")]
+OneLine = Annotated[str, _form(r"^[^\x00-\x1f]+\Z", "one line of text")]
 Dotted = Annotated[str, _form(r"^[0-9]+(\.[0-9]+)*$", "a version such as 2.28")]
 Wheel = Annotated[str, _form(r"^[\w.]+-[\w.+!-]+\.whl$", "a wheel's file name")]
 Conda = Annotated[str, _form(r"^[\w-]+/[\w.-]+-[\w.+]+-[\w.+]+\.(conda|tar\.bz2)$", "subdir/name-version-build.conda")]

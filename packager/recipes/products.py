@@ -11,7 +11,7 @@ from packager.files.names import matches
 from packager.files.resources import PLATFORMS
 from packager.recipes.includes import RUNTIMES, laid_over, platforms_in, read_layers
 from packager.recipes.keys import Source
-from packager.recipes.recipe import Component, Product, Recipe, Smoke
+from packager.recipes.recipe import WHOLE_PACKAGE_KEYS, Component, Product, Recipe, Smoke
 from packager.recipes.syntax import PRODUCT_KEYS, Toml, mistake, only, without
 from packager.systems import min_os
 from packager.systems.operating_systems import operating_system
@@ -108,13 +108,14 @@ def runtime_for(library: str, platform: Platform) -> tuple[Source, Component | N
     components = msgspec.convert(raw.get("components", {}), dict[str, Component]).values()
     source = next((each for each in sources if matches(library, each.provides)), None)
     component = next((each for each in components if matches(library, each.files)), None)
-    return (source, component) if source else None
+    return (source, component) if source and not operating_system(platform.os).provides(library) else None
 
 
 def _check_whole(path: Path, raw: Toml, platform: Platform) -> None:
-    for key in ("name", "main"):
-        if not raw.get(key):
-            raise mistake(path, key, "This key is required")
+    if not raw.get("name"):
+        raise mistake(path, "name", "This key is required")
+    if not any(raw.get(key) for key in ("main", "libraries", "programs")):
+        raise mistake(path, "main", "This key is required, unless `libraries` or `programs` is given")
     if raw.get("probe") and raw["probe"] not in product_ids():
         raise mistake(path, "probe", f"There is no probe {raw['probe']}")
     for minimum in (raw.get("min_os"), *(pin.get("min_os") for pin in raw["versions"].values())):
@@ -129,6 +130,7 @@ def _recipe(path: Path, platform: Platform, *, is_product_file: bool) -> Recipe:
     if is_product_file and platform.cuda:
         own.setdefault("cuda", platform.cuda)
     _check_whole(path, own, platform)
+    is_product_file = is_product_file or any(own.get(key) for key in WHOLE_PACKAGE_KEYS)  # no client reads its jar
     raw = reduce(laid_over, [*_base_layers(own, platform, is_product_file=is_product_file), own])
     whole = without(raw, PRODUCT_KEYS) | {"product": only(raw, PRODUCT_KEYS), "platform": str(platform)}
     return msgspec.convert(whole, Recipe)

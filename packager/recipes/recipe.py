@@ -8,12 +8,14 @@ from packager.errors import RecipeError, UsageError
 from packager.files.names import matches
 from packager.files.resources import Table
 from packager.recipes.clients import Client
-from packager.recipes.keys import NO_LICENSE, ClassName, Dotted, FileName, Name, PathTemplate, Source
+from packager.recipes.keys import NO_LICENSE, ClassName, Dotted, FileName, Name, OneLine, PathTemplate, Source, Variable
 from packager.recipes.layouts import JarLayout, Layout, Maven
 from packager.support.versions import numbers, oldest_first, release_of
 from packager.systems.kinds import Os
 from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform, parse_platform
+
+WHOLE_PACKAGE_KEYS = ("libraries", "programs", "plugins", "data", "environment")
 
 Level = Literal["static", "loaded", "ran"]
 
@@ -139,6 +141,13 @@ class Settings(Table, frozen=True, kw_only=True):
     not_renamed: tuple[str, ...] = ()
     main: tuple[str, ...] = ()
     roots: tuple[str, ...] = ()
+    libraries: tuple[Name, ...] = ()
+    programs: tuple[Name, ...] = ()
+    plugins: tuple[OneLine, ...] = ()
+    data: tuple[OneLine, ...] = ()
+    environment: dict[Variable, OneLine] = {}
+    leave_out: tuple[str, ...] = ()
+    strip: bool = True
     prefer: tuple[str, ...] = ()
     cuda: Dotted | None = None
     cuda_runtime: dict[Dotted, dict[str, tuple[FileName, ...]]] = {}
@@ -168,6 +177,11 @@ class Recipe(Settings, frozen=True, kw_only=True):
         platform = parse_platform(self.platform)
         assert platform, "checked when the recipe is loaded"
         return platform
+
+    @property
+    def is_whole_package(self) -> bool:
+        """Tells whether its files keep their folders, which takes format 2. Otherwise the bundle is flat."""
+        return any(getattr(self, key) for key in WHOLE_PACKAGE_KEYS)
 
     @property
     def pinned(self) -> list[str]:

@@ -10,7 +10,7 @@ import msgspec
 from packager.errors import DamagedError, RecipeError
 from packager.files.names import is_plain_name
 from packager.files.resources import read_text
-from packager.recipes.keys import FORMS, Name, Source
+from packager.recipes.keys import FORMS, Name, OneLine, Source
 from packager.recipes.recipe import Component, Pin, Product, Settings
 from packager.recipes.verify_table import VerifyTable
 from packager.support.versions import is_version
@@ -36,6 +36,7 @@ _ENTRY_TYPES: dict[str, Any] = {
     "sources": Source,
     "components": Component,
     "cmake": str,
+    "environment": OneLine,
     "facts": tuple[str, ...],
     "library_up_to": Name,
 }

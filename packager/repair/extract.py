@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from packager.binary import is_library_name, read_library
-from packager.errors import UsageError
+from packager.errors import DamagedError, UsageError
 from packager.files import disk, journal, output
 from packager.files.archives import Archive
 from packager.images.dependencies import java_home
@@ -147,6 +147,15 @@ def _write(folder: Path, placement: Placement, environment: Mapping[str, str], n
         path.chmod(0o755 if path.is_dir() or is_library_name(path.name) else 0o644)
 
 
+def _finish_whole_packages(folder: Path, placement: Placement, at: str) -> None:
+    """Does what their loader would do when it installs them."""
+    for name, (file, root) in placement.of_whole_packages.items():
+        if not file.is_at(folder / name):
+            raise DamagedError("is not the file that its manifest describes", "Rebuild the jar.", file=file.name)
+        file.slots.fill(folder / name, f"{at}/{root}")
+        file.set_mode(folder / name)
+
+
 def _one_deployment(setting: Setting) -> Deployment:
     if len(setting.deployments) > 1 or setting.deployments[0].platform.os != Os.LINUX:
         raise UsageError("extract is for one system with Linux", "Name it with --system.")
@@ -202,6 +211,7 @@ def extract_libraries(setting: Setting, out: Path, at: str) -> Extracted:
     notices = _add_runtimes(placement, plan, setting.scratch)
     environment = _environment(placement, at, plan, has_runtimes=bool(notices))
     _write(written, placement, environment, notices)
+    _finish_whole_packages(written, placement, at)
     failures = tuple(result for result in _check_with(setting, plan, environment, notices) if not result.ok)
     with output.folder(place) as folder:
         _install(written, folder)

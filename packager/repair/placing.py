@@ -1,21 +1,20 @@
 """Where each of an application's libraries must lie, and which settings lead its loader there."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.binary import Library
 from packager.files.names import filled_in, is_plain_name
 from packager.formats import java_properties, manifest
-from packager.formats.jar import cache_folder_in, parse_listing
 from packager.jvm.jar import Jar, Role
 from packager.jvm.known_copies import KnownCopy
 from packager.jvm.known_libraries import CacheLayout
+from packager.jvm.own_bundles import OwnBundle, own_bundles
 from packager.linker import fits
 from packager.verify.checks.hardening import LIBRARY_PATH, libraries_by_owner
 from packager.verify.planning.plan import LoadPlan
-from packager.verify.planning.selection import OUR_FOLDER
 
 LIBRARIES, OWN_CACHE, CLIENT_CACHE = "lib", "packager", "cache"
 IN_OUR_LOADER = "packager.loaded."  # only the class that `packager loader` generates holds this text
@@ -27,6 +26,7 @@ class Placement:
 
     files: dict[str, Path] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
+    of_whole_packages: dict[str, tuple[manifest.File, str]] = field(default_factory=dict)  # each with its root
 
     def add(self, folder: str, name: str, source: Path) -> None:
         """Of two files for one place the first is taken, as it is on a class path. Names come from jars."""
@@ -70,20 +70,25 @@ def _place_in_cache(placement: Placement, plan: LoadPlan, copy: KnownCopy, layou
     placement.settings[copy.library.load_from[0]] = CLIENT_CACHE
 
 
-def _our_listings(plan: LoadPlan) -> Iterator[tuple[Jar, str]]:
-    ending = f"-{plan.platform.os_and_arch}.txt"
-    for jar in (jar for jar, libraries in plan.selection.libraries.items() if libraries):
-        yield from ((jar, name) for name in jar.members if OUR_FOLDER in name and name.endswith(ending))
+def _place_whole_package(placement: Placement, jar: Jar, own: OwnBundle, folder: str) -> None:
+    member = f"{own.folder}/{manifest.NAME}"
+    bundle = manifest.parse_manifest(jar.files.text_of(member).encode(), f"{jar.origin}!/{member}")
+    placement.add(folder, manifest.NAME, jar.unpack(member))
+    if all(map(is_plain_name, folder.split("/"))):
+        for file in (file for file in bundle.files if jar.files.has_file(f"{own.folder}/{file.name}")):
+            placement.files.setdefault(f"{folder}/{file.name}", jar.unpack(f"{own.folder}/{file.name}"))
+            placement.of_whole_packages.setdefault(f"{folder}/{file.name}", (file, folder))
 
 
 def _place_our_bundles(placement: Placement, plan: LoadPlan) -> None:
-    listings = list(_our_listings(plan))
-    for jar, member in listings:
-        listing = jar.files.text_of(member)
-        inner_folder, names = parse_listing(listing)
-        inner_folder = member.partition(OUR_FOLDER)[0] + inner_folder
-        for name in (name for name in (*names, manifest.NAME) if f"{inner_folder}/{name}" in jar.members):
-            placement.add(f"{OWN_CACHE}/{cache_folder_in(listing)}", name, jar.unpack(f"{inner_folder}/{name}"))
+    jars = (jar for jar in plan.selection.libraries if jar.entry.role == Role.CLASS_PATH)
+    listings = [(jar, own) for jar in jars for own in own_bundles(jar) if own.is_for(plan.platform)]
+    for jar, own in listings:
+        folder = f"{OWN_CACHE}/{own.listing.cache_folder}"
+        if own.listing.is_whole_package:
+            _place_whole_package(placement, jar, own, folder)
+        for name in (name for name in (*own.listing.names, manifest.NAME) if f"{own.folder}/{name}" in jar.members):
+            placement.add(folder, name, jar.unpack(f"{own.folder}/{name}"))
     for jar in plan.application.class_path.jars if listings else ():
         for loader in jar.classes_holding(IN_OUR_LOADER):
             placement.settings[f"{loader.rpartition('/')[0].replace('/', '.')}.cache"] = OWN_CACHE

@@ -8,6 +8,7 @@ from packager.binary import Library, is_library_name
 from packager.files.names import matches
 from packager.jvm.jar import VERSIONS, Jar, NativeFile
 from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words
+from packager.jvm.own_bundles import own_bundles
 from packager.linker.jni import jni_exports
 from packager.systems.kinds import Libc, Os
 from packager.systems.platforms import Platform
@@ -68,7 +69,10 @@ def _is_for_loading(file: NativeFile, usable: Sequence[NativeFile]) -> bool:
 
 def choose(jar: Jar, platforms: Sequence[Platform]) -> Choice:
     """A program stays, and so does a file that is named like a library and whose path tells nothing."""
+    packages = [each for each in own_bundles(jar) if each.listing.is_whole_package]
+    in_packages = tuple(f"{each.folder}/" for each in packages)  # each goes, or stays, with all its files
     files = [file for file in jar.native_files if file.header is None or file.header.is_library]
+    files = [file for file in files if not file.member.startswith(in_packages)]
     web_content = [file for file in files if jar.is_web_content(file.member)]
     files = [file for file in files if file not in web_content]
     doubtful = [file for file in files if not file.header and not claim_of(file.member).system]
@@ -80,7 +84,10 @@ def choose(jar: Jar, platforms: Sequence[Platform]) -> Choice:
     notes += [f"Kept {file.member}, since the application sends it to its web clients." for file in web_content]
     notes += [f"Kept {file.member}, since nothing shows that the application loads it." for file in unexplained]
     kept = {file.member for file in jar.native_files} - libraries
-    return Choice({*libraries, *_debug_files(jar, libraries, kept)}, notes)
+    others = [each for each in packages if not any(map(each.is_for, platforms))]
+    folders = tuple(f"{each.folder}/" for each in others)
+    of_others = [*(each.member for each in others), *(member for member in jar.members if member.startswith(folders))]
+    return Choice({*libraries, *_debug_files(jar, libraries, kept), *of_others}, notes)
 
 
 def _read(file: NativeFile) -> Library:

@@ -44,6 +44,24 @@ class _CondaRecord(Struct):
     files: list[str] = []
 
 
+class _CondaPath(Struct, rename={"path": "_path"}):
+    path: str
+    prefix_placeholder: str | None = None
+
+
+class _CondaPaths(Struct):
+    paths: list[_CondaPath]
+
+
+def placeholders_in(record: Path) -> dict[str, str]:
+    """Reads a conda package's `paths.json`. Returns the folder that it was built for, by each file that names it."""
+    try:
+        paths = msgspec.json.decode(record.read_bytes(), type=_CondaPaths).paths
+    except msgspec.DecodeError as error:
+        raise DamagedError(f"does not list a conda package ({error})", "Get it again.", file=record) from None
+    return {each.path: each.prefix_placeholder for each in paths if each.prefix_placeholder}
+
+
 def _files_below(folder: Path) -> list[Path]:
     return [folder / name for name in disk.walk(folder) if not name.endswith(_NOT_TEXT)]
 

@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from packager.binary import is_library_name
@@ -17,7 +18,8 @@ from packager.files.tree import FileTree
 from packager.recipes.keys import NO_LICENSE, Source
 from packager.recipes.recipe import Recipe
 from packager.sources import download, net, registries
-from packager.sources.owners import RECORD_FILES, Owner, Owners
+from packager.sources.layout import WINDOWS_TOP, usual_layout
+from packager.sources.owners import RECORD_FILES, Owner, Owners, placeholders_in
 
 LICENCE_FILES = re.compile(
     r"info/licenses/.*(?<!\.rtf)|[^/]*\.dist-info/licenses/.*"
@@ -26,6 +28,7 @@ LICENCE_FILES = re.compile(
 )
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".tcc")
 MAX_FACT_FILE = 4 << 20
+CONDA_PATHS = "info/paths.json"
 BUNDLE_FILES = (MANIFEST, NOTICES)  # which a source has if it is itself a bundle
 
 
@@ -47,16 +50,56 @@ class Package:
     def ending_in(self, pattern: str) -> list[str]:
         return [name for name in self.names if matches(name, (pattern, f"*/{pattern}"))]
 
-    def licence_files(self) -> list[Path]:
-        return [self.file(name) for name in self.names if LICENCE_FILES.fullmatch(name)]
+    @cached_property
+    def licence_files(self) -> tuple[Path, ...]:
+        return tuple(self.file(name) for name in self.names if LICENCE_FILES.fullmatch(name))
 
-    def owner_of(self, file: Path) -> Owner | None:
-        """Returns the package that one of its files belongs to, if conda, pip or dpkg has recorded that."""
-        top = self.files.top if isinstance(self.files, Archive) else None
-        for name in self.names if top else ():
+    @cached_property
+    def _top_of_records(self) -> Path | None:
+        """Unpacks an archive's records, and returns its folder. No record above that counts."""
+        if not isinstance(self.files, Archive):
+            return None
+        for name in self.names:
             if matches(f"/{name}", (f"*/{pattern}" for pattern in RECORD_FILES)) or LICENCE_FILES.fullmatch(name):
                 self.file(name)
-        return self._owners.of(file, top)
+        return self.files.top
+
+    def owner_of(self, member: str) -> Owner | None:
+        """Returns the package that one of its files belongs to, if conda, pip or dpkg has recorded that."""
+        return self._owners.of(self.file(member), self._top_of_records)
+
+    def real_path(self, member: str) -> Path:
+        """Returns the file behind any symbolic links."""
+        return self.file(self.files.resolve(member)).resolve()
+
+    @cached_property
+    def members_by_place(self) -> dict[str, str]:
+        """Returns each file by its path in a whole package, which has no folder around it."""
+        wrapper = ""
+        while len(tops := {name.removeprefix(wrapper).partition("/")[:2] for name in self.names}) == 1:
+            ((top, slash),) = tops
+            if not slash or top in usual_layout().layout_folders:
+                break
+            wrapper += f"{top}/"
+        by_depth = sorted(self.names, key=lambda name: name.startswith(wrapper + WINDOWS_TOP))
+        return {name.removeprefix(wrapper).removeprefix(WINDOWS_TOP): name for name in by_depth}
+
+    @cached_property
+    def _placeholders(self) -> dict[str, str]:
+        return placeholders_in(self.file(CONDA_PATHS)) if self.files.has_file(CONDA_PATHS) else {}
+
+    @cached_property
+    def is_conda_prefix(self) -> bool:
+        return any(name.startswith("conda-meta/") for name in self.names)
+
+    def prefixes_in(self, member: str) -> list[str]:
+        """Returns the folders that a file may have compiled in as the one where its package is installed."""
+        if placeholder := self._placeholders.get(self.files.resolve(member)):
+            return [placeholder]
+        places = (self.files.top.resolve(), self.files.top) if isinstance(self.files, Folder) else ()
+        # A folder such as /app is too short to tell from other text.
+        own = dict.fromkeys(place.as_posix() for place in places if len(place.parts) > 2)
+        return [prefix for prefix in own if prefix not in usual_layout().system_prefixes]
 
     def facts(self, recipe: Recipe, member: str) -> dict[str, str]:
         """Returns what the build recorded about itself in the folders above `member`, nearest first."""
@@ -96,7 +139,12 @@ def useful_to(recipe: Recipe, *, headers: bool = False) -> Callable[[str], bool]
     ]
 
     def is_useful(name: str) -> bool:
-        if is_library_name(name) or LICENCE_FILES.fullmatch(name) or (headers and is_header(name)):
+        if (
+            recipe.is_whole_package
+            or is_library_name(name)
+            or LICENCE_FILES.fullmatch(name)
+            or (headers and is_header(name))
+        ):
             return True
         return matches(f"/{name}", named)
 

@@ -21,6 +21,8 @@ class OperatingSystem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     title: str
     library_name: str
+    plain_name_pattern: str
+    library_folder: str
     ignore_case: bool = False
     sorts_folders: bool = False
     libraries: dict[str, tuple[str, ...]] = {}
@@ -29,6 +31,7 @@ class OperatingSystem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     in_jvm: tuple[str, ...] = ()
     in_jdk: tuple[str, ...] = ()
     usual_installer: str = ""
+    cpp_runtime: tuple[str, ...] = ()
     openmp: tuple[str, ...] = ()
     incidental: tuple[str, ...] = ()
     runners: dict[str, str] = {}
@@ -36,6 +39,7 @@ class OperatingSystem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     min_os_names: tuple[str, ...]
     min_os_pattern: str
     # Linux
+    loaded_by_jdks: tuple[str, ...] = ()
     version_families: dict[str, str] = {}
     named_versions: dict[str, str] = {}
     ceilings: dict[str, dict[str, str]] = {}
@@ -59,7 +63,6 @@ class OperatingSystem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     ignored_delay_loads: tuple[str, ...] = ()
     wine_environment: dict[str, str] = {}
     hidden_in_wine: tuple[str, ...] = ()
-    cpp_runtime: tuple[str, ...] = ()
     newest_safe_toolset: tuple[int, int] = (0, 0)
 
     def fold(self, name: str) -> str:

@@ -99,6 +99,8 @@ def _with_load_tests(plan: LoadPlan, results: dict[Subject, TargetResult]) -> di
 
     has_class_path, whole = plan.bundle is None, plan.whole
     tried = {subject: result for subject, result in results.items() if subject.loads and should_load(result)}
+    if isinstance(whole, BundleSubject) and whole.entries and whole.smoke.main_class and should_load(results[whole]):
+        tried[whole] = results[whole]  # a bundle of programs has nothing to load, and its smoke test runs them
     if has_class_path and plan.root and plan.root.start.java and (plan.application.is_an_image or plan.awt_users):
         tried[whole] = results[whole]  # its JVM must start, and its java.awt must work
     if tried:

@@ -17,6 +17,7 @@ from packager.inputs.deployments import as_asked
 from packager.inputs.kinds import Bundles, ErrorLog, Image, Input, Unreadable
 from packager.inputs.read import label_of, read_inputs
 from packager.jvm.application import Application
+from packager.recipes.keys import Source
 from packager.recipes.recipe import Smoke
 from packager.rules import Code
 from packager.systems.deployment import Deployment, clean
@@ -83,8 +84,11 @@ class Checker:
 
     def _check_bundles(self, target: Bundles) -> list[TargetResult]:
         options, results, is_empty = self._options, list[TargetResult](), not target.jars
+        own_jars = tuple(Source(path=str(entry.path)) for entry in target.jars)
+        with_loader = Smoke((*options.smoke.classpath, *own_jars), options.smoke.main_class)
         for bundle in target.bundles:
-            own, covered = self._check_bundle(bundle, options)
+            has_loader = bundle.whole_package and options.smoke.main_class
+            own, covered = self._check_bundle(bundle, replace(options, smoke=with_loader) if has_loader else options)
             group = self._groups[(bundle.product_name if target.jars else None) or target.label]
             group.covered.update(covered)
             platform = bundle.platform or own_platform(bundle, options) or host_platform()

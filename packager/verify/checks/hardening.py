@@ -8,13 +8,13 @@ from packager.files.folders import RootFolder
 from packager.files.names import filled_in, matches
 from packager.files.tree import FileTree
 from packager.findings import Finding, WarningReason
+from packager.formats.jar import OUR_FOLDER
 from packager.jvm.jar import Role
 from packager.jvm.known_copies import KnownCopy
 from packager.jvm.known_libraries import KnownLibrary, builtin_libraries
 from packager.rules import Code
 from packager.support.text import some
 from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan
-from packager.verify.planning.selection import OUR_FOLDER
 
 TEMPORARY_FOLDERS = ("/tmp/", "/dev/")  # noexec, even if the image makes them volumes
 EXTRACT = "Run `packager extract`, and build the image with the lines that it prints."
@@ -109,6 +109,12 @@ def libraries_by_owner(plan: LoadPlan, subject: JarSubject) -> dict[KnownCopy | 
     return by_owner
 
 
+def _name_in_bundle(plan: LoadPlan, library: Library) -> str:
+    """Returns a library's file name or, in a whole package of ours, its path below the package's root."""
+    inner = plan.selection.files[library].member.partition(OUR_FOLDER)[2]
+    return inner.split("/", 2)[-1] if inner.count("/") > 1 else library.name
+
+
 def extracting_jars(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     jar, selection = subject.jar, plan.selection
     if not plan.deployment.is_hardened or jar.entry.role not in (Role.CLASS_PATH, Role.RUNTIME_MODULES):
@@ -116,7 +122,7 @@ def extracting_jars(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     engines = [copy for copy in selection.known.with_classes if copy.library.downloads]  # each is checked as a whole
     is_an_engines = any(each.library.cache and each.library.cache.facts[0] in jar.members for each in engines)
     for owner, libraries in () if is_an_engines else libraries_by_owner(plan, subject).items():
-        names = [library.name for library in libraries]
+        names = [_name_in_bundle(plan, library) for library in libraries]
         if owner is None:
             yield from filter(None, (_finding(plan, _UNKNOWN, name, [name]) for name in names))
         elif owner not in engines:
@@ -136,5 +142,5 @@ def packed_bundles(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
         known = next(each for each in builtin_libraries() if each.downloads)
     else:
         known = next(each for each in builtin_libraries() if f"{OUR_FOLDER}*" in each.files)
-    entry = subject.entries[0].name
+    entry = bundle.whole_package.main if bundle.whole_package else subject.entries[0].name
     yield from filter(None, [_finding(plan, KnownCopy(known), entry, [entry])])

@@ -75,7 +75,7 @@ def _runtime_generation(library: Library) -> tuple[int, int]:
 def old_runtimes(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     graph, system = subject.graph, operating_system(plan.platform.os)
     for source, dependency, _, runtime, _ in graph.edges:
-        if not matches(dependency.name, system.cpp_runtime):
+        if plan.platform.os != Os.WINDOWS or not matches(dependency.name, system.cpp_runtime):
             continue
         major, minor = source.toolset
         built = f"was built with MSVC toolset {major}.{minor}"
@@ -125,7 +125,7 @@ def name_clashes(_plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
         if rest:
             message = f"and {rest[0].name} differ only by case, so Windows and macOS keep just one of them"
             yield Finding(Code.NAME_CLASH, first.name, message, "Remove or rename one.")
-    by_loaded_name = _grouped(graph.libraries, loaded_name)
+    by_loaded_name = _grouped((each for each in graph.libraries if not each.is_run), loaded_name)
     for name, (first, *rest) in by_loaded_name.items():
         for other in rest:
             is_reported = _place_ignoring_case(other) == _place_ignoring_case(first)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from packager.files.names import matches
 from packager.findings import Finding
+from packager.formats.jar import OUR_FOLDER
 from packager.jvm.jar import Jar, NativeFile
 from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words
 from packager.linker.jni import jni_exports
@@ -16,13 +17,7 @@ from packager.systems.platforms import Platform
 from packager.verify.checks.known import takes_the_systems
 from packager.verify.planning.for_jars import is_ignored
 from packager.verify.planning.plan import JarSubject, LoadPlan
-from packager.verify.planning.selection import (
-    OUR_FOLDER,
-    arches_of,
-    read_native_file,
-    system_by_dependencies,
-    system_of,
-)
+from packager.verify.planning.selection import arches_of, read_native_file, system_by_dependencies, system_of
 
 FIX = (
     "Take a version, or add a jar with a classifier, that has {platform}. "

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from packager.files import disk
 from packager.findings import Finding, WarningReason
 from packager.images.dependencies import first_missing_library, jdk_folders
-from packager.linker.minimum_versions import evidence_of_newer_os, too_new_for
+from packager.linker.minimum_versions import cpp_runtime_ceilings, evidence_of_newer_os, too_new_for
 from packager.rules import Code
 from packager.support.text import some
 from packager.support.versions import numbers
 from packager.systems.kinds import Os
-from packager.systems.operating_systems import OperatingSystem, operating_system
+from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import is_host
 from packager.verify.checks.links import how_to_install
 from packager.verify.planning.plan import BundleSubject, LoadPlan, Loads
@@ -46,21 +46,12 @@ def too_new(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
         yield Finding(Code.NEEDS_NEWER_OS, minimum.file, message, NEWER)
 
 
-def _cpp_runtime_ceilings(system: OperatingSystem, glibc: str) -> dict[str, str]:
-    """Returns the C++ runtime versions of the newest known glibc that is not above this one, or else of the oldest."""
-    ceilings: dict[str, str] = {}
-    for known, row in system.ceilings.items():  # oldest first
-        if not ceilings or numbers(known) <= numbers(glibc):
-            ceilings = row
-    return ceilings
-
-
 def above_min_os(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
     min_os, system = subject.min_os, operating_system(plan.platform.os)
     if not min_os:
         return
     title = system.version_families.get("GLIBC", system.title)
-    allowed = {title: min_os} | _cpp_runtime_ceilings(system, min_os)
+    allowed = {title: min_os} | cpp_runtime_ceilings(system, min_os)
     for minimum in subject.minimum_versions:
         if minimum.name in allowed and numbers(minimum.version) > numbers(allowed[minimum.name]):
             message = f"needs {minimum.name} {minimum.version}, but the minimum is {title} {min_os}"

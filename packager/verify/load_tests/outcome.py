@@ -71,7 +71,7 @@ class Attempt:
 
     @property
     def has_loaded(self) -> bool:
-        return len(self._texts(EventKind.LOADED)) == len(self.subject.loads) and not self._failed_call
+        return len(self._texts(EventKind.LOADED)) == len(self.script.loads) and not self._failed_call
 
     @property
     def _failed_call(self) -> Library | None:
@@ -245,7 +245,7 @@ class Attempt:
                 "The smoke test did not finish: the JDK that replaces the system's lacks what it needs for "
                 "java.awt. That is no fault of the application. Name an image, to run it on its own JVM."
             )
-        name = self.subject.entries[0].name if self.subject.loads else "the application"
+        name = self.subject.entries[0].name if self.subject.entries else "the application"
         if finding := self.lacking_cpu_feature(name):
             return self._failing(result, finding)
         if self._texts(EventKind.ABSENT):

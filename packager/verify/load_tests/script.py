@@ -1,12 +1,14 @@
 """What the launcher is told to do for one subject."""
 
+import posixpath
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import assert_never
 
 from packager.binary import Library
+from packager.formats.manifest import FILE_LIST, ROOT, Manifest
 from packager.jvm.java_calls import steps_of
 from packager.jvm.jdk import jdk_facts
 from packager.jvm.known_copies import KnownCopy
@@ -22,14 +24,19 @@ FINGERPRINTED = 1024  # bytes at the start of a file, as in PackagerMappings.jav
 MOST_INITIALISED = 8  # classes of one jar
 
 
-def _opened_by_name(graph: Graph) -> list[str]:
+def _opened_by_name(graph: Graph, loads: Iterable[Library]) -> list[str]:
     """Returns the DLLs that must answer to their names once a bundle is loaded. The helper DLL ignores failures.
 
     On Linux and macOS the answer depends on who asks, so only running the library can tell.
     """
-    names = []
+    names, in_the_jvm = [], set(graph.dependencies_first(loads))
     for edge in graph.edges if graph.distribution.os == Os.WINDOWS else ():
-        if edge.dependency.kind in ("runtime", "delay") and edge.status == "found" and edge.target:
+        if (
+            edge.source in in_the_jvm
+            and edge.dependency.kind in ("runtime", "delay")
+            and edge.status == "found"
+            and edge.target
+        ):
             needed = graph.dependencies_first([edge.target], AT_LOAD_TIME)
             if not any(other.status == "host" for library in needed for other in graph.edges_from(library)):
                 names.append(edge.dependency.name)
@@ -78,7 +85,7 @@ class Script:
     def commands(self) -> Iterator[Command]:
         yield "begin", "-"
         yield from self._loading()
-        yield from (("find", name) for name in _opened_by_name(self.subject.graph))
+        yield from (("find", name) for name in _opened_by_name(self.subject.graph, self.loads))
         yield from (("try", key, *steps_of(jdk_facts().awt[key].call)) for key in self.awt_uses)
         yield ("mapped",)
         if self.main_class:
@@ -90,7 +97,29 @@ class Script:
 class _BundleScript(Script):
     subject: BundleSubject
 
+    @cached_property
+    def loads(self) -> list[Library]:
+        return list(dict.fromkeys([*self.subject.loads, *self.subject.plugins]))
+
+    def _installing(self, manifest: Manifest) -> Iterator[Command]:
+        """Does for a whole package what its loader does."""
+        bundle = self.subject.bundle
+        root = self.runner.guest_path(bundle.folder)
+        for file in manifest.files if bundle.is_our_copy else ():
+            file.slots.fill(bundle.folder / file.name, root)
+        variables = "".join(f"{name}={value.replace(ROOT, root)}\0" for name, value in manifest.environment.items())
+        folder = f"{root}/{posixpath.dirname(manifest.helper)}"
+        yield "property", "packager.main", f"{root}/{manifest.main}"
+        yield "property", f"packager.loaded.{manifest.name}", f"{root}/{FILE_LIST}"
+        if manifest.helper:
+            yield from [("property", "packager.helper.variables", variables)] if variables else []
+            yield from (("property", name, folder) for name in ("packager.helper.folder", "jna.library.path"))
+        yield from (("load", f"{root}/{each.path.relative_to(bundle.folder).as_posix()}") for each in self.loads)
+
     def _loading(self) -> Iterator[Command]:
+        if whole_package := self.subject.bundle.whole_package:
+            yield from self._installing(whole_package)
+            return
         entry, manifest = self.runner.guest_path(self.subject.entries[0].path), self.subject.bundle.manifest
         yield "property", "packager.main", entry
         if manifest:  # the generated loader then takes the bundle that is loaded already

@@ -91,6 +91,11 @@ def _root(libraries: list[Library], bundle: Bundle, platform: Platform | None) -
 
 def client_for(bundle: Bundle, options: Options) -> Client | None:
     name = bundle.product_name
+    if bundle.whole_package:
+        if options.clients:
+            cause = f"is a whole package, and {next(iter(options.clients.values())).title} reads flat bundles only"
+            raise UsageError(cause, "Leave --client out, and load it with its NativeLoader.", file=bundle.label)
+        return None
     if name is not None and name in options.clients:
         return options.clients[name]
     is_another_builtin = name is not None and find_product(name) is not None
@@ -120,6 +125,9 @@ def find_entry(bundle: Bundle, options: Options, platform: Platform | None) -> L
     arch = platform.arch if platform else host_arch  # which slice of a fat file to read
     if bundle.entry:
         return bundle.library(bundle.entry, arch)
+    if bundle.whole_package and not options.entry:
+        main = bundle.folder / bundle.whole_package.main
+        return bundle.library(main, arch) if main.is_file() else None
     paths, names = [path for path in bundle.paths if not options.ignores(path)], entry_names(bundle, options, platform)
     known = (pattern for os in Os for recipe in _builtin_recipes(Platform(os)) for pattern in recipe.main)
     for pattern in names or known:

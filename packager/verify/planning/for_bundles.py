@@ -7,6 +7,7 @@ from packager.djl.loading import client_loads
 from packager.errors import PackagerError
 from packager.files.names import matches
 from packager.findings import Finding
+from packager.formats.manifest import Kind
 from packager.inputs.bundle import Bundle
 from packager.linker import Graph, base_name, fits, link
 from packager.linker.jni import jni_exports
@@ -34,12 +35,25 @@ class _Planner:
         self.client = client_for(bundle, options)
         self.files = FilesOnDisk(bundle, self.platform)
         # The manifest speaks for its own main library only. Without one, a built-in recipe may know the entry.
-        self.manifest = bundle.manifest if bundle.manifest and bundle.manifest.main == entry.name else None
+        is_main = bundle.manifest and entry.path.as_posix().endswith(f"/{bundle.manifest.main}")
+        self.manifest = bundle.manifest if is_main else None
+        self.plugins, self.programs = (self._of_kind("plugin"), self._of_kind("program")) if is_main else ([], [])
         self.recipe = None if self.manifest else recipe_for(entry.path, self.platform)
         self.loads = self._loads()
         self.runtime = self.manifest.runtime if self.manifest else ()
         if self.recipe:
             self.runtime = runtime_names(self.recipe, self.link(list(self.loads)), {}, self.files.named)
+
+    def _of_kind(self, kind: Kind) -> list[Library]:
+        return [self.files.library(path) for path in self.bundle.paths_of(kind)]
+
+    def _plugins_for_a_jvm(self) -> list[Library]:
+        """A plug-in that takes symbols from a program cannot be loaded anywhere else."""
+        return [
+            plugin
+            for plugin in (self.plugins if self.loads else ())
+            if not any(program.has_export(symbol.name) for program in self.programs for symbol in plugin.imports)
+        ]
 
     def _loads(self) -> dict[Library, Evidence]:
         entry = self.entry
@@ -55,7 +69,8 @@ class _Planner:
             return {entry: Evidence.USER}
         else:
             return {entry: Evidence.ASSUMPTION} | dict.fromkeys(self._other_jni_libraries(), Evidence.EXPORTS)
-        return {library: evidence for name in names if (library := self.files.at(entry.path.with_name(name)))}
+        folder = self.bundle.folder if self.bundle.whole_package else entry.path.parent
+        return {library: evidence for name in names if (library := self.files.at(folder / name))}
 
     def _other_jni_libraries(self) -> list[Library]:
         """Each is there for some class. Of several builds of one library, the first stands for all."""
@@ -73,7 +88,7 @@ class _Planner:
 
     def link(self, loads: Sequence[Library]) -> Graph:
         usable = [library for library in loads if fits(library, self.platform)]
-        position = usable.index(self.entry)
+        position = usable.index(self.entry) if self.entry in usable else len(usable)  # a program is not loaded
         return link(
             self.platform,
             self.files,
@@ -81,6 +96,8 @@ class _Planner:
             before=usable[:position],
             after=usable[position + 1 :],
             runtime=self.runtime,
+            plugins=[each for each in self.plugins if fits(each, self.platform)],
+            programs=[each for each in self.programs if fits(each, self.platform)],
             on_host=self._is_on_host,
             distribution=self.deployment.distribution,
         )
@@ -95,9 +112,17 @@ class _Planner:
             return Smoke((*smoke.classpath, *self.client.jni_classpath), smoke.main_class)
         return smoke
 
+    def _unusable_plugins_and_programs(self) -> Iterator[Finding]:
+        for library in (*self.plugins, *self.programs):
+            if not fits(library, self.platform):
+                cause = f"is built for {library.built_for}" if library.format else library.defects[0].reason
+                yield Finding(Code.MALFORMED_BINARY, library.name, cause, "Bundle it again.")
+
     def _notes(self) -> Iterator[str]:
         if manifest := self.bundle.manifest:
-            if len(manifest.system_loads) > 1:
+            if self.programs:
+                yield "Its programs are checked statically. Only a smoke test runs them."
+            if len(manifest.system_loads) > 1 and not manifest.is_whole_package:
                 yield (
                     f"One System.load is not enough. Load these by path, in order: {', '.join(manifest.system_loads)}. "
                     "The manifest's `loads` records them, and the generated loader makes them."
@@ -126,7 +151,8 @@ class _Planner:
             provenance=made_by_us if self.manifest else "loose files",
             client=self.client,
             smoke=self._smoke(),
-            findings=self.bundle.findings,
+            plugins=self._plugins_for_a_jvm(),
+            findings=[*self.bundle.findings, *self._unusable_plugins_and_programs()],
             notes=list(self._notes()),
         )
 

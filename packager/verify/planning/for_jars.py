@@ -9,6 +9,7 @@ from packager.files.names import matches
 from packager.jvm.class_path import ClassPath
 from packager.jvm.jar import Jar, NativeFile, Role
 from packager.jvm.jar_words import claim_of
+from packager.jvm.own_bundles import own_bundles
 from packager.linker import AT_LOAD_TIME, Graph, base_name, fits, link
 from packager.linker.jni import jni_exports
 from packager.linker.minimum_versions import oldest_os, too_new_for
@@ -120,6 +121,17 @@ def _with_program(graph: Graph, programs: Sequence[NativeFile]) -> tuple[Graph, 
     return graph, ""
 
 
+def _of_whole_packages(
+    jar: Jar, selection: Selection, usable: Sequence[Library]
+) -> tuple[list[Library], list[Library]]:
+    """Returns the libraries of the jar's whole packages, and those of them that their listings say to load."""
+    by_member = {selection.files[library].member: library for library in usable}
+    packages = [each for each in own_bundles(jar) if each.listing.is_whole_package and each.is_for(selection.platform)]
+    folders = tuple(f"{package.folder}/" for package in packages)
+    opened = (by_member.get(f"{package.folder}/{path}") for package in packages for path in package.listing.loads)
+    return [library for member, library in by_member.items() if member.startswith(folders)], list(filter(None, opened))
+
+
 def subject_of_jar(
     jar: Jar, class_path: ClassPath, selection: Selection, deployment: Deployment, options: Options
 ) -> JarSubject:
@@ -133,18 +145,23 @@ def subject_of_jar(
     usable = [library for library in offered if fits(library, deployment.platform) and library not in ignored]
     unusable = [library for library in offered if not fits(library, deployment.platform) and library not in ignored]
     optional, waiting = (list(filter(test, usable)) for test in (loader.is_optional, loader.awaits_a_download))
-    usable = [library for library in usable if library not in (*optional, *waiting)]
+    in_packages, opened = _of_whole_packages(jar, selection, usable)
+    usable = [library for library in usable if library not in (*optional, *waiting, *in_packages)]
     jni_libraries = [library for library in usable if jni_exports(library).is_jni]
     entries = loader.one_of_each(jni_libraries)
 
     # A plain library beside a JNI library is a plug-in of that. Elsewhere, JNA or java.lang.foreign calls it.
-    needed_names = {base_name(dependency.name) for library in usable for dependency in library.dependencies}
+    needed_names = {
+        base_name(dependency.name) for library in (*usable, *in_packages) for dependency in library.dependencies
+    }
     needed = {library for name in needed_names for library in selection.all_named(name)}
     unneeded = [library for library in usable if library not in needed and not jni_exports(library).is_jni]
     used_folders, jni_folders = ({each.path.parent for each in group} for group in (entries, jni_libraries))
     plug_ins = [*optional, *(library for library in unneeded if library.path.parent in used_folders)]
     called_directly = [library for library in unneeded if library.path.parent not in jni_folders]
     entries = [*entries, *loader.one_of_each(called_directly)] or usable  # else they all need each other
+    entries = [*entries, *opened]
+    plug_ins += [library for library in in_packages if library not in needed and library not in opened]
 
     loads, graph = loader.load(entries)
     chosen = set(entries)

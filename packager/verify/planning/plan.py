@@ -65,6 +65,7 @@ class Loads:
 class BundleSubject(Loads):
     bundle: Bundle
     client: Client | None = None
+    plugins: Sequence[Library] = ()  # a load test loads these too
     smoke: Smoke = Smoke()  # noqa: RUF009 - it is frozen
     findings: Sequence[Finding] = ()  # those that reading and planning showed
 

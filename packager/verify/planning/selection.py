@@ -12,6 +12,7 @@ from packager.binary import Defect, Library, is_library_name, read_library
 from packager.errors import DamagedError
 from packager.files import disk
 from packager.files.names import is_plain_name, matches
+from packager.formats.jar import OUR_FOLDER
 from packager.jvm.jar import Jar, NativeFile, Role
 from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, system_by_ending
 from packager.jvm.known_copies import KnownCopies, KnownCopy
@@ -23,8 +24,6 @@ from packager.systems.cpus import COMMON_CPUS
 from packager.systems.kinds import Libc, Os
 from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform
-
-OUR_FOLDER = "META-INF/packager/"  # the generated loader never takes a build for glibc on musl
 
 
 def system_of(file: NativeFile) -> BuiltFor | None:
@@ -146,6 +145,7 @@ class Selection:
             if system == BuiltFor.MUSL:
                 is_meant = self.platform.libc == Libc.MUSL
             elif self.platform.libc == Libc.MUSL:
+                # The generated loader never takes a build for glibc on musl.
                 is_refused = self._musl_builds_only or OUR_FOLDER in found[library].member
                 is_meant = not is_refused and family_of(library.name) not in for_musl
             else:

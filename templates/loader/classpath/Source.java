@@ -8,6 +8,7 @@ import java.util.List;
 
 /** Takes the libraries from the product's jar, on the class path or the module path. */
 final class Source {
+    static final boolean REMOVES_OLD_RELEASES = true;
     private static final String[] SYSTEMS = {"linux", "linux-musl", "win", "osx"};
     private static final String[] CPUS = {"x86_64", "aarch64"};
 

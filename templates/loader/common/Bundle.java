@@ -1,10 +1,14 @@
 package dev.packager.loader;
 
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 
 /** Describes a bundle. It is read from lines that are each a key, a space and a value. Unknown keys are ignored. */
 final class Bundle {
+    private static final int NEWEST_FORMAT = 2;
+
     String source;
     String folder;
     String main;
@@ -13,26 +17,107 @@ final class Bundle {
     final List<String> host = new ArrayList<>();
     final List<BundleFile> files = new ArrayList<>(); // largest first
 
+    // Only a whole package has these. Its files may be thousands, so they are in a list that is read when it is needed.
+    BundleFile fileList;
+    String helper;
+    boolean hasJniLibrary;
+    final Map<String, String> libraries = new LinkedHashMap<>();
+    final Map<String, String> programs = new LinkedHashMap<>();
+    final Map<String, String> variables = new LinkedHashMap<>();
+
     Bundle(String... lines) {
         for (String line : lines) {
-            String value = line.substring(line.indexOf(' ') + 1).trim();
-            if (line.startsWith("from ")) {
-                source = value;
-            } else if (line.startsWith("to ")) {
-                folder = value;
-            } else if (line.startsWith("main ")) {
-                main = value;
-            } else if (line.startsWith("load ")) {
-                loads.add(value);
-            } else if (line.startsWith("host ")) {
-                host.add(value);
-            } else if (line.startsWith("file ")) {
-                String[] fields = value.split(" ", 3);
-                files.add(new BundleFile(fields[0], fields[1], fields[2], null));
-            } else if (line.startsWith("manifest ")) {
-                String[] fields = value.split(" ", 3);
-                manifest = new BundleFile(fields[0], fields[1], "manifest.json", fields[2]);
+            int space = line.indexOf(' ');
+            if (space > 0) {
+                read(line.substring(0, space), line.substring(space + 1).trim());
             }
         }
+    }
+
+    private void read(String key, String value) {
+        switch (key) {
+            case "format":
+                if (Integer.parseInt(value) > NEWEST_FORMAT) {
+                    throw new UnsatisfiedLinkError("The bundle has format " + value + ", which is too new for this "
+                            + "loader. Generate the loader again with the packager that made the bundle.");
+                }
+                loads.clear(); // what a loader of format 1 is told
+                break;
+            case "from":
+                source = value;
+                break;
+            case "to":
+                folder = innerPath(value);
+                break;
+            case "main":
+                main = innerPath(value);
+                break;
+            case "load":
+            case "open":
+                loads.add(innerPath(value));
+                break;
+            case "host":
+                host.add(value);
+                break;
+            case "file":
+                files.add(file(value));
+                break;
+            case "manifest":
+                String[] fields = value.split(" ", 3);
+                manifest = new BundleFile(fields[0], fields[1], "manifest.json", fields[2]);
+                break;
+            default:
+                readKeyOfWholePackage(key, value);
+        }
+    }
+
+    private void readKeyOfWholePackage(String key, String value) {
+        String[] pair = value.split(" ", 2);
+        switch (key) {
+            case "list":
+                fileList = file(value);
+                break;
+            case "helper":
+                helper = innerPath(value);
+                break;
+            case "jni":
+                hasJniLibrary = true;
+                break;
+            case "library":
+                libraries.put(pair[0], innerPath(pair[1]));
+                break;
+            case "program":
+                programs.put(pair[0], innerPath(pair[1]));
+                break;
+            case "variable":
+                variables.put(pair[0], pair[pair.length - 1]);
+                break;
+            case "mode":
+                files.get(files.size() - 1).isExecutable = true;
+                break;
+            case "slots":
+                files.get(files.size() - 1).slots = new RootSlots(value.split(" "));
+                break;
+            default:
+                break;
+        }
+    }
+
+    private static BundleFile file(String value) {
+        String[] fields = value.split(" ", 3);
+        return new BundleFile(fields[0], fields[1], innerPath(fields[2]), null);
+    }
+
+    /** Refuses any path that could lead out of the bundle's folder. */
+    static String innerPath(String path) {
+        boolean isInner = path.indexOf('\\') < 0 && path.indexOf(':') < 0;
+        for (String name : path.split("/", -1)) {
+            isInner &= !name.isEmpty() && !name.endsWith(".") && !name.endsWith(" ");
+        }
+        if (!isInner) {
+            throw new UnsatisfiedLinkError("The path " + path + " does not stay inside the bundle of "
+                    + NativeLoader.PRODUCT + ". Name a file by its path from the bundle's root, with slashes.");
+        }
+        return path;
     }
 }

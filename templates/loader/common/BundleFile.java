@@ -6,8 +6,8 @@ import java.io.OutputStream;
 import java.math.BigInteger;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
 import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 
 /** One file of a bundle, with the size and the hash that it must have. */
 final class BundleFile {
@@ -17,12 +17,43 @@ final class BundleFile {
     final long size;
     final String name;
     final String ownPath; // only for a file that does not lie with the libraries
+    boolean isExecutable;
+    RootSlots slots; // null if it has none
 
     BundleFile(String sha256, String size, String name, String ownPath) {
         this.sha256 = sha256;
         this.size = Long.parseLong(size);
         this.name = name;
         this.ownPath = ownPath;
+    }
+
+    /** Opens the installed file as it was in the bundle. */
+    InputStream openIn(Path root) throws IOException {
+        return slots == null ? Files.newInputStream(root.resolve(name)) : slots.openAsBundled(root.resolve(name), root);
+    }
+
+    boolean isIntactIn(Path root) {
+        Path path = root.resolve(name);
+        if (!Files.isRegularFile(path)) { // reading a FIFO would block
+            return false;
+        }
+        try (InputStream in = openIn(root)) {
+            check(in, null);
+            return !isExecutable || Platform.OS.equals("win")
+                    || Files.getPosixFilePermissions(path).contains(PosixFilePermission.OWNER_EXECUTE);
+        } catch (IOException damaged) {
+            return false;
+        }
+    }
+
+    /** Gives a saved file its mode, and the folder that it will be installed in. */
+    void finish(Path path, Path root) throws IOException {
+        if (slots != null) {
+            slots.fill(path, root);
+        }
+        if (isExecutable) {
+            path.toFile().setExecutable(true, false);
+        }
     }
 
     void save(InputStream in, Path target) throws IOException {
@@ -33,13 +64,8 @@ final class BundleFile {
 
     /** Reads the file to its end, copying it to {@code out} if there is one. */
     void check(InputStream in, OutputStream out) throws IOException {
-        MessageDigest digest;
-        try {
-            digest = MessageDigest.getInstance("SHA-256");
-        } catch (NoSuchAlgorithmException error) {
-            throw new IllegalStateException(error);
-        }
-        byte[] buffer = new byte[BUFFER_SIZE];
+        MessageDigest digest = Support.sha256();
+        byte[] buffer = new byte[(int) Math.min(size + 1, BUFFER_SIZE)];
         long total = 0;
         for (int count = fill(in, buffer); count > 0; count = fill(in, buffer)) {
             total += count;

@@ -1,10 +1,13 @@
 package dev.packager.loader;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 
 /**
  * Installs and loads the native libraries of one product.
@@ -21,6 +24,7 @@ public final class NativeLoader {
     private static final int MOST_CLASS_LOADERS = 64;
 
     private static String loadedClassifier;
+    private static Bundle loadedBundle;
     private static Path loadedFolder;
 
     private NativeLoader() {}
@@ -37,10 +41,12 @@ public final class NativeLoader {
      */
     public static synchronized Path load(String flavor) {
         String loadedByPackager = System.getProperty("packager.loaded." + PRODUCT);
-        if (loadedByPackager != null) { // in the smoke test of `packager bundle`
-            return Paths.get(loadedByPackager).getParent();
-        }
         String classifier = Platform.classifier(flavor);
+        if (loadedByPackager != null) { // in the smoke test of `packager bundle`, which names a file in the root
+            loadedBundle = Source.find(classifier);
+            loadedFolder = Paths.get(loadedByPackager).getParent();
+            return loadedFolder;
+        }
         if (classifier.equals(loadedClassifier)) {
             return loadedFolder;
         }
@@ -55,11 +61,13 @@ public final class NativeLoader {
                     "There is no bundle for " + classifier + "." + musl + " " + Source.whatThereIs());
         }
         loadedClassifier = classifier; // now, because JNI_OnLoad may initialise a class that calls this again
+        loadedBundle = bundle;
         boolean wasInterrupted = Thread.interrupted(); // file locks and channels refuse an interrupted thread
         try {
             installAndLoad(bundle);
         } catch (RuntimeException | Error error) {
             loadedClassifier = null;
+            loadedBundle = null;
             throw error;
         } finally {
             if (wasInterrupted) {
@@ -67,6 +75,52 @@ public final class NativeLoader {
             }
         }
         return loadedFolder;
+    }
+
+    /** Loads the bundle, and returns the file of one of its {@code libraries}, such as {@code archive}. */
+    public static synchronized Path library(String name) {
+        return named("library", name, loaded().libraries);
+    }
+
+    /** Loads the bundle, and returns one of its files or folders, such as {@code share/tessdata}. */
+    public static synchronized Path file(String path) {
+        loaded();
+        Path file = loadedFolder.resolve(path).normalize();
+        if (!file.startsWith(loadedFolder.normalize()) || !Files.exists(file)) {
+            throw new IllegalArgumentException(PRODUCT + " has no file " + path + ". Give a path below " + loadedFolder
+                    + ", or add the file to `data` in its product file.");
+        }
+        return file;
+    }
+
+    /**
+     * Loads the bundle, and prepares to start one of its {@code programs} with the bundle's environment.
+     *
+     * <p>Further arguments can be added to the builder's {@code command()}.
+     */
+    public static synchronized ProcessBuilder program(String name, String... arguments) {
+        ProcessBuilder builder = new ProcessBuilder(named("program", name, loaded().programs).toString());
+        builder.command().addAll(Arrays.asList(arguments));
+        builder.environment().putAll(Bindings.variables(loadedBundle, loadedFolder));
+        return builder;
+    }
+
+    private static Bundle loaded() {
+        if (loadedBundle == null) {
+            load();
+        }
+        if (loadedBundle == null) {
+            throw new UnsatisfiedLinkError(Source.whatThereIs());
+        }
+        return loadedBundle;
+    }
+
+    private static Path named(String kind, String name, Map<String, String> paths) {
+        if (!paths.containsKey(name)) {
+            throw new IllegalArgumentException(PRODUCT + " has no " + kind + " called " + name + ". It has: "
+                    + paths.keySet() + ". Add it to its product file.");
+        }
+        return loadedFolder.resolve(paths.get(name));
     }
 
     /** A JVM gives each library file to one class loader only, so each further class loader gets a copy. */
@@ -87,19 +141,26 @@ public final class NativeLoader {
 
     /** Returns false if another class loader has these files. */
     private static boolean loadFrom(Bundle bundle, Path folder) {
-        for (String name : bundle.loads) {
-            try {
-                System.load(folder.resolve(name).toString());
-            } catch (UnsatisfiedLinkError error) {
-                if (String.valueOf(error.getMessage()).contains("in another classloader")) {
-                    return false;
-                }
-                String host = bundle.host.isEmpty() ? "" : " This machine must supply: " + bundle.host + ".";
-                throw Support.failure("Cannot load " + name + ": " + error.getMessage() + "." + host
-                        + " For the cause, run: packager verify-load \"" + folder + "\"", error);
+        String loading = bundle.helper;
+        try {
+            if (bundle.helper != null) {
+                Bindings.loadHelper(bundle, folder);
             }
+            for (String name : bundle.loads) {
+                loading = name;
+                System.load(folder.resolve(name).toString());
+            }
+            return true;
+        } catch (Bindings.Refusal refusal) {
+            throw refusal;
+        } catch (UnsatisfiedLinkError error) {
+            if (String.valueOf(error.getMessage()).contains("in another classloader")) {
+                return false;
+            }
+            String host = bundle.host.isEmpty() ? "" : " This machine must supply: " + bundle.host + ".";
+            throw Support.failure("Cannot load " + loading + ": " + error.getMessage() + "." + host
+                    + " For the cause, run: packager verify-load \"" + folder + "\"", error);
         }
-        return true;
     }
 
     private static Path installSomewhere(Bundle bundle, String name, Path original) {
@@ -108,7 +169,12 @@ public final class NativeLoader {
             Path folder = root.path.resolve(name).toAbsolutePath();
             try {
                 root.prepare();
-                new Installer(bundle, folder).install(original);
+                if (Source.REMOVES_OLD_RELEASES && root.trust == CacheRoot.Trust.PRIVATE) {
+                    OldReleases.markAsUsed(folder);
+                }
+                if (!new Stamp(bundle, folder).isCurrent()) {
+                    new Installer(bundle, folder).install(original);
+                }
                 return folder;
             } catch (SourceException error) { // another folder would not help
                 throw Support.failure("Cannot install " + folder + ": " + error.getMessage(), error);

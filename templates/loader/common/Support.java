@@ -4,8 +4,14 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
 
-/** Small helpers for streams and errors. */
+/** Small helpers for streams, files and errors. */
 final class Support {
     private Support() {}
 
@@ -16,6 +22,31 @@ final class Support {
             all.write(buffer, 0, count);
         }
         return new String(all.toByteArray(), StandardCharsets.UTF_8);
+    }
+
+    /** Returns the hidden file beside a bundle's folder that has this suffix. */
+    static Path beside(Path folder, String suffix) {
+        return folder.resolveSibling(String.join("", ".", folder.getFileName().toString(), suffix));
+    }
+
+    static MessageDigest sha256() {
+        try {
+            return MessageDigest.getInstance("SHA-256");
+        } catch (NoSuchAlgorithmException error) {
+            throw new IllegalStateException(error);
+        }
+    }
+
+    /** Deletes a file, or a folder with all that it holds. No symbolic link is followed. */
+    static void delete(Path path) throws IOException {
+        if (Files.isDirectory(path, LinkOption.NOFOLLOW_LINKS)) {
+            try (DirectoryStream<Path> children = Files.newDirectoryStream(path)) {
+                for (Path child : children) {
+                    delete(child);
+                }
+            }
+        }
+        Files.deleteIfExists(path);
     }
 
     static String describe(Exception error) {

@@ -20,6 +20,7 @@ import java.util.zip.GZIPInputStream;
  * {@code dev.packager.loader.url} names a mirror.
  */
 final class Source {
+    static final boolean REMOVES_OLD_RELEASES = false; // they would have to be downloaded again
     private static final String BASE_URL = "https://cdn.example.org";
     // The lines of each bundle follow a line that names its platform.
     private static final String[] LISTINGS = {};
@@ -92,7 +93,8 @@ final class Source {
     static void fetch(Bundle bundle, BundleFile file, Path target) throws IOException {
         String path = file.ownPath != null
                 ? file.ownPath
-                : bundle.source + "/" + URLEncoder.encode(file.name, "UTF-8").replace("+", "%20") + ".gz";
+                : bundle.source + "/" + URLEncoder.encode(file.name, "UTF-8").replace("+", "%20").replace("%2F", "/")
+                        + ".gz";
         String base = System.getProperty(NativeLoader.PROPERTY_PREFIX + "url", BASE_URL);
         String url = base.replaceAll("/+$", "") + "/" + path;
         for (int attempt = 1; ; attempt++) {

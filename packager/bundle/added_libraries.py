@@ -1,0 +1,70 @@
+"""The small libraries that `bundle` adds: aliases, the anchor of a bundle's symbol version, and the JVM's helper."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packager.binary import Edit, Import, read_library, write_edited
+from packager.binary.elf_blank import write_blank_library
+from packager.bundle.edits import Plan
+from packager.bundle.origins import OUR_OWN
+from packager.bundle.places import private_name, relative_folder
+from packager.bundle.shipped import Shipped
+from packager.errors import PackagerError
+from packager.files.resources import TEMPLATES
+from packager.linker import base_name
+from packager.systems.kinds import Os
+from packager.systems.operating_systems import operating_system
+
+HELPER = "packager_helper"
+
+
+def _without_code(plan: Plan, place: str, edit: Edit, folder: Path) -> Shipped:
+    blank, target = folder / ".blank", folder / place
+    write_blank_library(plan.collection.main, blank)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    write_edited(read_library(blank), edit, target)
+    return Shipped(place, target, OUR_OWN, read_library(target))
+
+
+def _leading_to(plan: Plan, place: str, soname: str, targets: Sequence[str], folder: Path) -> Shipped:
+    """A symbol that is looked up in a library is also looked up in its dependencies, so this one serves for them."""
+    opened = [plan.places.of[library] for library in plan.collection.opened().values()]
+    rpath = dict.fromkeys(f"$ORIGIN{relative_folder(place, path)}" for path in (*targets, *opened, place))
+    edit = Edit(soname, tuple(rpath), link=tuple(Import("", base_name(target)) for target in targets))
+    return _without_code(plan, place, edit, folder)
+
+
+def aliases(plan: Plan, files: Sequence[Shipped], folder: Path) -> Iterator[Shipped]:
+    """On Linux, JNR and `java.lang.foreign` pass a plain name such as `proj` on as it is, so it gets an alias too."""
+    places, by_path = plan.places, {file.name: file for file in files}
+    plain_names = {path: name for name, path in places.plain_names.items()}
+    for path, library in places.aliases.items():
+        if library.os != Os.LINUX:
+            yield replace(by_path[places.of[library]], name=path)
+            continue
+        targets = [places.of[library]]
+        if name := plain_names.get(path):
+            targets.append(posixpath.join(places.library_folder, private_name(f"lib{name}-name.so", places.tag)))
+            yield _leading_to(plan, targets[-1], name, targets[:1], folder)
+        yield _leading_to(plan, path, base_name(path), targets, folder)
+
+
+def anchor(plan: Plan, folder: Path) -> Iterator[Shipped]:
+    if isolation := plan.isolation:
+        edit = Edit(isolation.of_anchor.anchor, private_symbols=isolation.of_anchor)
+        yield _without_code(plan, isolation.anchor_path, edit, folder)
+
+
+def helper(plan: Plan) -> Shipped | None:
+    """Returns the library that sets variables and `java.library.path` in a JVM. See `templates/helper/`."""
+    recipe, platform = plan.collection.recipe, plan.collection.recipe.target
+    if not recipe.libraries and not (recipe.environment and recipe.main):
+        return None
+    name = operating_system(platform.os).library_name.format(HELPER)
+    path = TEMPLATES / "helper" / f"{platform.os}-{platform.arch}"
+    if not path.is_file():
+        raise PackagerError(f"A whole package cannot be made for {platform}", "Use `main` alone, for a flat bundle.")
+    place = posixpath.join(plan.places.library_folder, name)
+    return Shipped(place, path, OUR_OWN, replace(read_library(path, platform.arch), name=name))

@@ -1,0 +1,158 @@
+"""Gives each library its path in a bundle, and a private name where another library could have the same one."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from packager.binary import Library
+from packager.bundle.collect import Collection
+from packager.bundle.pool import Member
+from packager.jvm.jar_words import is_the_jdks
+from packager.linker import base_name
+from packager.systems.kinds import Os
+from packager.systems.operating_systems import operating_system
+
+TAG_DIGITS = 8
+_ENDING = re.compile(r"\.so(\.[\d.]+)?$|\.\w+$|$")
+
+
+@dataclass(frozen=True)
+class Places:
+    """Paths are relative to the bundle's root."""
+
+    of: Mapping[Library, str]
+    tag: str  # it is in each private name
+    private: frozenset[Library]  # no code outside the bundle can get these by their names in the source
+    shared: frozenset[Library]  # a file that may not be edited asks for these, so they must answer as before
+    aliases: Mapping[str, Library]  # the other paths at which a library must be found
+    plain_names: Mapping[str, str]
+    library_folder: str
+
+    def name_of(self, library: Library) -> str:
+        return base_name(self.of[library])
+
+    def folder_from(self, library: Library, path: str) -> str:
+        """Returns what leads from a library's folder to a file's, such as `/../lib`. It is empty if they are one."""
+        return relative_folder(self.of[library], path)
+
+
+def relative_folder(source: str, target: str) -> str:
+    steps = posixpath.relpath(posixpath.dirname(f"/{target}"), posixpath.dirname(f"/{source}"))
+    return "" if steps == "." else f"/{steps}"
+
+
+def private_name(name: str, tag: str) -> str:
+    return _ENDING.sub(lambda ending: f"-{tag}{ending[0]}", name, count=1)
+
+
+def _tag(collection: Collection, version: str) -> str:
+    """It differs between products and between releases, and is the same on every build machine."""
+    files = sorted((library.name, library.path.stat().st_size) for library in collection.graph.libraries)
+    return hashlib.sha256(ascii((collection.recipe.product.name, version, files)).encode()).hexdigest()[:TAG_DIGITS]
+
+
+def _shared(collection: Collection) -> frozenset[Library]:
+    """A kept file takes the system's copy of any library that the system has."""
+    system, graph = operating_system(collection.recipe.target.os), collection.graph
+    kept = [library for library in graph.libraries if collection.is_kept(library)]
+    linked = (
+        target
+        for library in kept
+        for dependency, target in graph.links(library)
+        if dependency.kind != "runtime" and not system.provides(dependency.name)
+    )
+    # A DLL does not hold its own name, so it can get another without an edit. JDKs load an older one of this.
+    is_renamable = {
+        library for library in kept if library.os == Os.WINDOWS and library.name.lower() in system.cpp_runtime
+    }
+    return frozenset({*(set(kept) - is_renamable), *linked})
+
+
+def _private(collection: Collection, shared: frozenset[Library]) -> frozenset[Library]:
+    recipe, libraries = collection.recipe, set(collection.graph.libraries) - shared
+    if recipe.is_whole_package:
+        return frozenset(libraries)
+    names = operating_system(recipe.target.os).loaded_by_jdks
+    return frozenset(library for library in libraries if library.soname in names and library is not collection.main)
+
+
+class _Placer:
+    def __init__(self, collection: Collection, main_name: str, version: str) -> None:
+        self.collection, self.system = collection, operating_system(collection.recipe.target.os)
+        self.os, self.is_whole = collection.recipe.target.os, collection.recipe.is_whole_package
+        self.tag, self.shared = _tag(collection, version), _shared(collection)
+        self.private = _private(collection, self.shared)
+        self.library_folder = self.system.library_folder if self.is_whole else ""
+        self.aliases: dict[str, Library] = {}
+        self._folders = {member: posixpath.dirname(place) for place, member in self._places_in_source().items()}
+        contents = collection.contents
+        # The libraries whose paths are settled.
+        self.settled = {library: place for place, library in (contents.plugins | contents.programs).items()}
+        if self.os == Os.WINDOWS:  # a program finds DLLs in its own folder only
+            self.settled |= {each: f"{self.library_folder}/{each.name}" for each in contents.programs.values()}
+        if collection.recipe.main:
+            self.settled[collection.main] = posixpath.join(self._folder_of(collection.main), main_name)
+
+    def _places_in_source(self) -> Mapping[str, Member]:
+        return self.collection.pool.places if self.is_whole else {}
+
+    def _folder_of(self, library: Library) -> str:
+        if self.os == Os.WINDOWS:
+            return self.library_folder
+        return self._folders.get(self.collection.pool.members[library], self.library_folder)
+
+    def place_of(self, library: Library) -> str:
+        name = private_name(library.name, self.tag) if library in self.private else library.name
+        return self.settled.get(library) or posixpath.join(self._folder_of(library), name)
+
+    def make_findable(self, library: Library, path: str) -> None:
+        """On Linux a library keeps its private name, and an alias leads to it. Elsewhere it takes the name itself."""
+        has_that_name = self.system.fold(base_name(self.place_of(library))) == self.system.fold(base_name(path))
+        may_be_renamed = self.os != Os.LINUX and library in self.private
+        if self.place_of(library) == path:
+            return
+        if (has_that_name and library not in self.collection.contents.plugins.values()) or (
+            may_be_renamed and library not in self.settled
+        ):
+            self.settled[library] = path
+        else:
+            self.aliases[path] = library
+
+    def plain_names(self) -> dict[str, str]:
+        paths = {}
+        for name, library in self.collection.contents.libraries.items():
+            file_name = self.system.library_name.format(name)
+            if is_the_jdks(file_name) and library in self.private:  # under that name it would displace the JDK's
+                paths[name] = self.place_of(library)
+            else:
+                paths[name] = f"{self.library_folder}/{file_name}"
+                self.make_findable(library, paths[name])
+        return paths
+
+
+def places_for(collection: Collection, main_name: str, version: str) -> Places:
+    placer = _Placer(collection, main_name, version)
+    plain_names = placer.plain_names()
+    taken = set(map(base_name, plain_names.values()))
+    for name, library in collection.opened().items():
+        is_found_as_it_is = placer.system.fold(base_name(placer.place_of(library))) == placer.system.fold(name)
+        is_renamed_main = library is collection.main and not placer.is_whole
+        if not (is_found_as_it_is or is_renamed_main or name in taken):
+            placer.make_findable(library, posixpath.join(posixpath.dirname(placer.place_of(library)), name))
+    for library in filter(collection.is_kept, collection.graph.libraries) if placer.os == Os.LINUX else ():
+        for dependency, target in collection.graph.links(library):
+            if dependency.kind == "link" and target in placer.shared and "/" not in dependency.name:
+                placer.make_findable(
+                    target, posixpath.join(posixpath.dirname(placer.place_of(target)), dependency.name)
+                )
+    return Places(
+        of={library: placer.place_of(library) for library in collection.graph.libraries},
+        tag=placer.tag,
+        private=placer.private,
+        shared=placer.shared,
+        aliases=placer.aliases,
+        plain_names=plain_names,
+        library_folder=placer.library_folder,
+    )

@@ -1,0 +1,27 @@
+"""The bundles that `packager bundle` has put into a jar, wherever that jar has been merged or nested since."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from packager.formats.jar import LISTING, OUR_FOLDER, Listing, parse_listing
+from packager.jvm.jar import Jar
+from packager.systems.platforms import Platform, parse_platform
+
+
+class OwnBundle(NamedTuple):
+    platform: Platform
+    member: str  # the listing's path in the jar
+    listing: Listing
+    folder: str  # that of its files, in the jar
+
+    def is_for(self, platform: Platform) -> bool:
+        return self.platform.os_and_arch == platform.os_and_arch
+
+
+def own_bundles(jar: Jar) -> Iterator[OwnBundle]:
+    for member in (member for member in jar.members if OUR_FOLDER in member):
+        outer, _, inner = member.partition(OUR_FOLDER)
+        classifier = inner.rpartition("/")[2].removesuffix(".txt")
+        if LISTING.fullmatch(OUR_FOLDER + inner) and (platform := parse_platform(classifier)):
+            listing = parse_listing(jar.files.text_of(member))
+            yield OwnBundle(platform, member, listing, outer + listing.source)
