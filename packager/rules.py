@@ -280,6 +280,12 @@ class Code(StrEnum):
         "The path is not ASCII",
         "The Windows JVM cannot load from a path that the system code page cannot spell.",
     )
+    DENIED_LICENSE = (
+        "denied-license",
+        "error",
+        "A licence is not allowed",
+        "`bundle` would ship a package whose licence `deny_licenses` names. The chain shows what brings it in.",
+    )
     JVM_CONFLICT = (
         "jvm-conflict",
         "error",

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from packager.errors import PackagerError
 from packager.files import cache
 from packager.files.names import filled_in, matches
@@ -71,8 +73,8 @@ def _with_likely_clients(result: TargetResult, bundle: Bundle, product: Product,
 
 def _smoke(packed: PackedBundle, product: Product, jar_group: str | None, scratch: Path) -> Smoke:
     smoke = smoke_of(product)
-    if packed.manifest and packed.manifest.is_whole_package and smoke.main_class:  # it calls the loader in the jar
-        jar_group = jar_group or product.maven.group
+    if packed.manifest and packed.manifest.is_whole_package:
+        return structs.replace(smoke, loader_group=jar_group or smoke.loader_group)
     if jar_group is None or product.probe:  # a built-in smoke test has no use for the jar
         return smoke
     jar.write_jar(scratch / "native.jar", [packed], product, jar_group, all_platforms=False)

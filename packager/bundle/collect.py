@@ -207,16 +207,17 @@ def _own_cpp_runtime(pool: Pool, graph: Graph) -> list[str]:
 
 def collect(
     recipe: Recipe,
-    source: Source | str,
+    source: Source | str | None,
     scratch: Path,
     *,
+    environment: Package | None = None,
     with_cuda: bool = False,
     cuda_from: Sequence[str] = (),
     headers: bool = False,
 ) -> Collection:
     """What no source has is left as a missing edge of the graph."""
     platform = recipe.target
-    pool = Pool(recipe, source, cuda_from, useful_to(recipe, headers=headers), scratch)
+    pool = Pool(recipe, source, environment, cuda_from, useful_to(recipe, headers=headers), scratch)
     main, contents = _main_and_contents(pool)
     package, member = pool.members[main]
     facts = package.facts(recipe, member)

@@ -66,7 +66,7 @@ def _not_found(pool: Pool, key: str, wanted: str, offered: Iterable[str]) -> Pac
     near = difflib.get_close_matches(wanted, sorted(set(offered)), n=5, cutoff=0.5)
     fix = f"The nearest are: {', '.join(near)}." if near else f"Correct `{key}`, or the package."
     cause = f"has nothing for {pool.recipe.platform} that matches {wanted!r}, which `{key}` names"
-    return PackagerError(cause, fix, file=pool.package.place)
+    return PackagerError(cause, fix, file=pool.own_packages[-1].place)
 
 
 def plain_name_of(file_name: str) -> str:
@@ -125,9 +125,9 @@ def named_contents(pool: Pool) -> Contents:
     for name in recipe.programs:
         contents.program_paths[name] = place = _program_place(pool, name)
         contents.add(place, _program(pool, place))
-    for place in _named_places(pool, "plugins", recipe.plugins):
+    for place in _named_places(pool, "plugins", recipe.plugins or ()):
         contents.add(place, pool.at_member(pool.places[place]))
-    for place in _named_places(pool, "data", recipe.data):
+    for place in _named_places(pool, "data", recipe.data or ()):
         if place not in contents:
             contents.add(place, code_or_data(pool, pool.places[place]))
     return contents

@@ -46,6 +46,7 @@ class Discovery:
         self._seen: set[Library] = set()
         self.opened: dict[str, Library] = {}  # each name that is opened, with the first library that opens it
         self.added_paths: dict[str, Library] = {}  # the same for the files and folders that were added
+        self.added_files: dict[str, Library] = {}  # and for each file in those
         self.unusable: dict[str, str] = {}  # what is named and was left out, with the library that it lacks
 
     def _is_elsewhere(self, name: str) -> bool:
@@ -102,6 +103,7 @@ class Discovery:
                 file = code_or_data(self._pool, self._pool.places[place])
                 if isinstance(file, Member) or (file not in self._seen and self._is_usable(file, place)):
                     self._contents.add(place, file)
+                    self.added_files[place] = library
                     self.added_paths.setdefault(posixpath.normpath(path), library)
                     yield from [file] if isinstance(file, Library) else []
 

@@ -11,6 +11,7 @@ from packager.files.names import matches
 from packager.findings import Finding
 from packager.formats.manifest import ROOT
 from packager.recipes.keys import NO_LICENSE
+from packager.recipes.licenses import needs_no_text
 from packager.rules import Code
 from packager.sources.layout import usual_layout
 from packager.support.text import some
@@ -75,7 +76,7 @@ def of_edits(collection: Collection, relocation: Relocation) -> Iterator[Finding
             if file.origin.package_url:
                 fix = f"It is from {file.origin.source}. Give the recipe a component for it, with its `license`."
             yield Finding(Code.NO_LICENSE, file.name, "has no known licence", fix)
-        elif file.origin.package_url and not file.origin.texts:
+        elif file.origin.package_url and not (file.origin.texts or needs_no_text(file.origin.license)):
             message = f"is under {file.origin.license}, and no text of that was found in {file.origin.source}"
             fix = "Install the package again, and keep its manager's cache; or give a component with its `texts`."
             yield Finding(Code.NO_LICENSE, file.name, message, fix)

@@ -135,7 +135,8 @@ def _stage_jars(placements: Sequence[Placement], out: Path, changes: Transaction
             if placement.product.jar.all_platforms and packed.folder not in asked_for:
                 packed.check_gz_files()
         rebuilt = [packed for packed in bundles if packed.folder in asked_for]
-        maven.write_artifact(changes.staging / maven.FOLDER, placement.jar_group, placement.product, bundles, rebuilt)
+        repository, earlier = changes.staging / maven.FOLDER, out / maven.FOLDER
+        maven.write_artifact(repository, earlier, placement.jar_group, placement.product, bundles, rebuilt)
 
 
 def _stage_metadata(artifact_folder: PurePosixPath, staged: Path, poms: set[PurePosixPath]) -> list[PurePosixPath]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from packager.conda.lock import LockedPackage
 from packager.errors import PackagerError, UsageError
 from packager.files import cache, disk
 from packager.files.checksums import digest_of, hash_files
@@ -27,7 +28,7 @@ class Job:
     """Everything that decides the bytes of one bundle."""
 
     recipe: Recipe
-    source: Source | str
+    source: Source | str | None  # None if all comes from `packages`
     version: str | None
     revision: int | None
     client: Client | None
@@ -35,6 +36,7 @@ class Job:
     cuda_from: tuple[str, ...]
     compression: str
     sdk: bool
+    packages: tuple[LockedPackage, ...] = ()
 
     def __post_init__(self) -> None:
         if self.version and not (is_version(self.version) and is_plain_name(self.version)):
@@ -59,13 +61,15 @@ class Job:
 
     def pinned(self) -> "Job":
         """Returns the same job, from the recipe's own package."""
+        if self.recipe.packages and not self.recipe.versions:
+            return replace(self, source=None)
         version, pin = self.recipe.pin(self.version)
         recipe = structs.replace(self.recipe, min_os=pin.min_os or self.recipe.min_os)
         return replace(self, recipe=recipe, source=pin, version=version)
 
     def _given_sources(self) -> list[Source | None]:
         """Returns the sources that the user gave. None stands for a URL with no hash."""
-        return [source_at(each) if isinstance(each, str) else each for each in (self.source, *self.cuda_from)]
+        return [source_at(each) if isinstance(each, str) else each for each in (self.source, *self.cuda_from) if each]
 
     def local_sources(self) -> list[Path]:
         """Returns the files and folders on this machine that it takes libraries from."""

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from msgspec import structs
 
-from packager.bundle import findings, sdk
+from packager.bundle import findings, licensing, sdk, summary
 from packager.bundle.checking import check_packed
 from packager.bundle.collect import Collection, collect
 from packager.bundle.install import Placement, install
 from packager.bundle.job import BuiltBundle, Job, already_built
 from packager.bundle.pack import pack
+from packager.bundle.package_defaults import with_defaults
 from packager.bundle.relocate import relocate
+from packager.bundle.solving import environment_of
 from packager.errors import UsageError
 from packager.files import cache, journal
 from packager.files.checksums import digest_of, hash_files
@@ -51,19 +53,28 @@ def _pack(job: Job, root: Path) -> tuple[PackedBundle | None, TargetResult, tupl
     `root`.
     """
     recipe, name = job.recipe, job.recipe.product.name
+    environment = environment_of(recipe, job.packages) if job.packages else None
     with cache.scratch() as scratch:
         collection = collect(
-            recipe, job.source, scratch, with_cuda=job.with_cuda, cuda_from=job.cuda_from, headers=job.sdk
+            with_defaults(recipe, environment) if environment else recipe,
+            job.source,
+            scratch,
+            environment=environment,
+            with_cuda=job.with_cuda,
+            cuda_from=job.cuda_from,
+            headers=job.sdk,
         )
         source_version = _source_version(job, collection)
         version = job.released_as(source_version)
         result = TargetResult(platform=recipe.platform, product=name, version=version)
-        result = result.with_findings(findings.of_sources(collection))
+        result = result.with_findings([*findings.of_sources(collection), *licensing.denied(collection)])
         if not result.ok:
             return None, result, ()
         relocation = relocate(collection, _main_name(job, collection, source_version), version, scratch / "relocated")
         packed = pack(collection, relocation, version, job.client, root, job.compression)
         result = result.with_findings(findings.of_edits(collection, relocation)).with_notes(*findings.notes(collection))
+        if recipe.is_whole_package:
+            result = result.with_notes(*summary.notes(collection, relocation, version), *licensing.notes(collection))
         if not job.sdk:
             return packed, result, ()
         sdk_folder = f"{sdk.FOLDER}/{name}-{version}/{recipe.platform}"

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from packageurl import PackageURL
+
 from packager.bundle.pool import Member, Pool
 from packager.errors import DamagedError
 from packager.files.resources import TEMPLATES, read_small_file
@@ -25,6 +27,10 @@ class Origin:
     note: str = ""
     edits: tuple[str, ...] = ()  # made when it was bundled before
     package_url: str = ""  # set if a package manager has recorded where the file is from
+
+    @property
+    def package_name(self) -> str:
+        return PackageURL.from_string(self.package_url).name if self.package_url else self.source
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,8 @@ class Pool:
     def __init__(
         self,
         recipe: Recipe,
-        source: Source | str,
+        source: Source | str | None,
+        environment: Package | None,
         cuda_from: Sequence[str],
         wanted: Callable[[str], bool],
         scratch: Path,
@@ -45,7 +46,9 @@ class Pool:
         self.members: dict[Library, Member] = {}
         self._by_real_path: dict[Path, Library] = {}
         self._indexes: dict[Package, dict[str, list[str]]] = {}
-        self.package = self._open(source)
+        # The product's own files, and those of its `packages`. It may have either, or both.
+        self.own_packages = [*([self._open(source)] if source else []), *filter(None, [environment])]
+        self.package = self.own_packages[0]
 
     def _open(self, source: Source | str) -> Package:
         if source not in self._opened:
@@ -54,6 +57,7 @@ class Pool:
 
     def _read(self, package: Package, member: str, *, as_program: bool = False) -> Library:
         library = read_library(package.file(member), self.recipe.target.arch, as_program=as_program)
+        library = replace(library, name=base_name(member))
         self.members[library] = Member(package, member)
         return library
 
@@ -86,18 +90,22 @@ class Pool:
     @cached_property
     def places(self) -> dict[str, Member]:
         """Returns the files that a whole package can take, by their paths in it."""
-        return {place: Member(self.package, name) for place, name in self.package.members_by_place.items()}
+        return {
+            place: Member(each, name)
+            for each in self.own_packages[::-1]
+            for place, name in each.members_by_place.items()
+        }
 
     def has_file(self, name: str) -> bool:
-        """Tells whether the product's own package has a file of this name."""
-        return self._fold(name) in self._by_file_name(self.package)
+        """Tells whether the product's own packages have a file of this name."""
+        return any(self._fold(name) in self._by_file_name(package) for package in self.own_packages)
 
     def by_plain_name(self, name: str) -> Library | None:
         """Finds the library that Java asks for by a name such as `archive`."""
         system = operating_system(self.recipe.target.os)
         pattern = re.compile(self._fold(system.plain_name_pattern).replace("{}", re.escape(self._fold(name))))
         usual_name = self._fold(system.library_name.format(name))
-        files = filter(pattern.fullmatch, self._by_file_name(self.package))
+        files = {file for each in self.own_packages for file in filter(pattern.fullmatch, self._by_file_name(each))}
         found = filter(None, map(self.named, sorted(files, key=lambda file: (file != usual_name, len(file), file))))
         return min(found, key=lambda library: not fits(library, self.recipe.target), default=None)
 
@@ -164,7 +172,7 @@ class Pool:
     def _packages_for(self, name: str) -> Iterator[Package]:
         if self.recipe.component(name).supplied_by == "cuda":
             yield from map(self._open, self._cuda_from)
-        yield self.package
+        yield from self.own_packages
         yield from (self._open(source) for source in self.recipe.sources.values() if matches(name, source.provides))
 
     def _search_in(self, package: Package, name: str) -> Library | None:

@@ -16,4 +16,8 @@ class Arguments(bundle.BundleRequest, JsonOption):
 def main(arguments: Arguments) -> int:
     result = bundle.run(arguments)
     print(json_text(result) if arguments.json else summary(result))
+    if result.product_file and not arguments.json:
+        print(
+            f"\nTo change what it takes, save this as packager.toml, and use --recipe:\n\n{result.product_file}", end=""
+        )
     return 0 if result.ok else 1

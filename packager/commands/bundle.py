@@ -1,12 +1,18 @@
 """`bundle`: collects, relocates, packs and checks a product's libraries for each platform."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated
+
+from msgspec import structs
 
 from packager.bundle.collect import someone_elses_jar
 from packager.bundle.job import Job, jar_group_for
 from packager.bundle.make import run_jobs
+from packager.bundle.package_defaults import with_defaults
+from packager.bundle.solving import Locking, environment_of, solution_for, usual_version
+from packager.bundle.summary import product_file
 from packager.commands.requests import (
     CheckingOptions,
     JarGroup,
@@ -18,13 +24,19 @@ from packager.commands.requests import (
     one_or_many,
     optional_paths,
 )
+from packager.conda.channel import channel_facts
+from packager.conda.solver import absent_package
+from packager.conda.specs import name_in
 from packager.errors import UsageError
 from packager.files import cache, disk
-from packager.recipes.products import choose_recipes, pinning
+from packager.recipes.products import choose_recipes, pinning, recipe_of_packages
 from packager.recipes.recipe import Recipe
+from packager.systems.platforms import named_platform
 from packager.verify.options import Options
 from packager.verify.policy import result_of
 from packager.verify.results import Result
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,23 +66,61 @@ class BundleRequest(BundlingOptions):
     source: Annotated[
         PathText | None, Option("a package, build folder, wheel or jar of your own", "PATH|URL", ("--from",))
     ] = None
+    packages: Annotated[
+        Several, Option("a package of conda-forge, such as proj; may be repeated", "SPEC", ("--package",))
+    ] = None
+    locked: Annotated[bool, Option("fail unless packager.lock has the recipe's packages already")] = False
+
+
+def _recipes_of_packages(request: BundleRequest) -> list[Recipe]:
+    """Without --platform, it takes each platform that has the packages."""
+    if request.recipe or request.product or request.source or request.locked:
+        raise UsageError("--package goes without --recipe, --product, --from and --locked", "Write a product file.")
+    specs, named = one_or_many(request.packages), one_or_many(request.platforms)
+    platforms = dict.fromkeys(map(named_platform, named or channel_facts().subdirs))
+    recipes = [recipe_of_packages(name_in(specs[0]), specs, platform) for platform in platforms]
+    if named:
+        return recipes
+    absent = {recipe.platform: error for recipe in recipes if (error := absent_package(recipe))}
+    if len(absent) == len(recipes):
+        raise next(iter(absent.values()))
+    for platform, error in absent.items():
+        log.warning("Leaving out %s: %s.", platform, error.cause)
+    return [recipe for recipe in recipes if recipe.platform not in absent]
 
 
 def _recipes(request: BundleRequest) -> list[Recipe]:
     files, platforms = optional_paths(request.recipe), one_or_many(request.platforms)
     if request.all_platforms and platforms:
         raise UsageError("--all takes every platform, so it goes without --platform.")
+    if request.packages:
+        return _recipes_of_packages(request)
     if not (request.all_platforms or files or platforms):
         if str(request.source).lower().endswith((".jar", ".war")) and not request.product:
             raise someone_elses_jar(str(request.source))
-        raise UsageError("Name a platform with --platform, or use --all or --recipe", "`packager list` shows them.")
+        raise UsageError(
+            "Name a platform with --platform, or use --all, --recipe or --package", "`packager list` shows them."
+        )
     recipes = choose_recipes(request.product, files, platforms)
     if request.source and (request.all_platforms or len(recipes) > 1):
         raise UsageError("--from is one package, so it takes one --platform.")
     return pinning(recipes, request.version) if request.all_platforms else recipes
 
 
-def bundle_recipes(recipes: Sequence[Recipe], source: PathText | None, request: BundlingOptions) -> Result:
+def _product_file(jobs: Sequence[Job], group: str | None) -> str:
+    key = ("product file", [(job.recipe, job.packages) for job in jobs], group)
+    text = cache.recall(key, str)
+    if text is None:
+        text = product_file(
+            [with_defaults(job.recipe, environment_of(job.recipe, job.packages)) for job in jobs], group
+        )
+        cache.remember(key, text)
+    return text
+
+
+def bundle_recipes(
+    recipes: Sequence[Recipe], source: PathText | None, request: BundlingOptions, locking: Locking = Locking.KEEP
+) -> Result:
     """Without a `source`, each recipe's pinned package is bundled."""
     toolkits, folder = tuple(one_or_many(request.cuda_from)), disk.user_path(request.out)
     ships_cuda = request.with_cuda or bool(toolkits)
@@ -78,7 +128,7 @@ def bundle_recipes(recipes: Sequence[Recipe], source: PathText | None, request: 
         raise UsageError("--with-cuda and --cuda-from need a CUDA platform.")
     if folder.is_file():
         raise UsageError(f"--out {request.out} is a file", "Name a folder.")
-    jobs = []
+    jobs, first_solution = [], None
     for recipe in recipes:
         job = Job(
             recipe=recipe,
@@ -92,15 +142,27 @@ def bundle_recipes(recipes: Sequence[Recipe], source: PathText | None, request: 
             sdk=request.sdk,
         )
         group = jar_group_for(recipe.product, request.jar_group) if request.jar or request.jar_group else None
-        jobs.append((job if source else job.pinned(), group))
+        job = job if source else job.pinned()
+        if recipe.packages:
+            solution = solution_for(recipe, locking)
+            first_solution = first_solution or solution
+            version = job.version or recipe.version or usual_version(recipe, first_solution, locking)
+            job = replace(job, packages=solution.packages, version=version)
+        jobs.append((job, group))
     results = run_jobs(jobs, folder, Options(static=request.static, timeout=request.timeout))
-    return result_of(results, verbose=request.verbose)
+    result = result_of(results, verbose=request.verbose)
+    without_file = [job for job, _ in jobs if job.packages and not job.recipe.file]
+    return (
+        structs.replace(result, product_file=_product_file(without_file, request.jar_group)) if without_file else result
+    )
 
 
 @cache.command()
 def run(request: BundleRequest) -> Result:
     """Bundles each platform into `out`. If the result is not `ok`, or an error is raised, `out` is as it was."""
-    return bundle_recipes(_recipes(request), request.source, request)
+    return bundle_recipes(
+        _recipes(request), request.source, request, Locking.REQUIRE if request.locked else Locking.KEEP
+    )
 
 
 make_bundles = as_function(BundleRequest, run)

@@ -1,17 +1,22 @@
-"""`pin`: fills in the hashes that a recipe lacks, and leaves the rest of its text as it is."""
+"""`pin`: fills in the hashes that a recipe lacks, and writes the lock file for its `packages`."""
 
 from collections.abc import Iterator, MutableMapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from tomlkit.items import Table
 
+from packager.bundle.solving import Locking, solution_for
 from packager.commands.requests import Option, PathText, as_function
+from packager.conda.lock import NAME as LOCK_NAME
+from packager.conda.lock import read_lock
 from packager.files import cache, disk
+from packager.recipes.includes import included_files
 from packager.recipes.keys import Source
-from packager.recipes.syntax import mistake
+from packager.recipes.products import load_recipes
+from packager.recipes.syntax import mistake, parse
 from packager.recipes.toml_editing import load, save
 from packager.sources import download, registries
 
@@ -62,6 +67,20 @@ def _set_hash(table: MutableMapping[str, Any], digest: str) -> None:
 @dataclass(frozen=True)
 class PinRequest:
     recipe: Annotated[PathText, Option("your own recipe or product file", "FILE")]
+    _: KW_ONLY
+    update: Annotated[bool, Option("solve `packages` again, for their newest versions")] = False
+
+
+def _lock(path: Path, locking: Locking) -> dict[str, str]:
+    """Returns the packages that are new in the lock file."""
+    recipes = [recipe for recipe in load_recipes([path]) if recipe.packages]
+    before = {package for solution in read_lock(path.with_name(LOCK_NAME)) for package in solution.packages}
+    packages = (package for recipe in recipes for package in solution_for(recipe, locking).packages)
+    return {package.conda: package.sha256 for package in packages if package not in before}
+
+
+def _has_packages(table: object) -> bool:
+    return isinstance(table, dict) and ("packages" in table or any(map(_has_packages, table.values())))
 
 
 @cache.command()
@@ -78,6 +97,10 @@ def run(request: PinRequest) -> dict[str, str]:
                 pinned[name] = digest
         if pinned:
             save(document.as_string(), path, expected=document.unwrap())
+    # `pin` also takes files that only list sources, and are no recipes.
+    included = map(parse, included_files(path) if "include" in document else ())
+    if any(map(_has_packages, (document.unwrap(), *included))):
+        pinned |= _lock(path, Locking.UPDATE if request.update else Locking.KEEP)
     return pinned
 
 

@@ -22,18 +22,19 @@ def _yaml(text: str) -> str:
 
 
 def _job(recipe: Recipe, version: str | None, *, with_cuda: bool) -> dict[str, str]:
-    chosen, pin = recipe.pin(version)
-    ships_cuda = with_cuda and recipe.cuda is not None
+    has_pin = bool(recipe.versions or not recipe.packages)
+    chosen, pin = recipe.pin(version) if has_pin else (version or "", None)  # with no version, the lock gives it
+    ships_cuda, level = with_cuda and recipe.cuda is not None, pin.level if pin else "ran"
     # What holds such a pin at the static level is a CUDA library that the runner lacks.
-    level = "ran" if ships_cuda and pin.level == "static" else pin.level
+    level = "ran" if ships_cuda and level == "static" else level
     if level == "ran" and smoke_of(recipe.product).main_class is None:
-        level = "loaded"
+        level = "static" if recipe.programs and not (recipe.libraries or recipe.main) else "loaded"
     return {
         "platform": recipe.platform,
         "version": chosen,
         "runner": operating_system(recipe.target.os).runners[recipe.target.arch],
         "require": level,
-        "options": "--with-cuda" if ships_cuda else "",
+        "options": " ".join([*(["--with-cuda"] if ships_cuda else []), *(["--locked"] if recipe.packages else [])]),
     }
 
 

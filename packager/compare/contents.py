@@ -37,6 +37,7 @@ class Shipped:
     sha256: str
     license: str
     exports: frozenset[str]
+    package_url: str = ""
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def _of_whole_package(bundle: Bundle, listed: Manifest) -> Iterator[tuple[str, S
         exports = bundle.library(bundle.folder / file.name, listed.target.arch).exports if is_code else ()
         plain_exports = frozenset(_PRIVATE_VERSION.sub("@", name).removesuffix("@") for name in exports)
         name = _TAG_IN_NAME.sub("", file.name) if is_code else file.name
-        yield name, Shipped(file.size, file.sha256, file.license, plain_exports)
+        yield name, Shipped(file.size, file.sha256, file.license, plain_exports, file.package_url)
 
 
 def of_bundle(bundle: Bundle, scratch: Path) -> Contents:

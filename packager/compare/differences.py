@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct, structs
+from packageurl import PackageURL
 
 from packager.compare.contents import Contents, Shipped
 from packager.compare.releases import Release
@@ -50,6 +51,12 @@ class MinimumVersionChange(Struct, frozen=True):
         return numbers(self.new or "") > numbers(self.old or "")
 
 
+class PackageChange(Struct, frozen=True):
+    name: str
+    old: str | None  # the version and the build
+    new: str | None
+
+
 class SetChange(Struct, frozen=True):
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
@@ -61,6 +68,7 @@ class PlatformChange(Struct, frozen=True, kw_only=True):
     old_size: int | None
     new_size: int | None
     files: tuple[FileChange, ...] = ()
+    packages: tuple[PackageChange, ...] = ()
     floors: tuple[MinimumVersionChange, ...] = ()
     host_requirements: SetChange = SetChange()
     system_libraries: SetChange = SetChange()
@@ -112,6 +120,21 @@ def _minimum_version_changes(old: Contents, new: Contents) -> Iterator[MinimumVe
         )
         if numbers(was or "") != numbers(now or ""):
             yield MinimumVersionChange(name, was, now, minimum.file)
+
+
+def _packages(contents: Contents) -> dict[str, str]:
+    urls = {file.package_url for file in contents.files.values()} - {""}
+    parts = (PackageURL.from_string(url).to_dict() for url in sorted(urls))
+    return {
+        each["name"]: f"{each['version'] or ''} {(each['qualifiers'] or {}).get('build', '')}".strip() for each in parts
+    }
+
+
+def _package_changes(old: Contents, new: Contents) -> Iterator[PackageChange]:
+    before, after = _packages(old), _packages(new)
+    for name in sorted(before | after):
+        if before.get(name) != after.get(name):
+            yield PackageChange(name, before.get(name), after.get(name))
 
 
 def _licenses(contents: Contents) -> set[str]:
@@ -187,6 +210,7 @@ def _platform_change(platform: Platform, old: Contents | None, new: Contents | N
         floors=tuple(_minimum_version_changes(old, new)),
         host_requirements=_set_change(old.host_requirements, new.host_requirements, platform),
         system_libraries=_set_change(old.system_libraries, new.system_libraries, platform),
+        packages=tuple(_package_changes(old, new)),
         licenses=_set_change(_licenses(old), _licenses(new), platform),
         removed_exports=dict(_removed_exports(old, new)),
     )

@@ -1,4 +1,4 @@
-"""The tool's own cache: downloads, JDKs, layers of images, remembered results and scratch folders.
+"""The tool's own cache: downloads, JDKs, unpacked packages, layers of images, remembered results and scratch folders.
 
 `PACKAGER_CACHE` may name a folder that holds other things, so only what the tool made is ever removed.
 """
@@ -24,6 +24,7 @@ from packager.files.resources import PACKAGE, PLATFORMS, TEMPLATES
 PARTS = {
     "downloads": r"[0-9a-f]{64}",
     "tools": r"[\w-]+-[0-9a-f]{12}|wine",
+    "packages": r"[\w-]+-[0-9a-f]{12}",
     "images": r"layers",
     "results": r"[0-9a-f]{64}",
     "scratch": r"[0-9a-f]{12}",
@@ -57,11 +58,12 @@ def _own_entries(part: str) -> Iterator[Path]:
 
 
 class _Leases:
-    """The entries that this process is using. For each, it holds a lock file that `clear` looks for."""
+    """The entries that this process is using. Each has a file that names the one lock that it holds for them all."""
 
     def __init__(self) -> None:
         self.guard = threading.Lock()
         self.commands = 0
+        self.name = ""
         self.entries: set[Path] = set()
         self.locks = ExitStack()
 
@@ -89,17 +91,24 @@ def lease(entry: Path) -> None:
     """Keeps `clear` away from an entry. Call it while holding the entry's lock."""
     with _leases.guard:
         if entry not in _leases.entries:
-            _leases.locks.enter_context(disk.temporarily_locked(Path(f"{lock_for(entry)}.lease-{os.urandom(6).hex()}")))
+            if all(root() not in each.parents for each in _leases.entries):
+                _leases.name = f"lease-{os.urandom(6).hex()}"
+                _leases.locks.enter_context(disk.temporarily_locked(root() / "locks" / _leases.name))
+            lease_file = Path(f"{lock_for(entry)}.{_leases.name}")
+            lease_file.touch()
+            _leases.locks.callback(lease_file.unlink, missing_ok=True)
             _leases.entries.add(entry)
 
 
 def _is_leased(entry: Path) -> bool:
     lock = lock_for(entry)
     for lease_file in lock.parent.glob(f"{lock.name}.lease-*"):
-        with disk.locked(lease_file, wait=False) as abandoned:
+        holder = lease_file.with_name(lease_file.suffix.removeprefix("."))
+        with disk.locked(holder, wait=False) as abandoned:
             if not abandoned:
                 return True
-        lease_file.unlink(missing_ok=True)
+        for path in (lease_file, holder):
+            path.unlink(missing_ok=True)
     return False
 
 

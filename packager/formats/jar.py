@@ -87,6 +87,19 @@ def _java_manifest(module: str) -> bytes:
     return f"Manifest-Version: 1.0\r\n{folded}\r\n\r\n".encode()
 
 
+def _listing_entry(bundle: Manifest, folder: str) -> tuple[str, Compressed]:
+    cache_folder = f"{bundle.name}/{bundle.version}-{bundle.target.classifier}-{bundle.identity[:12]}"
+    listing = [f"from {folder}", f"to {cache_folder}", *listing_lines(bundle), ""]
+    return f"{OUR_FOLDER}{bundle.name}/{bundle.target.classifier}.txt", deflated("\n".join(listing).encode())
+
+
+def write_loader_jar(path: Path, bundle: Manifest, group: str) -> None:
+    """Writes a whole package's jar without its files, for a smoke test of a bundle that is installed already."""
+    classes = ((name, deflated(data)) for name, data in loader_classes(group, bundle.name))
+    with path.open("wb") as file:
+        write_zip(file, [*classes, _listing_entry(bundle, "absent")])
+
+
 def _bundle_entries(packed: PackedBundle, product: Product) -> Iterator[tuple[str, Compressed]]:
     bundle = packed.manifest
     assert bundle
@@ -96,9 +109,7 @@ def _bundle_entries(packed: PackedBundle, product: Product) -> Iterator[tuple[st
         values = {key: filled_in(template, words) for key, template in product.jar.properties.items()}
         values["libraries"] = ",".join([*(file.name for file in bundle.files), manifest.NAME])
         yield filled_in(product.jar.properties_file, words), deflated(java_properties.encode(values))
-    cache_folder = f"{bundle.name}/{bundle.version}-{bundle.target.classifier}-{bundle.identity[:12]}"
-    listing = [f"from {folder}", f"to {cache_folder}", *listing_lines(bundle), ""]
-    yield f"META-INF/packager/{bundle.name}/{bundle.target.classifier}.txt", deflated("\n".join(listing).encode())
+    yield _listing_entry(bundle, folder)
     yield f"{folder}/{manifest.NAME}", deflated(packed.manifest_bytes)
     for item in packed.items():
         assert item.expected

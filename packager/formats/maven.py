@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from packager.files import disk
 from packager.files.resources import render
 from packager.files.zip_writer import deflated, write_zip
-from packager.formats import jar
+from packager.formats import gradle_metadata, jar
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import PackedBundle
 from packager.recipes.keys import NO_LICENSE
@@ -16,13 +16,14 @@ from packager.recipes.recipe import Product
 from packager.support.parallel import run_all
 from packager.support.text import xml_safe
 from packager.support.versions import oldest_first
+from packager.systems.kinds import Libc
 
 FOLDER = "maven"
 METADATA = "maven-metadata.xml"
 CHECKSUMS = ("md5", "sha1", "sha256")  # Maven Central asks for the first two
 # Maven Central asks for these beside any main jar, and accepts placeholders where there is no Java code.
 PLACEHOLDER_JARS = ("sources", "javadoc")
-PLACEHOLDER_TEXT = b"This artifact holds native libraries only. Its POM says where their source is.\n"
+PLACEHOLDER_TEXT = b"This artifact holds native libraries. Its POM says where their source is.\n"
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,29 @@ def _pom(artifact: Artifact, product: Product, bundles: Sequence[Manifest]) -> b
     return xml_safe(text).encode()
 
 
+def _gradle_metadata(artifact: Artifact, bundles: Sequence[Manifest], repositories: Sequence[Path]) -> bytes:
+    """Gradle has no attribute for the C library, so a build for musl is only in the main jar."""
+    jars = {each.target: artifact.file("jar", each.target.os_and_arch) for each in bundles}
+    present = {
+        platform: path.name
+        for platform, path in jars.items()
+        if platform.libc != Libc.MUSL and any((repository / path).is_file() for repository in repositories)
+    }
+    return gradle_metadata.encode(artifact.group, artifact.name, artifact.version, artifact.file("jar").name, present)
+
+
 def write_artifact(
-    repository: Path, group: str, product: Product, bundles: Sequence[PackedBundle], rebuilt: Sequence[PackedBundle]
+    repository: Path,
+    earlier: Path,
+    group: str,
+    product: Product,
+    bundles: Sequence[PackedBundle],
+    rebuilt: Sequence[PackedBundle],
 ) -> None:
-    """`bundles` are all of one version and flavor. Those that are `rebuilt` get a jar of their own."""
+    """`bundles` are all of one version and flavor. Those that are `rebuilt` get a jar of their own.
+
+    The files in `repository` will be laid over those in `earlier`.
+    """
     manifests = [packed.manifest for packed in bundles if packed.manifest]
     artifact = Artifact(group, artifact_name(manifests[0]), manifests[0].version)
     written = [repository / artifact.file("pom")]
@@ -84,6 +104,8 @@ def write_artifact(
     if product.jar.all_platforms:
         written.append(repository / artifact.file("jar"))
         jar.write_jar(written[-1], bundles, product, group, all_platforms=True)
+        written.append(repository / artifact.file("module"))
+        written[-1].write_bytes(_gradle_metadata(artifact, manifests, [repository, earlier]))
         for classifier in PLACEHOLDER_JARS if product.maven.scm else ():
             written.append(repository / artifact.file("jar", classifier))
             with written[-1].open("wb") as file:
@@ -120,4 +142,5 @@ def outdated(repository: Path, bundles: Sequence[Manifest]) -> Iterator[PurePosi
         placeholders = [name for name in contents if name.stem.endswith(PLACEHOLDER_JARS)]
         if stale and contents.keys() <= {*stale, *placeholders}:
             stale += [*placeholders, *(name for name in names if name.suffix == ".pom")]
+        stale += [name for name in names if stale and name.suffix == ".module"]
         yield from (each for name in stale for each in with_checksums(name))

@@ -102,6 +102,11 @@ def included_files(path: Path) -> list[Path]:
     return [file for file, _ in _files(path) if file != path]
 
 
+def version_in(path: Path) -> str | None:
+    versions = [raw["version"] for _, raw in _files(path) if "version" in raw]
+    return versions[-1] if versions else None
+
+
 def platforms_in(path: Path) -> list[Platform]:
     """Returns the platforms that a product file has tables for.
 

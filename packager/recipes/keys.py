@@ -22,7 +22,9 @@ Variable = Annotated[str, _form(r"^[A-Za-z_][0-9A-Za-z_]*$", "a variable's name,
 OneLine = Annotated[str, _form(r"^[^\x00-\x1f]+\Z", "one line of text")]
 Dotted = Annotated[str, _form(r"^[0-9]+(\.[0-9]+)*$", "a version such as 2.28")]
 Wheel = Annotated[str, _form(r"^[\w.]+-[\w.+!-]+\.whl$", "a wheel's file name")]
-Conda = Annotated[str, _form(r"^[\w-]+/[\w.-]+-[\w.+]+-[\w.+]+\.(conda|tar\.bz2)$", "subdir/name-version-build.conda")]
+Conda = Annotated[
+    str, _form(r"^[\w-]+/[\w.+-]+-[\w.+!]+-[\w.+]+\.(conda|tar\.bz2)$", "subdir/name-version-build.conda")
+]
 Artifact = Annotated[str, _form(r"^[\w.-]+(:[\w.-]+){2,3}$", "group:artifact:version, with an optional :classifier")]
 Url = Annotated[str, _form(r"^https?://", "an http or https URL")]
 Sha256 = Annotated[str, _form(r"^[0-9a-fA-F]{64}$", "64 hexadecimal digits")]

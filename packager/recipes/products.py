@@ -9,7 +9,7 @@ import msgspec
 from packager.errors import PackagerError, UsageError
 from packager.files.names import matches
 from packager.files.resources import PLATFORMS
-from packager.recipes.includes import RUNTIMES, laid_over, platforms_in, read_layers
+from packager.recipes.includes import RUNTIMES, laid_over, platforms_in, read_layers, version_in
 from packager.recipes.keys import Source
 from packager.recipes.recipe import WHOLE_PACKAGE_KEYS, Component, Product, Recipe, Smoke
 from packager.recipes.syntax import PRODUCT_KEYS, Toml, mistake, only, without
@@ -92,7 +92,7 @@ def _base_layers(own: Toml, platform: Platform, *, is_product_file: bool) -> lis
     defaults = PLATFORMS / "defaults" / ("product-file.toml" if is_product_file else "one-platform.toml")
     runtimes = sorted(RUNTIMES.glob("*.toml"))
     layers = [read_layers(path, platform) for path in (defaults, *runtimes) if path.stem != "cuda" or "cuda" in own]
-    product_id = product_id_of(own["name"])
+    product_id = None if own.get("packages") else product_id_of(own["name"])
     if (
         product_id and builtin_products()[product_id].name == own["name"]
     ):  # it shares that product's release directories
@@ -114,8 +114,8 @@ def runtime_for(library: str, platform: Platform) -> tuple[Source, Component | N
 def _check_whole(path: Path, raw: Toml, platform: Platform) -> None:
     if not raw.get("name"):
         raise mistake(path, "name", "This key is required")
-    if not any(raw.get(key) for key in ("main", "libraries", "programs")):
-        raise mistake(path, "main", "This key is required, unless `libraries` or `programs` is given")
+    if not any(raw.get(key) for key in ("main", "packages", "libraries", "programs")):
+        raise mistake(path, "main", "This key is required, unless `packages`, `libraries` or `programs` is given")
     if raw.get("probe") and raw["probe"] not in product_ids():
         raise mistake(path, "probe", f"There is no probe {raw['probe']}")
     for minimum in (raw.get("min_os"), *(pin.get("min_os") for pin in raw["versions"].values())):
@@ -125,15 +125,29 @@ def _check_whole(path: Path, raw: Toml, platform: Platform) -> None:
             )
 
 
+def _completed(own: Toml, platform: Platform, more: Toml, *, is_product_file: bool) -> Recipe:
+    is_product_file = is_product_file or any(own.get(key) for key in WHOLE_PACKAGE_KEYS)  # no client reads its jar
+    raw = reduce(laid_over, [*_base_layers(own, platform, is_product_file=is_product_file), own])
+    whole = without(raw, PRODUCT_KEYS) | {"product": only(raw, PRODUCT_KEYS), "platform": str(platform)}
+    return msgspec.convert(whole | more, Recipe)
+
+
 def _recipe(path: Path, platform: Platform, *, is_product_file: bool) -> Recipe:
     own = read_layers(path, platform)
     if is_product_file and platform.cuda:
         own.setdefault("cuda", platform.cuda)
     _check_whole(path, own, platform)
-    is_product_file = is_product_file or any(own.get(key) for key in WHOLE_PACKAGE_KEYS)  # no client reads its jar
-    raw = reduce(laid_over, [*_base_layers(own, platform, is_product_file=is_product_file), own])
-    whole = without(raw, PRODUCT_KEYS) | {"product": only(raw, PRODUCT_KEYS), "platform": str(platform)}
-    return msgspec.convert(whole, Recipe)
+    more = {"file": str(path.absolute()), "version": version_in(path)} if own.get("packages") else {}
+    return _completed(own, platform, more, is_product_file=is_product_file)
+
+
+def recipe_of_packages(name: str, specs: Sequence[str], platform: Platform) -> Recipe:
+    """Returns the recipe that a product file with just `name` and `packages` would give."""
+    own = {"name": name, "packages": list(specs)} | ({"cuda": platform.cuda} if platform.cuda else {})
+    try:
+        return _completed(own, platform, {}, is_product_file=True)
+    except msgspec.ValidationError:
+        raise UsageError(f"--package {specs[0]!r} does not name a package", 'Write it as proj or "proj 9.*".') from None
 
 
 def platforms_of(path: Path) -> list[Platform]:
@@ -211,7 +225,7 @@ def choose_recipes(product: str | None, files: Sequence[Path], platforms: Sequen
 
 def pinning(recipes: Sequence[Recipe], version: str | None) -> list[Recipe]:
     """Returns the recipes that pin this version, or any version."""
-    if found := [recipe for recipe in recipes if version in recipe.versions or (version is None and recipe.versions)]:
+    if found := [recipe for recipe in recipes if recipe.takes_version(version)]:
         return found
     wanted = f"the version {version}" if version else "a version"
     raise UsageError(f"No platform pins {wanted}", "`packager list` shows those that are pinned.")

@@ -15,7 +15,7 @@ from packager.systems.kinds import Os
 from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform, parse_platform
 
-WHOLE_PACKAGE_KEYS = ("libraries", "programs", "plugins", "data", "environment")
+WHOLE_PACKAGE_KEYS = ("packages", "libraries", "programs", "plugins", "data", "environment")
 
 Level = Literal["static", "loaded", "ran"]
 
@@ -83,6 +83,7 @@ class Smoke(Struct, frozen=True):
 
     classpath: tuple[Source, ...] = ()
     main_class: str | None = None
+    loader_group: str | None = None  # the Maven group of the NativeLoader that they may call
 
 
 class Product(Table, frozen=True, kw_only=True):
@@ -107,7 +108,7 @@ class Product(Table, frozen=True, kw_only=True):
     @property
     def own_smoke(self) -> Smoke:
         sources = (Source(path=entry) if isinstance(entry, str) else entry for entry in self.classpath)
-        return Smoke(tuple(sources), self.smoke)
+        return Smoke(tuple(sources), self.smoke, self.maven.group if self.smoke else None)
 
     def layout_for(self, client: Client | None) -> Layout:
         return client.layout if client and client.layout else self.layout
@@ -141,10 +142,12 @@ class Settings(Table, frozen=True, kw_only=True):
     not_renamed: tuple[str, ...] = ()
     main: tuple[str, ...] = ()
     roots: tuple[str, ...] = ()
+    packages: tuple[OneLine, ...] = ()
+    deny_licenses: tuple[str, ...] = ()
     libraries: tuple[Name, ...] = ()
     programs: tuple[Name, ...] = ()
-    plugins: tuple[OneLine, ...] = ()
-    data: tuple[OneLine, ...] = ()
+    plugins: tuple[OneLine, ...] | None = None  # None leaves it to `packages`
+    data: tuple[OneLine, ...] | None = None
     environment: dict[Variable, OneLine] = {}
     leave_out: tuple[str, ...] = ()
     strip: bool = True
@@ -171,6 +174,9 @@ class Recipe(Settings, frozen=True, kw_only=True):
 
     product: Product
     platform: str
+    # Only a recipe with `packages` has these.
+    file: str = ""  # beside which its lock lies
+    version: str | None = None
 
     @property
     def target(self) -> Platform:
@@ -187,6 +193,12 @@ class Recipe(Settings, frozen=True, kw_only=True):
     def pinned(self) -> list[str]:
         """Returns the pinned versions, newest first."""
         return sorted(self.versions, key=oldest_first, reverse=True)
+
+    def takes_version(self, version: str | None) -> bool:
+        """Tells whether it pins this version, or any. With `packages` alone, the version is only a name."""
+        if self.packages and not self.versions:
+            return True
+        return version in self.versions or (version is None and bool(self.versions))
 
     def pin(self, version: str | None) -> tuple[str, Pin]:
         """Returns a pinned version, by default the newest."""

@@ -29,6 +29,8 @@ def _set_lines(title: str, change: SetChange) -> Iterator[str]:
 
 def _platform_lines(change: PlatformChange) -> Iterator[str]:
     yield f"{change.platform}: {change.status}, {_sizes(change)}"
+    for package in change.packages:
+        yield f"  package {package.name}: {package.old or 'none'}{ARROW}{package.new or 'none'}"
     if change.status == "changed":
         yield from (_file_line(file) for file in change.files if file.status != "same")
     for minimum in change.floors:

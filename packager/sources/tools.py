@@ -1,6 +1,7 @@
 """Pinned programs that verification needs, unpacked into the cache."""
 
 import hashlib
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -21,19 +22,19 @@ def pinned_tools() -> dict[str, tuple[Source, ...]]:
 def _is_intact(folder: Path) -> bool:
     try:
         stamps = msgspec.json.decode((folder / "contents.json").read_bytes(), type=dict[str, tuple[int, int]])
-        return all(_stamp(folder / name) == stamp for name, stamp in stamps.items())
+        return all(_stamp(f"{folder}/{name}") == stamp for name, stamp in stamps.items())
     except (OSError, ValueError, msgspec.DecodeError):
         return False
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
+def _stamp(path: Path | str) -> tuple[int, int]:
+    status = os.stat(path)  # noqa: PTH116 - a Path would cost more than the call, for thousands of files
     return status.st_size, int(status.st_mtime)
 
 
-def unpacked(name: str, contents: object, unpack: Callable[[Path], None]) -> Path:
+def unpacked(name: str, contents: object, unpack: Callable[[Path], None], part: str = "tools") -> Path:
     """Returns the folder in the cache that holds a tool. If it is absent or damaged, `unpack` fills it."""
-    folder = cache.root() / "tools" / f"{name}-{hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:12]}"
+    folder = cache.root() / part / f"{name}-{hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:12]}"
     with disk.locked(cache.lock_for(folder)):
         cache.lease(folder)
         if not _is_intact(folder):

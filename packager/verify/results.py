@@ -103,6 +103,7 @@ class Result(Struct, frozen=True):
     bundles: tuple[TargetResult, ...]
     nothing_to_load: tuple[str, ...] = ()  # the targets that were read, and needed no result of their own
     suggestions: tuple[Suggestion, ...] = ()
+    product_file: str | None = None  # after `bundle --package`, the text of the file that would give the same
 
 
 def unreadable_result(label: str, error: PackagerError) -> TargetResult:

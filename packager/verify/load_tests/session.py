@@ -11,6 +11,7 @@ from msgspec import structs
 from packager.files import cache, disk
 from packager.files.names import matches
 from packager.findings import Finding
+from packager.formats.jar import write_loader_jar
 from packager.jvm.jar import Role
 from packager.jvm.load_errors import findings_in
 from packager.recipes.keys import Source
@@ -74,6 +75,9 @@ class _Session:
         if self.plan.bundle is None:  # its class path has the helpers too, but not their sources
             to_compile = [each for each in sources if each.path and each.path.endswith(".java")]
             sources = (*(Source(path=str(path)) for path in application.class_path.paths()), *to_compile)
+        elif self.plan.bundle.whole_package and smoke.loader_group:
+            write_loader_jar(self.work / "loader.jar", self.plan.bundle.whole_package, smoke.loader_group)
+            sources = (*sources, Source(path=str(self.work / "loader.jar")))
         return resolve_classpath(Smoke(sources), self.work) if self.runner.has_jvm else []
 
     def _script(self, subject: Subject) -> Script:

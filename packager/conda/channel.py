@@ -1,0 +1,81 @@
+"""What is known of conda-forge, and its index of packages."""
+
+import hashlib
+import logging
+import time
+from functools import cache
+from pathlib import Path
+
+import zstandard
+
+from packager.errors import DamagedError, MissingError, TransientError, UsageError
+from packager.files import cache as file_cache
+from packager.files import disk
+from packager.files.resources import Table, load_data, refuse_web_page
+from packager.recipes.recipe import Recipe
+from packager.sources import download, net
+from packager.sources.conda_settings import conda_settings
+from packager.sources.registries import conda_channel
+from packager.systems.platforms import Platform
+
+FRESH_FOR = 3600  # seconds
+
+log = logging.getLogger(__name__)
+
+
+class ChannelFacts(Table, frozen=True, kw_only=True):
+    """The keys are explained in the data file."""
+
+    subdirs: dict[str, str]
+    usual_min_os: dict[str, str]
+    virtual_packages: dict[str, dict[str, str]]
+
+
+@cache
+def channel_facts() -> ChannelFacts:
+    return load_data("defaults/conda.toml", ChannelFacts)
+
+
+def subdir_for(platform: Platform) -> str:
+    subdirs = channel_facts().subdirs
+    if subdir := subdirs.get(str(platform._replace(flavor="cpu"))):
+        return subdir
+    raise UsageError(f"conda-forge has no packages for {platform}", f"It has them for: {', '.join(subdirs)}.")
+
+
+def min_os_of(recipe: Recipe) -> str:
+    return recipe.min_os or channel_facts().usual_min_os[recipe.target.os]
+
+
+def _download_index(url: str, path: Path) -> None:
+    access = conda_settings().access(url)
+    with file_cache.scratch() as scratch, disk.replacing(path) as new, new.open("wb") as file:
+        try:
+            download.download(f"{url}.zst", scratch / "index", access)
+        except (MissingError, FileNotFoundError):  # a simple mirror has the plain file only
+            download.download(url, scratch / "plain", access)
+            file.writelines(disk.pieces_of(scratch / "plain"))
+            return
+        try:
+            with (scratch / "index").open("rb") as packed:
+                refuse_web_page(packed.peek(), net.redacted(url))
+                zstandard.ZstdDecompressor().copy_stream(packed, file)
+        except zstandard.ZstdError:
+            raise DamagedError("is not an index of packages", "Check the mirror.", file=net.redacted(url)) from None
+
+
+def index_of(subdir: str, *, must_be_new: bool) -> Path:
+    """Returns the channel's `repodata.json`. It is kept for an hour, and for longer if there is no network."""
+    url = f"{conda_channel()}/{subdir}/repodata.json"
+    path = file_cache.root() / "packages" / f"index-{hashlib.sha256(url.encode()).hexdigest()[:12]}"
+    with disk.locked(file_cache.lock_for(path)):
+        file_cache.lease(path)
+        if must_be_new or not path.is_file() or time.time() - path.stat().st_mtime > FRESH_FOR:
+            path.parent.mkdir(exist_ok=True)
+            try:
+                _download_index(url, path)
+            except TransientError as error:
+                if must_be_new or not path.is_file():
+                    raise
+                log.warning("Using an older index of %s: %s", subdir, error.cause)
+    return path

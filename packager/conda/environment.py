@@ -1,0 +1,100 @@
+"""The packages of a solution as one tree of files. They stay as they were built, and none of their scripts is run."""
+
+import posixpath
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from packager.conda.lock import LockedPackage
+from packager.files import cache
+from packager.files.archives import Archive
+from packager.files.tree import Entry, ListedTree
+from packager.sources import download, tools
+from packager.sources.conda_settings import CHANNEL
+from packager.sources.owners import Owner, placeholders_in
+from packager.sources.package import CONDA_PATHS, Package
+from packager.sources.package_urls import package_url
+from packager.support.parallel import run_all
+
+AT_ONCE = 6
+ENTRIES = "entries.json"
+RECORDS, LICENCES = "info/", "info/licenses/"
+
+
+@dataclass(frozen=True, eq=False)
+class UnpackedPackage:
+    locked: LockedPackage
+    folder: Path
+    entries: dict[str, Entry]
+
+    @cached_property
+    def placeholders(self) -> dict[str, str]:
+        return placeholders_in(self.folder / CONDA_PATHS) if CONDA_PATHS in self.entries else {}
+
+    @cached_property
+    def owner(self) -> Owner:
+        names = (name for name, entry in self.entries.items() if name.startswith(LICENCES) and not entry.link_target)
+        texts = tuple(self.folder / name for name in names if not name.endswith((".rtf", ".pdf")))
+        return Owner(self.locked.label, self.locked.license, texts, package_url(self.locked.source) or "")
+
+    @property
+    def has_post_link_script(self) -> bool:
+        return any(posixpath.basename(name).startswith(f".{self.locked.name}-post-link.") for name in self.entries)
+
+
+def _is_wanted(name: str) -> bool:
+    return not name.startswith(RECORDS) or name.startswith(LICENCES) or name == CONDA_PATHS
+
+
+def _unpacked(package: LockedPackage) -> UnpackedPackage:
+    def unpack(folder: Path) -> None:
+        archive = Archive(download.cached(package.source), folder / "files", _is_wanted)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ENTRIES).write_bytes(msgspec.json.encode(archive.entries))
+
+    folder = tools.unpacked("conda", package.sha256.lower(), unpack, part="packages")
+    entries = msgspec.json.decode((folder / ENTRIES).read_bytes(), type=dict[str, Entry])
+    return UnpackedPackage(package, folder / "files", entries)
+
+
+class _Files(ListedTree):
+    """A symbolic link may lead from one package into another."""
+
+    def __init__(self, packages: Sequence[UnpackedPackage]) -> None:
+        self.top = cache.root() / "packages"
+        self.package_of = {name: each for each in packages for name in each.entries if not name.startswith(RECORDS)}
+        self.entries = {name: self.package_of[name].entries[name] for name in sorted(self.package_of)}
+
+    def unpacked(self, path: str) -> Path | None:
+        real = self.resolve(path)
+        return self.package_of[real].folder / real if real in self.entries else None
+
+    def open(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        return self.file(path).open("rb")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Environment(Package):
+    files: _Files
+    packages: Sequence[UnpackedPackage]
+
+    def package_of(self, member: str) -> UnpackedPackage:
+        return self.files.package_of[self.files.resolve(member)]
+
+    def owner_of(self, member: str) -> Owner:
+        return self.package_of(member).owner
+
+    def prefixes_in(self, member: str) -> list[str]:
+        placeholder = self.package_of(member).placeholders.get(self.files.resolve(member))
+        return [placeholder] if placeholder else []
+
+
+def open_environment(packages: Sequence[LockedPackage], description: str) -> Environment:
+    """Downloads and unpacks the packages that the cache lacks, side by side."""
+    unpacked = run_all(_unpacked, packages, AT_ONCE)
+    return Environment(label=CHANNEL, place=description, files=_Files(unpacked), packages=unpacked)

@@ -1,0 +1,60 @@
+"""What an SPDX licence expression allows, and which licences are copyleft."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from packager.files.names import matches
+from packager.files.resources import Table, load_data
+
+_INNERMOST = re.compile(r"\(([^()]*)\)")
+_YES, _NO = "\1", "\2"  # they stand for a part in brackets, once it is worked out
+
+
+class LicenseKinds(Table, frozen=True, kw_only=True):
+    """The keys are explained in the data file."""
+
+    copyleft: tuple[str, ...]
+    weak_copyleft: tuple[str, ...]
+    without_text: tuple[str, ...]
+
+
+@cache
+def license_kinds() -> LicenseKinds:
+    return load_data("defaults/licenses.toml", LicenseKinds)
+
+
+def _cannot_avoid(expression: str, is_of_kind: Callable[[str], bool]) -> bool:
+    """Tells whether every choice that an expression offers has a licence of some kind."""
+
+    def without_brackets(text: str) -> bool:
+        choices = (re.split(r"(?i)\s+AND\s+", choice) for choice in re.split(r"(?i)\s+OR\s+", text.strip()))
+        return all(any(term == _YES or is_of_kind(term) for term in terms) for terms in choices)
+
+    while bracket := _INNERMOST.search(expression):
+        expression = expression.replace(bracket[0], _YES if without_brackets(bracket[1]) else _NO)
+    return without_brackets(expression)
+
+
+def _is_named(term: str, patterns: Sequence[str]) -> bool:
+    """A licence with an exception is another licence, so only a pattern with WITH matches it."""
+    has_exception = " WITH " in term.upper()
+    return matches(term, (pattern for pattern in patterns if not has_exception or " WITH " in pattern.upper()))
+
+
+def is_denied(expression: str, patterns: Sequence[str]) -> bool:
+    return _cannot_avoid(expression, lambda term: _is_named(term, patterns))
+
+
+def is_copyleft(expression: str) -> bool:
+    return is_denied(expression, license_kinds().copyleft)
+
+
+def is_weak_copyleft(expression: str) -> bool:
+    kinds = license_kinds()
+    has_some = _cannot_avoid(expression, lambda term: matches(term, (*kinds.copyleft, *kinds.weak_copyleft)))
+    return has_some and not is_copyleft(expression)
+
+
+def needs_no_text(expression: str) -> bool:
+    return matches(expression, license_kinds().without_text)
