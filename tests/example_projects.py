@@ -4,20 +4,17 @@ import os
 import sys
 from pathlib import Path
 
-import msgspec
-
 from jvms import QUICK_START
 from packager.files import cache
-from packager.recipes.products import load_recipe
 from packager.sources import tools
+from pinned import PINS
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def zstd_for_squash(platform):
-    """The folder of the whole package that squash pins, with its header, so that no conda is needed."""
-    source = load_recipe(EXAMPLES / "squash/packager.toml", platform).sources["zstd"]
-    return tools.install("zstd", [msgspec.structs.replace(source, provides=("*",))])
+    """The folder of zstd's package, with its header, so that no conda is needed."""
+    return tools.install("zstd", [PINS[f"zstd-{platform}"]])
 
 
 def shell_environment():

@@ -171,3 +171,11 @@ def run_in(root, *command, hardened=False, env=None):
         shutil.which("chroot", path=f"{os.defpath}:/usr/sbin"),
     ]
     return subprocess.run([*isolated, *entering, *user, root, *command], capture_output=True, text=True, check=False)
+
+
+def arm_root():
+    """A root folder with Debian's JRE for aarch64."""
+    root = shutil.copytree(debian.install("jvm-linux-aarch64"), Path("arm").absolute(), symlinks=True)
+    (root / "tmp").mkdir(exist_ok=True)
+    (root / "tmp").chmod(0o1777)
+    return root

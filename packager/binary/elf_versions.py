@@ -112,8 +112,7 @@ class _Versioning:
         start = image.table_offset(elf.DT_SYMTAB)
         for position, (symbol, versym) in enumerate(dynamic_symbols(image)):
             table.append(self.index_for(symbol, versym))
-            is_ours = self.private.is_private or table[-1] & ~elf.VERSYM_HIDDEN == self.own_index
-            if symbol.binding == elf.STB_GNU_UNIQUE and is_ours:
+            if symbol.binding == elf.STB_GNU_UNIQUE:
                 info = elf.STB_WEAK << 4 | symbol.st_info & TYPE_BITS
                 image.reader.write(start + position * size_of(Symbol) + ST_INFO_OFFSET, bytes([info]))
         return b"".join(index.to_bytes(2, "little") for index in table)
@@ -125,8 +124,9 @@ class _Versioning:
     def needs(self, new_names: dict[str, str], name: str) -> dict[str, list[tuple[int, NeededVersion]]]:
         by_file: dict[str, list[tuple[int, NeededVersion]]] = {}
         for index, needed in self.needed.items():
-            version = self.renamed(needed.version) if needed.file in self.private.private_files else needed.version
-            file = new_names.get(needed.file, needed.file)
+            is_private = needed.file in self.private.private_files or needed.version in self.private.moved
+            version = self.renamed(needed.version) if is_private else needed.version
+            file = self.private.moved.get(needed.version) or new_names.get(needed.file, needed.file)
             by_file.setdefault(file, []).append((index, needed._replace(version=version)))
         if name != self.private.anchor:
             own = NeededVersion(self.private.anchor, self.private.version)

@@ -125,6 +125,7 @@ class PrivateSymbols:
     names: Set[str] = frozenset()  # the symbols that get it
     older: Set[tuple[str, str]] = frozenset()  # the definitions that are not the default ones, with their versions
     private_files: Set[str] = frozenset()  # this file's dependencies whose own versions are renamed
+    moved: Mapping[str, str] = field(default_factory=dict)  # versions that it must take from another, private file
     is_private: bool = False  # this file's own versions are renamed
     visible: Set[str] | None = None  # if it is set, other code can find no definition but these
 

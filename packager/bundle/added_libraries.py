@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packager.binary import Edit, Import, read_library, write_edited
 from packager.binary.elf_blank import write_blank_library
+from packager.binary.library import Library, PrivateSymbols
 from packager.bundle.edits import Plan
 from packager.bundle.origins import OUR_OWN
 from packager.bundle.places import private_name, relative_folder
@@ -51,10 +52,23 @@ def aliases(plan: Plan, files: Sequence[Shipped], folder: Path) -> Iterator[Ship
         yield _leading_to(plan, path, base_name(path), targets, folder)
 
 
-def anchor(plan: Plan, folder: Path) -> Iterator[Shipped]:
+def _second_unwinder(plan: Plan, library: Library, private: PrivateSymbols, folder: Path) -> Shipped:
+    name = private_name(library.soname, plan.places.tag)
+    path = folder / plan.places.library_folder / name
+    symbols, link = replace(private, is_private=True), (Import("", private.anchor),)
+    edit = Edit(name, ("$ORIGIN",), link=link, private_symbols=symbols, strip=True, forgets_old_paths=True)
+    write_edited(library, edit, path)
+    edits = ("gave this copy a private name and private symbol versions", "removed any debugging data")
+    place = posixpath.join(plan.places.library_folder, name)
+    return Shipped(place, path, plan.collection.origins[library], read_library(path), edits=edits)
+
+
+def for_isolation(plan: Plan, folder: Path) -> Iterator[Shipped]:
     if isolation := plan.isolation:
         edit = Edit(isolation.of_anchor.anchor, private_symbols=isolation.of_anchor)
         yield _without_code(plan, isolation.anchor_path, edit, folder)
+        if isolation.second_unwinder:
+            yield _second_unwinder(plan, isolation.second_unwinder, isolation.of_anchor, folder)
 
 
 def helper(plan: Plan) -> Shipped | None:

@@ -14,7 +14,7 @@ from packager.errors import PackagerError
 from packager.files.names import PLACEHOLDER, filled_in, matches
 from packager.formats import manifest
 from packager.linker import Graph, base_name, fits, link
-from packager.linker.minimum_versions import needs_newer_cpp_runtime, oldest_os
+from packager.linker.minimum_versions import too_new_versions
 from packager.recipes.keys import Source
 from packager.recipes.products import find_product
 from packager.recipes.recipe import Recipe
@@ -197,12 +197,14 @@ def _system_without(names: Iterable[str], platform: Platform) -> Distribution:
 
 
 def _own_cpp_runtime(pool: Pool, graph: Graph) -> list[str]:
-    """With `min_os`, a runtime that is too old for the bundle is replaced even if the package has none."""
+    """Returns the system's C++ libraries that are too old. With `min_os`, one is supplied if the source has none."""
     recipe, platform = pool.recipe, pool.recipe.target
-    if platform.os != Os.LINUX or not needs_newer_cpp_runtime(oldest_os(platform, graph), recipe.min_os):
-        return []
-    names = operating_system(platform.os).cpp_runtime
-    return [name for name in names if pool.has_file(name) or (recipe.min_os and pool.named(name))]
+    return [
+        name
+        for name in (operating_system(platform.os).cpp_runtime if platform.os == Os.LINUX else ())
+        if graph.distribution.provides(name) and (pool.has_file(name) or recipe.min_os)
+        if too_new_versions(name, platform, graph, recipe.min_os) and pool.named(name)
+    ]
 
 
 def collect(

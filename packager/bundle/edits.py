@@ -90,10 +90,11 @@ def _needed_early(plan: Plan) -> list[str]:
 def _with_isolation(edit: Edit, plan: Plan, library: Library) -> Edit:
     places, isolation = plan.places, plan.isolation
     paths = [places.of[target] for _, target in plan.collection.graph.links(library)]
-    if isolation:
+    if isolation and library in isolation.of:
         paths.append(isolation.anchor_path)
-        anchor = Import("", isolation.of_anchor.anchor)
-        edit = replace(edit, link=(*edit.link, anchor), private_symbols=isolation.of[library])
+        private = isolation.of[library]
+        added = (Import("", name) for name in (*sorted(set(private.moved.values())), private.anchor))
+        edit = replace(edit, link=(*edit.link, *added), private_symbols=private)
     is_renamed = library in places.private and library.soname and not library.is_run
     return replace(
         edit,
@@ -119,7 +120,7 @@ def _elf_edit(plan: Plan, library: Library) -> Edit | None:
         added = dict.fromkeys([*(edit.rename.get(name, name) for name in plan.collection.added), *_needed_early(plan)])
         soname = plan.places.name_of(library) if is_main else ""
         edit = replace(edit, soname=soname, link=tuple(Import("", name) for name in added))
-    if plan.is_whole_package or plan.places.private:
+    if plan.is_whole_package or plan.places.private or plan.isolation:
         return _with_isolation(edit, plan, library)
     is_needed = (
         edit.rename

@@ -10,8 +10,9 @@ from packager.binary.constants import constant_data
 from packager.binary.elf_versions import Definition, definitions
 from packager.bundle.collect import Collection
 from packager.bundle.places import Places, private_name
+from packager.linker.minimum_versions import too_new_versions
 from packager.systems.kinds import Libc, Os
-from packager.systems.operating_systems import linux_symbols
+from packager.systems.operating_systems import linux_symbols, operating_system
 
 ANCHOR = "libpackager.so"
 FOUND_BY_THE_JVM = ("Java_", "JNI_On")
@@ -23,6 +24,7 @@ class Isolation:
     anchor_path: str
     of_anchor: PrivateSymbols
     of: Mapping[Library, PrivateSymbols]
+    second_unwinder: Library | None  # it is shipped again under a private name, for its newer functions
 
 
 def _has_symbols(library: Library) -> bool:
@@ -56,10 +58,23 @@ def _looked_up(collection: Collection, names: set[str]) -> set[str]:
     return found
 
 
+def _unwinder(collection: Collection, places: Places) -> tuple[Library | None, dict[str, str]]:
+    """Returns the bundle's libgcc, and its private copy's name by each version that the system's libgcc may lack."""
+    recipe, graph, name = collection.recipe, collection.graph, operating_system(Os.LINUX).unwinder
+    unwinder = next((library for library in graph.libraries if library.soname == name), None)
+    if unwinder is None or collection.is_kept(unwinder):
+        return unwinder, {}
+    too_new = too_new_versions(name, recipe.target, graph, recipe.min_os)
+    return unwinder, dict.fromkeys(too_new, private_name(name, places.tag))
+
+
 def isolation_for(collection: Collection, places: Places) -> Isolation | None:
     """musl has no symbol versions. Windows and macOS look for each symbol in one named library."""
     platform, graph, contents = collection.recipe.target, collection.graph, collection.contents
-    if platform.os != Os.LINUX or platform.libc != Libc.GLIBC or not places.private:
+    if platform.os != Os.LINUX or platform.libc != Libc.GLIBC:
+        return None
+    unwinder, moved = _unwinder(collection, places)
+    if not places.private and not moved:
         return None
     defined = {library: definitions(library) for library in graph.libraries if _has_symbols(library)}
     private = [each for library in defined if library in places.private for each in defined[library]]
@@ -82,10 +97,16 @@ def isolation_for(collection: Collection, places: Places) -> Isolation | None:
         library: replace(
             common,
             private_files={dependency.name for dependency, target in graph.links(library) if target in places.private},
+            moved={
+                version: moved[version]
+                for each in library.dependencies
+                for version in each.versions
+                if version in moved
+            },
             is_private=library in places.private,
             visible=looked_up if library in places.private and library not in public else None,
         )
         for library in defined
-        if not collection.is_kept(library)
+        if not collection.is_kept(library) and library is not unwinder
     }
-    return Isolation(posixpath.join(places.library_folder, anchor), common, by_library)
+    return Isolation(posixpath.join(places.library_folder, anchor), common, by_library, unwinder if moved else None)

@@ -25,7 +25,7 @@ class Places:
     of: Mapping[Library, str]
     tag: str  # it is in each private name
     private: frozenset[Library]  # no code outside the bundle can get these by their names in the source
-    shared: frozenset[Library]  # a file that may not be edited asks for these, so they must answer as before
+    shared: frozenset[Library]  # glibc, or a file that may not be edited, asks for these, so they must answer as before
     aliases: Mapping[str, Library]  # the other paths at which a library must be found
     plain_names: Mapping[str, str]
     library_folder: str
@@ -67,7 +67,8 @@ def _shared(collection: Collection) -> frozenset[Library]:
     is_renamable = {
         library for library in kept if library.os == Os.WINDOWS and library.name.lower() in system.cpp_runtime
     }
-    return frozenset({*(set(kept) - is_renamable), *linked})
+    unwinders = [library for library in graph.libraries if system.unwinder and library.soname == system.unwinder]
+    return frozenset({*(set(kept) - is_renamable), *linked, *unwinders})
 
 
 def _private(collection: Collection, shared: frozenset[Library]) -> frozenset[Library]:

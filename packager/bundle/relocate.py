@@ -144,7 +144,7 @@ def _preloader(names: list[str], arch: str, path: Path) -> Shipped:
 
 def _relocate_all(plan: Plan, order: Sequence[Library], folder: Path) -> list[Shipped]:
     files = run_all(lambda library: _relocate_one(plan, library, folder), order, EDITS_AT_ONCE)
-    return [*added_libraries.anchor(plan, folder), *files, *added_libraries.aliases(plan, files, folder)]
+    return [*added_libraries.for_isolation(plan, folder), *files, *added_libraries.aliases(plan, files, folder)]
 
 
 def _flat(plan: Plan, folder: Path) -> Relocation:

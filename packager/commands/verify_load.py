@@ -95,9 +95,8 @@ def _clients_called(name: str | None, product: Product | None) -> dict[str, Clie
 def _smoke(product: Product | None, classpath: list[str], main_class: str | None) -> Smoke:
     inherited = smoke_of(product) if product else Smoke()
     given = tuple(Source(path=str(disk.user_path(entry).absolute())) for entry in classpath)
-    return Smoke(
-        inherited.classpath + given, main_class or inherited.main_class, product.maven.group if product else None
-    )
+    main_class = main_class or inherited.main_class
+    return Smoke(inherited.classpath + given, main_class, product.maven.group if product and main_class else None)
 
 
 def _require_min_os_applied(min_os: str, results: list[TargetResult]) -> None:

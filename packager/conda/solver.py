@@ -58,10 +58,9 @@ class _Offer:
 
     async def fetch_package_records(self, platform: "Subdir", name: "PackageName") -> list["RepoDataRecord"]:
         records = self._indexes[str(platform)].load_records(name)
-        is_steered = name.normalized in self._steered
-        return [
-            each for each in records if each.sha256 and not (is_steered and is_denied(each.license or "", self._denied))
-        ]
+        if name.normalized in self._steered:  # a build that names no licence proves nothing
+            records = [each for each in records if each.license and not is_denied(each.license, self._denied)]
+        return [each for each in records if each.sha256]
 
     def package_names(self, platform: "Subdir") -> list[str]:
         return self._indexes[str(platform)].package_names()

@@ -1,6 +1,6 @@
 """The oldest OS that a set of libraries runs on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -111,8 +111,27 @@ def cpp_runtime_ceilings(system: OperatingSystem, glibc: str) -> dict[str, str]:
     return ceilings
 
 
-def needs_newer_cpp_runtime(minimum_versions: Sequence[MinimumVersion], min_os: str | None) -> bool:
-    """Tells whether the oldest Linux that is allowed, or else the oldest that glibc allows, lacks a version."""
-    glibc = min_os or next((each.version for each in minimum_versions if each.name == "glibc"), "0")
+def versions_needed_from(soname: str, graph: Graph) -> list[MinimumVersion]:
+    edges = (edge for edge in graph.edges if edge.dependency.name == soname)
+    versions = (as_minimum_version(version, edge.source) for edge in edges for version in edge.dependency.versions)
+    return list(filter(None, versions))
+
+
+def too_new_versions(soname: str, platform: Platform, graph: Graph, min_os: str | None) -> set[str]:
+    """Returns the symbol versions that are needed of a C++ runtime library, and that some systems lack.
+
+    The systems are those that `min_os` allows, or else those with the oldest glibc that will do.
+    """
+    edges = [edge for edge in graph.edges if edge.dependency.name == soname]
+    needed = {
+        version: as_minimum_version(version, edge.source) for edge in edges for version in edge.dependency.versions
+    }
+    if not needed:
+        return set()
+    glibc = min_os or next((each.version for each in oldest_os(platform, graph) if each.name == "glibc"), "0")
     ceilings = cpp_runtime_ceilings(operating_system(Os.LINUX), glibc)
-    return any(numbers(each.version) > numbers(ceilings.get(each.name, each.version)) for each in minimum_versions)
+    return {
+        version
+        for version, minimum in needed.items()
+        if minimum and numbers(minimum.version) > numbers(ceilings.get(minimum.name, minimum.version))
+    }

@@ -8,6 +8,12 @@ from packager.files.names import matches
 from packager.files.resources import Table, load_data
 
 _INNERMOST = re.compile(r"\(([^()]*)\)")
+_SPDX_GNU_LICENSE = re.compile(r"[AL]?GPL-\d\.\d")
+_GNU_LICENSE = re.compile(
+    r"(GNU\s+)?((?P<letter>[AL])?GPL|((?P<word>Lesser|Library|Affero)\s+)?General Public Licen[cs]e)"
+    r"\D*(?P<version>\d)?",
+    re.IGNORECASE,
+)
 _YES, _NO = "\1", "\2"  # they stand for a part in brackets, once it is worked out
 
 
@@ -36,10 +42,21 @@ def _cannot_avoid(expression: str, is_of_kind: Callable[[str], bool]) -> bool:
     return without_brackets(expression)
 
 
+def _as_spdx(term: str) -> str:
+    """Older packages have names such as "GPL v2" and "GNU Lesser General Public License"."""
+    found = _GNU_LICENSE.match(term)
+    if not found or _SPDX_GNU_LICENSE.match(term):
+        return term
+    kind = (found["letter"] or found["word"] or " ")[0].upper().strip()
+    return f"{kind}GPL-{found['version'] or 'any'}.0-only"
+
+
 def _is_named(term: str, patterns: Sequence[str]) -> bool:
     """A licence with an exception is another licence, so only a pattern with WITH matches it."""
     has_exception = " WITH " in term.upper()
-    return matches(term, (pattern for pattern in patterns if not has_exception or " WITH " in pattern.upper()))
+    return matches(
+        _as_spdx(term), (pattern for pattern in patterns if not has_exception or " WITH " in pattern.upper())
+    )
 
 
 def is_denied(expression: str, patterns: Sequence[str]) -> bool:
@@ -52,7 +69,7 @@ def is_copyleft(expression: str) -> bool:
 
 def is_weak_copyleft(expression: str) -> bool:
     kinds = license_kinds()
-    has_some = _cannot_avoid(expression, lambda term: matches(term, (*kinds.copyleft, *kinds.weak_copyleft)))
+    has_some = _cannot_avoid(expression, lambda term: matches(_as_spdx(term), (*kinds.copyleft, *kinds.weak_copyleft)))
     return has_some and not is_copyleft(expression)
 
 

@@ -39,6 +39,7 @@ class OperatingSystem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     min_os_names: tuple[str, ...]
     min_os_pattern: str
     # Linux
+    unwinder: str = ""
     loaded_by_jdks: tuple[str, ...] = ()
     version_families: dict[str, str] = {}
     named_versions: dict[str, str] = {}

@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import assert_never
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from packager.errors import MissingError, PackagerError
 from packager.files import cache
@@ -85,7 +85,7 @@ class Checker:
     def _check_bundles(self, target: Bundles) -> list[TargetResult]:
         options, results, is_empty = self._options, list[TargetResult](), not target.jars
         own_jars = tuple(Source(path=str(entry.path)) for entry in target.jars)
-        with_loader = Smoke((*options.smoke.classpath, *own_jars), options.smoke.main_class)
+        with_loader = structs.replace(options.smoke, classpath=(*options.smoke.classpath, *own_jars))
         for bundle in target.bundles:
             has_loader = bundle.whole_package and options.smoke.main_class
             own, covered = self._check_bundle(bundle, replace(options, smoke=with_loader) if has_loader else options)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import tomllib
@@ -272,5 +273,5 @@ def test_the_pins_and_versions_keep_up_with_the_tool():
             for each in (*runtimes.PINS[platform], *runtimes.PINS["all"])
             if each.pypi
         }
-        assert {each.partition(">")[0] for each in needed} - pinned == {"boto3"}
+        assert {re.split("[>~]", each)[0] for each in needed} - pinned == {"boto3", "py-rattler"}
     assert f"<version>{VERSION}</version>" in (ROOT / "plugins/maven/pom.xml").read_text()

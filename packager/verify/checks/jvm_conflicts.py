@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from packager.binary import Library
 from packager.findings import Finding, WarningReason
 from packager.jvm.jar_words import is_the_jdks
-from packager.linker.minimum_versions import as_minimum_version, needs_newer_cpp_runtime, too_new_for
+from packager.linker.minimum_versions import too_new_for, too_new_versions, versions_needed_from
 from packager.rules import Code
 from packager.systems.operating_systems import operating_system
 from packager.verify.planning.plan import BundleSubject, LoadPlan
@@ -13,14 +13,12 @@ from packager.verify.planning.plan import BundleSubject, LoadPlan
 
 def _is_newer_than_the_systems(library: Library, plan: LoadPlan, subject: BundleSubject) -> bool:
     """In an image, only a load test tells what its own JDK loads."""
-    edges = (edge for edge in subject.graph.edges if edge.target is library)
-    versions = (as_minimum_version(version, edge.source) for edge in edges for version in edge.dependency.versions)
-    needed, system = list(filter(None, versions)), plan.deployment.distribution
+    graph, system = subject.graph, plan.deployment.distribution
     if plan.root or subject.provenance == "loose files":
         return False
     if system.name:
-        return any(too_new_for(system, needed))
-    return needs_newer_cpp_runtime([*subject.minimum_versions, *needed], subject.min_os)
+        return any(too_new_for(system, versions_needed_from(library.soname, graph)))
+    return bool(too_new_versions(library.soname, plan.platform, graph, subject.min_os))
 
 
 def shipped_twice(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
@@ -33,7 +31,7 @@ def shipped_twice(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
         finding = Finding(Code.JVM_CONFLICT, library.name, message, fix, graph.chain(library))
         if library.soname in system.cpp_runtime and _is_newer_than_the_systems(library, plan, subject):
             yield finding.changed(message=f"{message}. The system's may be too old for this bundle")
-        else:
+        elif library.soname != system.unwinder:
             yield finding.as_warning(WarningReason.UNPROVEN)
 
 

@@ -3,7 +3,6 @@ package dev.packager.common;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Comparator;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
@@ -15,8 +14,15 @@ public final class NativeJars {
     /** Removes those of an earlier build, which may be of another version. */
     public static void clear(Path dist) throws IOException {
         if (Files.isDirectory(dist.resolve("maven"))) {
-            try (Stream<Path> paths = Files.walk(dist.resolve("maven"))) {
-                paths.sorted(Comparator.reverseOrder()).forEach(path -> path.toFile().delete());
+            Folders.remove(dist.resolve("maven"));
+        }
+    }
+
+    /** Unpacks the jars that have every platform into a folder of classes. */
+    public static void unpack(Path dist, Path folder) throws IOException {
+        for (Map.Entry<String, Path> jar : byClassifier(dist).entrySet()) {
+            if (jar.getKey().matches("natives-\\w+")) {
+                Folders.unpack(jar.getValue(), folder);
             }
         }
     }

@@ -1,7 +1,6 @@
 package dev.packager.common;
 
 import java.io.IOException;
-import java.io.InputStream;
 import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -11,14 +10,9 @@ import java.nio.file.StandardCopyOption;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.Arrays;
-import java.util.Collections;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
-import java.util.stream.Stream;
-import java.util.zip.ZipEntry;
-import java.util.zip.ZipFile;
 
 /** The jar that holds the tool and a Python of its own. */
 public final class RuntimeJar {
@@ -58,14 +52,14 @@ public final class RuntimeJar {
         if (!Files.isDirectory(folder)) {
             Path own = Files.createTempDirectory(Files.createDirectories(cache), "unpacking-");
             try {
-                unpack(jar, own.resolve("runtime"));
+                Folders.unpack(jar, own.resolve("runtime"));
                 Files.move(own.resolve("runtime"), folder, StandardCopyOption.ATOMIC_MOVE);
             } catch (IOException failure) {
                 if (!Files.isDirectory(folder)) {
                     throw failure;
                 }
             } finally {
-                remove(own);
+                Folders.remove(own);
             }
         }
         Path python = folder.resolve(Files.exists(folder.resolve("python.exe")) ? "python.exe" : "bin/python3.12");
@@ -78,30 +72,6 @@ public final class RuntimeJar {
             return String.format("%064x", new BigInteger(1, digest)).substring(0, NAME_LENGTH);
         } catch (NoSuchAlgorithmException impossible) {
             throw new IllegalStateException(impossible);
-        }
-    }
-
-    private static void unpack(Path jar, Path folder) throws IOException {
-        try (ZipFile archive = new ZipFile(jar.toFile())) {
-            for (ZipEntry entry : Collections.list(archive.entries())) {
-                Path file = folder.resolve(entry.getName()).normalize();
-                if (!file.startsWith(folder.normalize())) {
-                    throw new IOException(jar + " has the entry " + entry.getName() + ", which leaves its folder");
-                }
-                Files.createDirectories(file.getParent());
-                try (InputStream content = archive.getInputStream(entry)) {
-                    Files.copy(content, file);
-                }
-                if (entry.getName().startsWith("bin/") && !file.toFile().setExecutable(true, false)) {
-                    throw new IOException("Cannot make " + file + " executable");
-                }
-            }
-        }
-    }
-
-    private static void remove(Path folder) throws IOException {
-        try (Stream<Path> paths = Files.walk(folder)) {
-            paths.sorted(Comparator.reverseOrder()).forEach(path -> path.toFile().delete());
         }
     }
 }

@@ -8,18 +8,21 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.Map;
 import org.gradle.api.file.DirectoryProperty;
+import org.gradle.api.file.RegularFile;
 import org.gradle.api.file.RegularFileProperty;
 import org.gradle.api.provider.ListProperty;
 import org.gradle.api.provider.Property;
+import org.gradle.api.provider.Provider;
 import org.gradle.api.tasks.Input;
 import org.gradle.api.tasks.InputFile;
+import org.gradle.api.tasks.Internal;
 import org.gradle.api.tasks.OutputDirectory;
 import org.gradle.api.tasks.PathSensitive;
 import org.gradle.api.tasks.PathSensitivity;
 import org.gradle.api.tasks.TaskAction;
 import org.gradle.api.tasks.UntrackedTask;
 
-/** Bundles and checks the project's own JNI library. Each jar is named for its classifier. */
+/** Bundles and checks the project's native libraries. Each jar is named for its classifier. */
 @UntrackedTask(because = "Only the tool knows which files the recipe takes, and it skips what has not changed")
 public abstract class BundleNatives extends ToolTask {
     @InputFile
@@ -36,8 +39,18 @@ public abstract class BundleNatives extends ToolTask {
     @Input
     public abstract Property<Boolean> getRealLoad();
 
+    /** Fails unless packager.lock has the product file's packages already. */
+    @Input
+    public abstract Property<Boolean> getLocked();
+
     @OutputDirectory
     public abstract DirectoryProperty getJars();
+
+    /** The jar that has every platform, for the project's own tests to depend on. */
+    @Internal
+    public Provider<RegularFile> getJar() {
+        return getJars().file("natives-cpu.jar");
+    }
 
     @TaskAction
     public void bundle() throws IOException {
@@ -50,6 +63,7 @@ public abstract class BundleNatives extends ToolTask {
                 .with("--out", dist)
                 .withEach("--platform", getPlatforms().get())
                 .withFlag("--all", getPlatforms().get().isEmpty())
+                .withFlag("--locked", getLocked().get())
                 .withFlag("--static", !getRealLoad().get());
         runTool(arguments, "The native libraries could not be bundled.");
         for (Map.Entry<String, Path> jar : NativeJars.byClassifier(dist).entrySet()) {

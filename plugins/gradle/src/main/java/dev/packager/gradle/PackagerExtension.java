@@ -24,6 +24,9 @@ public interface PackagerExtension {
     /** The product's name, as its packager.toml has it. The default is the project's. */
     Property<String> getProduct();
 
+    /** Whether publications get the native jars. They always do if {@code loaderPackage} is set. */
+    Property<Boolean> getPublishNatives();
+
     /** The classifiers of the jars that publications get. The default is natives-cpu, which has every platform. */
     ListProperty<String> getNativeJars();
 }

@@ -42,6 +42,7 @@ public final class PackagerPlugin implements Plugin<Project> {
         File shared = new File(project.getRootDir(), CONFIG_NAME);
         settings.getConfig().convention(project.getLayout().file(project.provider(() -> !own.exists() && shared.exists() ? shared : own)));
         settings.getRealLoad().convention(false);
+        settings.getPublishNatives().convention(false);
         settings.getExecutable().convention(project.getProviders().gradleProperty("packager.executable"));
         settings.getProduct().convention(project.getName());
         settings.getNativeJars().convention(List.of("natives-cpu"));
@@ -121,16 +122,20 @@ public final class PackagerPlugin implements Plugin<Project> {
         });
         TaskProvider<BundleNatives> bundle = project.getTasks().register("bundleNatives", BundleNatives.class, task -> {
             task.setGroup("build");
-            task.setDescription("Bundles and checks the project's own JNI library.");
+            task.setDescription("Bundles and checks the project's native libraries.");
             task.getOtherInputs().from(main.getOutput());
             task.getRecipe().convention(settings.getConfig());
             task.getJarGroup().convention(project.provider(() -> project.getGroup().toString()));
             task.getRealLoad().convention(settings.getRealLoad());
+            Provider<String> locked = project.getProviders().gradleProperty("packager.locked");
+            task.getLocked().convention(locked.map(text -> !text.equals("false")).orElse(false));
             task.getJars().convention(build.dir("packager"));
         });
         project.afterEvaluate(evaluated -> {
             if (settings.getLoaderPackage().isPresent()) {
                 main.getJava().srcDir(loader.flatMap(GenerateLoader::getSourceRoot));
+            }
+            if (settings.getLoaderPackage().isPresent() || settings.getPublishNatives().get()) {
                 project.getPluginManager().withPlugin("maven-publish", applied -> publish(project, settings, bundle));
             }
         });

@@ -5,6 +5,7 @@ import dev.packager.common.NativeJars;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.util.List;
 import javax.inject.Inject;
 import org.apache.maven.plugin.MojoFailureException;
@@ -13,7 +14,11 @@ import org.apache.maven.plugins.annotations.Mojo;
 import org.apache.maven.plugins.annotations.Parameter;
 import org.apache.maven.project.MavenProjectHelper;
 
-/** Bundles and checks the project's own JNI library, and attaches its jars, which the build signs and deploys. */
+/**
+ * Bundles and checks the project's native libraries, and attaches their jars, which the build signs and deploys.
+ *
+ * <p>In a phase before {@code package}, it also puts them on the class path of the project's tests.
+ */
 @Mojo(name = "bundle", defaultPhase = LifecyclePhase.PACKAGE, threadSafe = true)
 public final class BundleMojo extends ToolMojo {
     /** The product file. */
@@ -28,6 +33,13 @@ public final class BundleMojo extends ToolMojo {
     @Parameter(property = "packager.realLoad", defaultValue = "false")
     private boolean realLoad;
 
+    /** Fails unless packager.lock has the product file's packages already. */
+    @Parameter(property = "packager.locked", defaultValue = "false")
+    private boolean locked;
+
+    @Parameter(defaultValue = "${mojoExecution.lifecyclePhase}", readonly = true)
+    private String phase;
+
     @Inject
     private MavenProjectHelper helper;
 
@@ -41,8 +53,12 @@ public final class BundleMojo extends ToolMojo {
                 .with("--out", dist)
                 .withEach("--platform", platforms)
                 .withFlag("--all", platforms == null || platforms.isEmpty())
+                .withFlag("--locked", locked)
                 .withFlag("--static", !realLoad);
         runTool(arguments, "The native libraries could not be bundled. See above.");
         NativeJars.byClassifier(dist).forEach((name, jar) -> helper.attachArtifact(project, "jar", name, jar.toFile()));
+        if (!LifecyclePhase.PACKAGE.id().equals(phase)) {
+            NativeJars.unpack(dist, Paths.get(project.getBuild().getTestOutputDirectory()));
+        }
     }
 }

@@ -1,0 +1,181 @@
+"""Real packages of conda-forge do real work from their jars."""
+
+import re
+import shutil
+import sys
+import zipfile
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+
+import image_builder
+import packager
+from example_projects import EXAMPLES
+from helpers import codes, need, output_of
+from jvms import SOURCES, compile_java, jvm, maven
+from packager.files import cache
+from whole_packages import JDKS, bundled, errors_of, in_clean_root, jar_in, jdk_home, jna
+
+pytestmark = [pytest.mark.real, pytest.mark.usefixtures("quick_compression")]
+
+WORK = SOURCES / "packages/Work.java"
+POINT = "proj: 691875.63, 6098907.83"
+ROUND_TRIP = "libarchive: there and back"
+KEYS = {
+    "proj": 'libraries = ["proj", "crypto"]',
+    "libarchive": 'libraries = ["archive"]\nprograms = ["bsdtar"]',
+    "libvips": 'libraries = ["vips"]\nplugins = ["lib/vips-modules-*/vips-heif.so"]',
+    "ffmpeg": 'programs = ["ffmpeg"]',
+    "llama": 'libraries = ["llama", "mkl_rt"]',
+}
+SPECS = {"llama": "llama.cpp"}
+
+
+def from_packages(name):
+    return bundled(name, f'packages = ["{SPECS.get(name, name)}"]\n{KEYS[name]}', static=False)
+
+
+def from_a_prefix(name):
+    """rattler installs it as conda does: the prefix is written into its files, and padded with NUL characters."""
+    script = """if True:
+        import asyncio, os, sys, rattler
+        async def main():
+            system = rattler.VirtualPackage.detect()
+            records = await rattler.solve(["conda-forge"], [sys.argv[1]], virtual_packages=system)
+            await rattler.install(records, sys.argv[2], cache_dir=sys.argv[3], show_progress=False)
+        asyncio.run(main())
+        os._exit(0)"""
+    prefix = Path("prefix of the build machine").absolute()
+    output_of(sys.executable, "-c", script, SPECS.get(name, name), prefix, cache.root() / "for-tests/rattler")
+    jar = bundled(name, f'version = "1"\n{KEYS[name]}\n[platforms.linux-cpu]\npath = "{prefix}"', static=False)
+    shutil.rmtree(prefix)
+    with zipfile.ZipFile(jar) as archive:
+        assert [member for member in archive.namelist() if b"of the build machine" in archive.read(member)] == []
+    return jar
+
+
+SOURCES_OF_FILES = pytest.mark.parametrize("make", [from_packages, from_a_prefix])
+
+
+def work(home, jars, *tasks, **options):
+    if not Path("classes/Work.class").exists():
+        compile_java(WORK, class_path=[jna()])
+    status, output = in_clean_root(jdk_home(home), [*jars, jna()], "Work", *tasks, **options)
+    assert status == 0, output
+    return output.splitlines()
+
+
+@pytest.fixture(scope="module")
+def libarchive(tmp_path_factory, quick_compression):
+    """What one command gives, with no file."""
+    need("wine")
+    with chdir(tmp_path_factory.mktemp("libarchive")):
+        return packager.make_bundles(packages="libarchive", jar_group="com.acme"), Path("dist").absolute()
+
+
+def test_one_command_gives_five_platforms(libarchive):
+    result, _ = libarchive
+    assert errors_of(result) == []
+    assert {each.platform: (each.level, each.runner) for each in result.bundles} == {
+        "linux-cpu": ("loaded", "native"),
+        "linux-aarch64-cpu": ("loaded", "qemu"),
+        "osx-cpu": ("static", None),
+        "osx-aarch64-cpu": ("static", None),
+        "win-cpu": ("loaded", "wine"),
+    }
+    assert [codes(each, "warning") for each in result.bundles] == [[]] * 5
+    assert "lzo (GPL-2.0-or-later), through libarchive" in " ".join(result.bundles[0].notes)
+
+
+@SOURCES_OF_FILES
+def test_proj_and_libarchive_work_in_one_jvm_in_either_order(make, libarchive):
+    jars = [make("proj"), jar_in(libarchive[1], "libarchive")]
+    for home in JDKS:
+        lines = work(home, jars, "proj", "libarchive", "bsdtar", "certificates")
+        assert lines == [POINT, ROUND_TRIP, "bsdtar: there and back", "certificates: found"]
+        assert work(home, jars, "libarchive", "proj") == [ROUND_TRIP, POINT]
+    tracing = {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": "bindings", "LD_BIND_NOW": "1"}
+    work(JDKS[0], jars, "libarchive", "proj", "text", environment=tracing, with_desktop=True)
+    text = "".join(path.read_text() for path in Path("work").glob("bindings.*"))
+    pairs = set(re.findall(r"binding file (\S+) \[0\] to (\S+) \[0\]", text))
+
+    def owner(path):
+        found = re.search(r"packager-natives/(\w+)/", path)
+        return found[1] if found else "host"
+
+    assert any("libstdc++-" in target and "libproj-" in source for source, target in pairs)
+    crossing = {
+        Path(target).name for source, target in pairs if owner(source) != owner(target) and owner(source) != "host"
+    }
+    assert crossing <= {"libc.so.6", "libm.so.6", "libresolv.so.2", "libgcc_s.so.1", "ld-linux-x86-64.so.2"}
+    # JNA makes its libraries global, and `text` then has the JDK load FreeType and others.
+    assert [pair for pair in pairs if owner(pair[0]) == "host" and owner(pair[1]) != "host"] == []
+
+
+def test_libarchive_works_under_wine(libarchive):
+    compile_java(WORK, class_path=[jna()])
+    for path in (jna(), jar_in(libarchive[1], "libarchive")):
+        shutil.copy(path, ".")
+    with jvm("win") as java:
+        options = ["-Dcom.acme.libarchive.cache=natives"]
+        status, output = java("Work", "libarchive", "bsdtar", class_path=Path().glob("*.jar"), options=options)
+    assert (status, ROUND_TRIP in output, "bsdtar: there and back" in output) == (0, True, True), output
+
+
+def test_libarchive_works_on_an_arm_jvm_under_qemu(libarchive):
+    need("qemu-aarch64-static")
+    compile_java(WORK, class_path=[jna()])
+    jar = jar_in(libarchive[1], "libarchive")
+    options = {"system": str(image_builder.arm_root()), "smoke": "Work", "classpath": ["classes", jna()]}
+    result = packager.verify_load([jar], **options)
+    assert (errors_of(result), [(each.level, each.runner) for each in result.bundles]) == ([], [("ran", "qemu")])
+
+
+def test_deny_licenses_takes_the_build_of_libarchive_that_has_no_lzo():
+    jar = bundled("libarchive", 'packages = ["libarchive"]\ndeny_licenses = ["GPL-*"]')
+    assert "lgpl" in Path("packager.lock").read_text()
+    assert [name for name in zipfile.Path(jar).root.namelist() if "lzo" in name] == []
+    assert work(JDKS[0], [jar], "libarchive") == [ROUND_TRIP]
+
+
+@pytest.mark.parametrize("from_prefix", [False, pytest.param(True, marks=pytest.mark.huge)])
+def test_unchanged_tess4j_reads_a_picture(from_prefix, monkeypatch):
+    shutil.copytree(EXAMPLES / "ocr", ".", dirs_exist_ok=True)
+    if from_prefix:
+        monkeypatch.setitem(KEYS, "ocr", "\n".join(Path("packager.toml").read_text().splitlines()[4:6]))
+        monkeypatch.setitem(SPECS, "ocr", "tesseract")
+        from_a_prefix("ocr")
+        Path("pom.xml").write_text(Path("pom.xml").read_text().replace("<version>1.0.0<", "<version>1<"))
+    else:
+        assert len(Path("packager.toml").read_text().splitlines()) < 10
+        assert packager.make_bundles(recipe="packager.toml", jar=True).ok
+    maven("--quiet", "compile")
+    class_path = ["target/classes", *Path("target/dependency").glob("*.jar"), "line.png"]
+    for home in map(jdk_home, JDKS):
+        status, output = in_clean_root(home, class_path, "Ocr", Path("line.png").absolute(), with_desktop=True)
+        assert (status, output.splitlines()[-1]) == (0, "Native code that loads anywhere"), output
+
+
+@pytest.mark.huge
+@SOURCES_OF_FILES
+def test_libvips_writes_avif_through_its_plug_in_before_and_after_java_draws_text(make):
+    jar, avif = make("libvips"), "vips: ftypavif"
+    assert work(JDKS[0], [jar], "vips") == [avif]
+    source = SOURCES / "packages/VipsByForeign.java"
+    output_of(jdk_home("25") / "bin/javac", "-cp", f"classes:{jar}:{jna()}", "-d", "classes", source)
+    assert in_clean_root(jdk_home("25"), [jar], "VipsByForeign", "vips") == (0, f"{avif}\n")
+    for tasks in (["text", "vips"], ["vips", "text"]):
+        expected = {avif, "text: drawn"}
+        assert set(work(JDKS[0], [jar], *tasks, with_desktop=True)) == expected
+        _, output = in_clean_root(jdk_home("25"), [jar, jna()], "VipsByForeign", *tasks, with_desktop=True)
+        assert set(output.splitlines()) == expected
+
+
+@pytest.mark.huge
+@SOURCES_OF_FILES
+@pytest.mark.parametrize(("name", "answer"), [("ffmpeg", "10 frames"), ("llama", "[19.0, 22.0, 43.0, 50.0]")])
+def test_larger_packages_work(make, name, answer):
+    jar = make(name)
+    for home in JDKS:
+        assert work(home, [jar], name) == [f"{name}: {answer}"]
