@@ -16,9 +16,10 @@ from packager.bundle.package_defaults import with_defaults
 from packager.bundle.relocate import relocate
 from packager.bundle.solving import environment_of
 from packager.errors import UsageError
-from packager.files import cache, journal
+from packager.files import cache, disk, journal
 from packager.files.checksums import digest_of, hash_files
 from packager.files.names import matches
+from packager.formats import maven
 from packager.formats.release_directory import PackedBundle, ReleaseDirectory
 from packager.sources import net
 from packager.support.versions import is_version
@@ -120,6 +121,22 @@ def _refuse_shared_folders(bundles: Sequence[BuiltBundle]) -> None:
             raise UsageError(f"Two recipes would both write {built.place}", "Leave one out, or change its name.")
 
 
+def _install_unless_done(placements: Sequence[Placement], out: Path, inputs: Sequence[Path]) -> None:
+    """Jars are written again unless nothing in the output folder has changed since they were last written."""
+    wanted = [(each.directory, each.folder, each.product, each.jar_group) for each in placements]
+
+    def state() -> object:
+        folders = [out / folder for folder in (maven.FOLDER, *(each.directory for each in placements))]
+        return "installed", wanted, [disk.stamp(folder / name) for folder in folders for name in disk.walk(folder)]
+
+    has_jars = any(placement.jar_group for placement in placements)
+    if any(placement.built_in for placement in placements) or (has_jars and not cache.recall(state(), bool)):
+        for path in install(placements, out, inputs):
+            log.info("Wrote %s", path)
+        if has_jars:
+            cache.remember(state(), True)
+
+
 def run_jobs(jobs: Sequence[tuple[Job, str | None]], out: Path, options: Options) -> list[TargetResult]:
     """Each job comes with the group of its jar, if one is wanted."""
     bundles, placements = [], []
@@ -143,7 +160,5 @@ def run_jobs(jobs: Sequence[tuple[Job, str | None]], out: Path, options: Options
         if not all(built.result.ok for built in bundles):
             return [structs.replace(built.result, target=NOTHING_WRITTEN) for built in bundles]
         _refuse_shared_folders(bundles)
-        if any(placement.built_in or placement.jar_group for placement in placements):
-            for path in install(placements, out, [path for job, _ in jobs for path in job.local_sources()]):
-                log.info("Wrote %s", path)
+        _install_unless_done(placements, out, [path for job, _ in jobs for path in job.local_sources()])
     return [structs.replace(built.result, target=str(out / built.place)) for built in bundles]

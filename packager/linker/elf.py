@@ -1,16 +1,16 @@
 """glibc's `dlopen`, in a process that a JVM has started."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from packager.binary import Dependency, Import, Library
-from packager.linker.graph import Edge, Unbound
+from packager.linker.graph import Edge, Unbound, base_name
 from packager.linker.process import Process, beside, fits
 from packager.support.versions import numbers
-from packager.systems.kinds import Os
-from packager.systems.operating_systems import linux_symbols
+from packager.systems.kinds import Libc, Os
+from packager.systems.operating_systems import Symbols, linux_symbols
 
 ORIGIN = re.compile(r"\$(ORIGIN(?!\w)|\{ORIGIN\})")
 PRIVATE = "GLIBC_PRIVATE"
@@ -106,7 +106,8 @@ class ElfProcess(Process):
 
     def _scope(self, root: Library) -> Scope:
         """Earlier `System.load` calls are local, so they do not count."""
-        scope, seen = Scope([root], {*self.system.in_jvm, *self.distribution.preloaded}, set()), {root}
+        linker = [base_name(self.platform.cpu.glibc_linker)] if self.distribution.libc == Libc.GLIBC else []
+        scope, seen = Scope([root], {*self.system.in_jvm, *linker, *self.distribution.preloaded}, set()), {root}
         for library in scope.libraries:
             for dependency in library.dependencies:
                 edge = self.edges[library][dependency.name]
@@ -143,16 +144,22 @@ class ElfProcess(Process):
         newest = _newest_known(self.platform.arch).get(family, ())
         return numbers(number) > min(newest, numbers(self.distribution.versions.get(family, "")) or newest)
 
-    def _in_system(self, symbol: Import, scope: Scope) -> bool:
+    def _in_system(self, symbol: Import, scope: Scope, tables: Sequence[Symbols]) -> bool:
         name, file, version = symbol
         if version and file in scope.system and self._is_too_new(version):
             return True
-        tables = (self.distribution.symbols_of(library, self.platform.arch) for library in scope.system)
         return any(not version or version in table[name] for table in tables if name in table)
 
-    def _is_exported(self, symbol: Import, scope: Scope) -> bool:
-        versioned = f"{symbol.name}@{symbol.version}"
-        return any(symbol.name in library.exports or versioned in library.exports for library in scope.libraries)
+    def _exported_as(self, symbol: Import) -> str:
+        """Returns the versioned export that would satisfy an import. One with no version would too."""
+        return f"{symbol.name}@{symbol.version}"
+
+    def _not_exported(self, imports: Sequence[Import], scope: Scope) -> list[Import]:
+        """Sets do this many times faster than a search for each symbol."""
+        names, versioned = {each.name for each in imports}, set(map(self._exported_as, imports))
+        for library in scope.libraries:
+            names, versioned = names - library.exports, versioned - library.exports
+        return [each for each in imports if each.name in names and self._exported_as(each) in versioned]
 
     def _host_may_supply(self, symbol: Import, scope: Scope) -> bool:
         if symbol.library:
@@ -168,8 +175,9 @@ class ElfProcess(Process):
             if self.edges[source][dependency.name].status in ("missing", "unusable")
         ]
         as_warning = {dependency.name if dependency.versions else "" for dependency in lost}
-        for symbol in source.imports:
-            if self._is_exported(symbol, scope) or symbol.library in as_warning or self._in_system(symbol, scope):
+        tables = [self.distribution.symbols_of(library, self.platform.arch) for library in scope.system]
+        for symbol in self._not_exported(source.imports, scope):
+            if symbol.library in as_warning or self._in_system(symbol, scope, tables):
                 continue
             outcome = self.unchecked if self._host_may_supply(symbol, scope) else self.unbound
             outcome.append(Unbound(source, symbol))

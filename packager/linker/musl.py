@@ -6,12 +6,13 @@
 4. `dlopen` searches none of its caller's paths.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from packager.binary import Dependency, Import, Library
 from packager.linker.elf import ORIGIN, ElfProcess, Scope
 from packager.linker.graph import Edge
 from packager.systems.distributions import is_musl
+from packager.systems.operating_systems import Symbols
 
 
 class MuslProcess(ElfProcess):
@@ -38,8 +39,8 @@ class MuslProcess(ElfProcess):
     def _missing_versions(self, source: Library) -> Iterator[Import]:
         return iter(())
 
-    def _is_exported(self, symbol: Import, scope: Scope) -> bool:
-        return super()._is_exported(Import(symbol.name), scope)
+    def _exported_as(self, symbol: Import) -> str:
+        return f"{symbol.name}@"
 
-    def _in_system(self, symbol: Import, scope: Scope) -> bool:
-        return any(symbol.name in self.distribution.symbols_of(name, self.platform.arch) for name in scope.system)
+    def _in_system(self, symbol: Import, scope: Scope, tables: Sequence[Symbols]) -> bool:
+        return any(symbol.name in table for table in tables)

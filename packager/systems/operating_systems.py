@@ -52,6 +52,7 @@ class OperatingSystem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     gcompat_names: tuple[str, ...] = ()
     gcompat_stubs: tuple[str, ...] = ()
     first_without_executable_stack: str = ""
+    unlinked_by_vendor: dict[str, tuple[str, ...]] = {}
     host_exports: dict[str, tuple[str, ...]] = {}
     # macOS
     in_every_process: tuple[str, ...] = ()

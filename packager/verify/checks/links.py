@@ -181,6 +181,12 @@ def _why_harmless(library: Library, symbol: Import, selection: Selection) -> str
     return ""
 
 
+def _is_as_released(library: Library, symbols: Iterable[Import]) -> bool:
+    known = operating_system(Os.LINUX).unlinked_by_vendor
+    patterns = [pattern for file, patterns in known.items() if matches(library.name, [file]) for pattern in patterns]
+    return all(matches(symbol.name, patterns) for symbol in symbols)
+
+
 def missing_symbols(graph: Graph, of_jars: Selection | None = None) -> Iterator[Finding]:
     groups = defaultdict[tuple[Library, str, str], list[Import]](list)
     for library, symbol in graph.unbound:
@@ -203,6 +209,8 @@ def missing_symbols(graph: Graph, of_jars: Selection | None = None) -> Iterator[
                 f"Ordinary use does not reach that: {why_harmless}. A later version of the jar may link what it needs."
             )
         finding = Finding(Code.MISSING_SYMBOL, library.name, message, fix, graph.chain(library))
+        if library not in refused and _is_as_released(library, symbols):
+            finding = finding.changed(fix="Its vendor releases it so.", warning_reason=WarningReason.AS_RELEASED)
         yield finding.as_warning(WarningReason.PARTIAL, when=bool(why_harmless))
 
 
