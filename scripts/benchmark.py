@@ -1,6 +1,7 @@
 """Measures packager beside the tools that it replaces, in one run on the same real files.
 
-It needs Linux with what scripts/test.py installs, pigz, zip, unzip, curl and GNU time, 15 GB of disk, and 20 minutes.
+It needs Linux with what scripts/test.py installs, pigz, zip, unzip, curl, GNU time and micromamba, 15 GB of disk, and
+25 minutes.
 `--quick` leaves out the slow compression and the 2 GB CUDA bundle. Arguments such as `bundling` pick groups of rows.
 It prints Markdown, and exits with 1 if a job has become slower than its limit.
 """
@@ -17,6 +18,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import benchmark_java
+import benchmark_packages
 import benchmark_service
 from environment import FOLDER, ROOT, hand_over, prepare
 from measuring import HEADER, Row, curl_and_gunzip, in_turn, measure, run, serving
@@ -137,6 +139,8 @@ GROUPS = [
     benchmark_service.extract,
     benchmark_java.downloading_loader,
     benchmark_java.class_path_loader,
+    benchmark_packages.packages,
+    benchmark_packages.package_loader,
     starting,
 ]
 

@@ -1,6 +1,5 @@
 """Chooses the files of a bundle: all that its root libraries link or open, and nothing else."""
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,8 +26,6 @@ from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform
 
 LARGE_LIBRARY = 1_000_000
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class Collection:
 
     def opened(self) -> dict[str, Library]:
         """Returns the libraries that are opened by name."""
-        edges = (edge for edge in self.graph.edges if edge.dependency.kind == "runtime")
+        edges = (edge for edge in self.graph.edges if edge.dependency.name in self.runtime)  # it may be linked too
         return {edge.dependency.name: edge.target for edge in edges if edge.target}
 
     def is_kept(self, library: Library) -> bool:
@@ -250,7 +247,7 @@ def collect(
         declared = runtime_names(recipe, linked, facts, pool.named, earlier.manifest.runtime if earlier else None)
     discovery = Discovery(pool, contents, system, on_host)
     shipped = filter(None, (pool.named(name) for name in declared if not on_host(name) and not system.provides(name)))
-    discovery.follow([main, *loads, *contents.programs.values(), *contents.plugins.values(), *shipped])
+    discovery.follow(main, [*loads, *contents.programs.values(), *contents.plugins.values(), *shipped])
     runtime = tuple(dict.fromkeys([*declared, *discovery.opened]))
 
     def linked_on(distribution: Distribution) -> Graph:
@@ -274,7 +271,6 @@ def collect(
     sizes += [(place, each.package.files.stat(each.name).size) for place, each in contents.data.items()]
     manifest.check_limits(sizes, has_folders=recipe.is_whole_package)
     _check_cuda_libraries(pool, main, graph, with_cuda=with_cuda)
-    log.info("Collected %d libraries for %s", len(graph.libraries), operating_system(platform.os).title)
 
     def origin(name: str, of: Member) -> Origin:
         return origin_of(name, of, pool.members[main], pool, earlier)

@@ -16,25 +16,38 @@ from packager.systems.distributions import Distribution
 from packager.systems.kinds import BinaryFormat
 
 LONGEST_NAME = 120
+LARGEST_SETTINGS = 64 << 10
 _ENDINGS = {
-    BinaryFormat.ELF: re.compile(rb"\.so(\.[0-9]+)*(?=\0)"),
-    BinaryFormat.MACH_O: re.compile(rb"\.dylib(?=\0)"),
-    BinaryFormat.PE: re.compile(rb"\.(dll|DLL)(?=\0)|\.\0d\0l\0l\0(?=\0)"),  # also in UTF-16
+    BinaryFormat.ELF: re.compile(rb"\.so(\.[0-9]+)*(?![\w.%])"),
+    BinaryFormat.MACH_O: re.compile(rb"\.dylib(?![\w.%])"),
+    BinaryFormat.PE: re.compile(rb"\.(dll|DLL)(?![\w.%])|\.\0d\0l\0l\0(?=\0)"),  # also in UTF-16
 }
 _NAME_CHARACTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+.-"
 
 
-def library_names_in(library: Library) -> list[str]:
-    """Returns the file names that a library may pass to `dlopen` or `LoadLibrary`."""
-    if not library.format or not library.opens_libraries:
-        return []
-    data, names = constant_data(library), set[str]()
-    for ending in _ENDINGS[library.format].finditer(data):
+def _library_names(data: bytes, binary_format: BinaryFormat) -> set[str]:
+    names = set[str]()
+    for ending in _ENDINGS[binary_format].finditer(data):
         step = 2 if b"\0" in ending[0] else 1
         before = data[max(ending.start() - step * LONGEST_NAME, ending.start() % step) : ending.start() : step]
         names.add((before[len(before.rstrip(_NAME_CHARACTERS)) :] + ending[0][::step]).decode())
+    return names
+
+
+def _names_in_code(library: Library) -> list[str]:
+    """Returns the file names that a library may pass to `dlopen` or `LoadLibrary`."""
+    if not library.format or not library.opens_libraries:
+        return []
     linked = {base_name(dependency.name).lower() for dependency in library.dependencies}
-    return sorted(name for name in names if name.lower() not in linked)
+    return sorted(name for name in _library_names(constant_data(library), library.format) if name.lower() not in linked)
+
+
+def _names_in_settings(member: Member, binary_format: BinaryFormat) -> list[str]:
+    """A small text file may list plug-ins or drivers."""
+    with member.package.file(member.name).open("rb") as file:
+        text = file.read(LARGEST_SETTINGS + 1)
+    is_settings = len(text) <= LARGEST_SETTINGS and b"\0" not in text
+    return sorted(_library_names(text, binary_format)) if is_settings else []
 
 
 class Discovery:
@@ -71,9 +84,9 @@ class Discovery:
                     reached.append(target)
         return fits(library, self._pool.recipe.target)
 
-    def _opened_by(self, library: Library) -> Iterator[Library]:
+    def _opened_by(self, library: Library, names: Iterable[str]) -> Iterator[Library]:
         pool = self._pool
-        for name in () if "*" in pool.recipe.leave_out else library_names_in(library):
+        for name in names:
             is_unwanted = is_left_out(pool, name) or matches(name, usual_layout().not_opened)
             if name in self.opened or is_unwanted or not pool.has_file(name) or self._is_elsewhere(name):
                 continue
@@ -107,13 +120,23 @@ class Discovery:
                     self.added_paths.setdefault(posixpath.normpath(path), library)
                     yield from [file] if isinstance(file, Library) else []
 
-    def follow(self, roots: Iterable[Library]) -> None:
-        pending = list(roots)
+    def _follow_code(self, pending: list[Library]) -> None:
+        recipe = self._pool.recipe
         for library in pending:
-            if library in self._seen or not fits(library, self._pool.recipe.target):
+            if library in self._seen or not fits(library, recipe.target):
                 continue
             self._seen.add(library)
             pending += (target for _, target in self._dependencies(library) if target)
-            pending += self._opened_by(library)
-            if self._pool.recipe.is_whole_package:
+            pending += self._opened_by(library, () if "*" in recipe.leave_out else _names_in_code(library))
+            if recipe.is_whole_package:
                 pending += self._named_by(self._pool.members[library], library)
+
+    def follow(self, main: Library, others: Iterable[Library]) -> None:
+        assert main.format
+        self._follow_code([main, *others])
+        read = set[str]()
+        while unread := [place for place in self._contents.data if place not in read]:
+            read.update(unread)
+            for place in unread:
+                names = _names_in_settings(self._contents.data[place], main.format)
+                self._follow_code(list(self._opened_by(self.added_files.get(place, main), names)))

@@ -79,6 +79,8 @@ def of_edits(collection: Collection, relocation: Relocation) -> Iterator[Finding
         elif file.origin.package_url and not (file.origin.texts or needs_no_text(file.origin.license)):
             message = f"is under {file.origin.license}, and no text of that was found in {file.origin.source}"
             fix = "Install the package again, and keep its manager's cache; or give a component with its `texts`."
+            if collection.recipe.packages:
+                fix = "Give the recipe a component for it, with its `texts`."
             yield Finding(Code.NO_LICENSE, file.name, message, fix)
 
 

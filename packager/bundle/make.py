@@ -65,6 +65,7 @@ def _pack(job: Job, root: Path) -> tuple[PackedBundle | None, TargetResult, tupl
             cuda_from=job.cuda_from,
             headers=job.sdk,
         )
+        log.info("Collected %d libraries", len(collection.graph.libraries))
         source_version = _source_version(job, collection)
         version = job.released_as(source_version)
         result = TargetResult(platform=recipe.platform, product=name, version=version)

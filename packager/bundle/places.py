@@ -86,11 +86,14 @@ class _Placer:
         self.tag, self.shared = _tag(collection, version), _shared(collection)
         self.private = _private(collection, self.shared)
         self.library_folder = self.system.library_folder if self.is_whole else ""
-        self.aliases: dict[str, Library] = {}
         self._folders = {member: posixpath.dirname(place) for place, member in self._places_in_source().items()}
         contents = collection.contents
         # The libraries whose paths are settled.
-        self.settled = {library: place for place, library in (contents.plugins | contents.programs).items()}
+        by_path = (contents.plugins | contents.programs).items()
+        # Symbolic links give a plug-in several paths. It lies at the one that other files would link.
+        in_order = sorted(by_path, key=lambda pair: base_name(pair[0]) == base_name(pair[1].soname))
+        self.settled = {library: place for place, library in in_order}
+        self.aliases = {place: library for place, library in contents.plugins.items() if self.settled[library] != place}
         if self.os == Os.WINDOWS:  # a program finds DLLs in its own folder only
             self.settled |= {each: f"{self.library_folder}/{each.name}" for each in contents.programs.values()}
         if collection.recipe.main:

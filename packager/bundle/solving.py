@@ -3,12 +3,14 @@
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
 from msgspec import structs
 
-from packager.bundle.collect import collect
+from packager.bundle.collect import Collection, collect
+from packager.bundle.contents import plain_name_of
 from packager.bundle.package_defaults import with_defaults
 from packager.conda.environment import Environment, open_environment
 from packager.conda.lock import LockedPackage, Solution, add_to_lock, lock_path, read_lock
@@ -16,6 +18,7 @@ from packager.conda.solver import ConflictError, Solver
 from packager.conda.specs import name_in
 from packager.errors import PackagerError, RecipeError
 from packager.files import cache
+from packager.linker.graph import base_name
 from packager.recipes.licenses import is_denied
 from packager.recipes.products import load_recipes, platforms_of
 from packager.recipes.recipe import Recipe
@@ -33,35 +36,77 @@ def environment_of(recipe: Recipe, packages: Sequence[LockedPackage]) -> Environ
     return open_environment(packages, f"{' + '.join(recipe.packages)} for {recipe.platform}")
 
 
-def _denied_and_shipped(recipe: Recipe, packages: Sequence[LockedPackage]) -> set[str]:
-    """Much of a solution is never shipped, such as the readline of a dependency's shell. Its licence does not count."""
-    denied = [package for package in packages if is_denied(package.license, recipe.deny_licenses)]
-    if not denied:
-        return set()
-    environment = environment_of(recipe, packages)
-    source = recipe.pin(None)[1] if recipe.versions else None
-    try:
-        with cache.scratch() as scratch:
-            collection = collect(with_defaults(recipe, environment), source, scratch, environment=environment)
-    except PackagerError:  # the product's own library may not have been built yet
-        return {package.name for package in denied}
-    shipped = {origin.source for origin in (*collection.origins.values(), *collection.data_origins.values())}
-    return {package.name for package in denied if package.label in shipped}
+class _Search:
+    """Looks for the best solution. It tries each one out, since only the files show what a bundle takes of it."""
+
+    def __init__(self, recipe: Recipe, solver: Solver) -> None:
+        self._recipe, self._solver = recipe, solver
+        self._steered: set[str] = set()  # the packages whose builds with a denied licence are not taken
+        self._more: list[str] = []  # those that were added
+        self.packages = solver.solve()
+        self._collection = self._collected(self.packages)
+
+    def _collected(self, packages: Sequence[LockedPackage]) -> Collection | None:
+        """Returns None if that fails, as it does while the product's own library has not been built."""
+        recipe, environment = self._recipe, environment_of(self._recipe, packages)
+        try:
+            with cache.scratch() as scratch:
+                source = recipe.pin(None)[1] if recipe.versions else None
+                return collect(with_defaults(recipe, environment), source, scratch, environment=environment)
+        except PackagerError:
+            return None
+
+    def _denied(self) -> set[str]:
+        """Much of a solution is never shipped, such as the readline of a dependency's shell."""
+        denied = [each for each in self.packages if is_denied(each.license, self._recipe.deny_licenses)]
+        if self._collection is None:
+            return {package.name for package in denied}
+        origins = (*self._collection.origins.values(), *self._collection.data_origins.values())
+        return {package.name for package in denied if any(origin.source == package.label for origin in origins)}
+
+    def avoid_denied_licenses(self) -> None:
+        """A package stays if there is no way around it. Bundling then fails, and names it."""
+        tried, named = set[str](), set(map(name_in, self._recipe.packages))
+        while denied := self._denied() - tried:
+            tried.add(name := min(denied, key=lambda each: (each not in named, each)))
+            with suppress(ConflictError):
+                self.packages = self._solver.solve(self._steered | {name}, self._more)
+                self._steered.add(name)
+                self._collection = self._collected(self.packages)
+
+    def add_forgotten_dependencies(self) -> None:
+        """A package may link a library that it does not declare. The one that has it is usually named after it."""
+        for library in sorted(_missing(self._collection)):
+            stem = plain_name_of(library).lower()
+            for name in filter(
+                self._solver.offers, (f"lib{stem}", stem) if re.fullmatch(r"[a-z0-9_.-]+", stem) else ()
+            ):
+                with suppress(ConflictError):
+                    packages = self._solver.solve(self._steered, [*self._more, name])
+                    collection = self._collected(packages)
+                    if collection and _missing(collection) < _missing(self._collection):
+                        log.info("Adding %s, since %s is linked and no package asks for it", name, library)
+                        self.packages, self._collection = packages, collection
+                        self._more.append(name)
+                        break
+
+
+def _missing(collection: Collection | None) -> set[str]:
+    edges = collection.graph.edges if collection else ()
+    return {base_name(edge.dependency.name) for edge in edges if edge.status == "missing"}
 
 
 def _solve(recipe: Recipe, *, with_new_index: bool) -> Solution:
-    """A package with a denied licence stays if there is no way around it. Bundling then fails, and names it."""
-    log.info("Solving %s for %s", ", ".join(recipe.packages), recipe.platform)
-    solver = Solver(recipe, with_new_index=with_new_index)
-    packages, steered, unavoidable = solver.solve(), set[str](), set[str]()
-    while denied := _denied_and_shipped(recipe, packages) - unavoidable:
-        name = min(denied, key=lambda each: (each not in map(name_in, recipe.packages), each))
-        try:
-            packages = solver.solve(steered | {name})
-            steered.add(name)
-        except ConflictError:
-            unavoidable.add(name)
-    return structs.replace(Solution.asked_by(recipe), packages=packages)
+    solver, asked = Solver(recipe, with_new_index=with_new_index), Solution.asked_by(recipe)
+    key = ("solution", recipe, solver.index_stamps)
+    packages = None if recipe.versions else cache.recall(key, tuple[LockedPackage, ...])
+    if packages is None:
+        log.info("Solving %s for %s", ", ".join(recipe.packages), recipe.platform)
+        search = _Search(recipe, solver)
+        search.add_forgotten_dependencies()
+        search.avoid_denied_licenses()
+        cache.remember(key, packages := search.packages)
+    return structs.replace(asked, packages=packages)
 
 
 def solution_for(recipe: Recipe, locking: Locking) -> Solution:

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -20,6 +20,7 @@ from packager.sources.owners import Owner, placeholders_in
 from packager.sources.package import CONDA_PATHS, Package
 from packager.sources.package_urls import package_url
 from packager.support.parallel import run_all
+from packager.support.versions import numbers
 
 AT_ONCE = 6
 ENTRIES = "entries.json"
@@ -67,7 +68,9 @@ class _Files(ListedTree):
 
     def __init__(self, packages: Sequence[UnpackedPackage]) -> None:
         self.top = cache.root() / "packages"
-        self.package_of = {name: each for each in packages for name in each.entries if not name.startswith(RECORDS)}
+        # A project that was split may be there twice, with the same files. Its later version wins.
+        by_age = sorted(packages, key=lambda each: numbers(each.locked.version))
+        self.package_of = {name: each for each in by_age for name in each.entries if not name.startswith(RECORDS)}
         self.entries = {name: self.package_of[name].entries[name] for name in sorted(self.package_of)}
 
     def unpacked(self, path: str) -> Path | None:
@@ -87,7 +90,13 @@ class Environment(Package):
         return self.files.package_of[self.files.resolve(member)]
 
     def owner_of(self, member: str) -> Owner:
-        return self.package_of(member).owner
+        """Of the packages that one project was split into, some have no licence texts of their own."""
+        package = self.package_of(member)
+        release = (package.locked.version, package.locked.license)
+        siblings = (each for each in self.packages if (each.locked.version, each.locked.license) == release)
+        if package.owner.texts:
+            return package.owner
+        return replace(package.owner, texts=next(filter(None, (each.owner.texts for each in siblings)), ()))
 
     def prefixes_in(self, member: str) -> list[str]:
         placeholder = self.package_of(member).placeholders.get(self.files.resolve(member))

@@ -12,7 +12,7 @@ from packager.conda.channel import channel_facts, index_of, min_os_of, subdir_fo
 from packager.conda.lock import LockedPackage
 from packager.conda.specs import name_in
 from packager.errors import DamagedError, MissingError, PackagerError, UsageError
-from packager.files import cache
+from packager.files import cache, disk
 from packager.files.names import filled_in
 from packager.recipes.keys import NO_LICENSE
 from packager.recipes.licenses import is_denied
@@ -74,6 +74,7 @@ class Solver:
         self._recipe, subdirs = recipe, [subdir_for(recipe.target), "noarch"]
         self._specs = list(map(self._parsed, recipe.packages))
         paths = run_all(lambda subdir: index_of(subdir, must_be_new=with_new_index), subdirs)
+        self.index_stamps = [disk.stamp(path) for path in paths]
         try:
             self._indexes = {
                 subdir: SparseRepoData(Channel(CHANNEL), subdir, path)
@@ -125,7 +126,10 @@ class Solver:
         for text, spec in zip(self._recipe.packages, self._specs, strict=True):
             self._check_is_offered(text, spec)
 
-    def solve(self, steered: Container[str] = ()) -> tuple[LockedPackage, ...]:
+    def offers(self, name: str) -> bool:
+        return any(index.load_records(name) for index in self._indexes.values())
+
+    def solve(self, steered: Container[str] = (), more: Sequence[str] = ()) -> tuple[LockedPackage, ...]:
         from rattler import Gateway, Subdir, solve
         from rattler.exceptions import SolverError
 
@@ -134,7 +138,9 @@ class Solver:
         offer = _Offer(self._indexes, recipe.deny_licenses, steered)
         with cache.scratch() as scratch:
             platforms = list(map(Subdir, self._indexes))
-            solving = solve([offer], self._specs, Gateway(scratch), platforms, virtual_packages=self._system())
+            solving = solve(
+                [offer], [*self._specs, *more], Gateway(scratch), platforms, virtual_packages=self._system()
+            )
             try:
                 records = asyncio.run(solving)
             except SolverError as error:

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -143,8 +144,8 @@ def test_a_program_a_plug_in_and_a_variable_are_checked():
     ]
     result = attempt('libraries = ["kit"]\nenvironment = { A = "{root}/share/extra" }')
     assert [(each.code, each.fix) for each in errors_of(result)] == [("missing-file", "Name it under `data`.")]
-    kit.shared(prefix / "lib/libbase.so.1", "int base(void) { return 1; }")
-    assert [(each.code, each.file) for each in errors_of(attempt('programs = ["kit"]'))] == []
+    kit.shared(prefix / "lib/libkit.so.1", "int other(void) { return 1; }")
+    assert [(each.code, each.file) for each in errors_of(attempt('programs = ["kit"]'))] == [("missing-symbol", "kit")]
     (prefix / "lib/libbase.so.1").unlink()
     assert [each.code for each in errors_of(attempt('programs = ["kit"]'))] == ["missing-dependency"]
 
@@ -231,3 +232,18 @@ def test_the_committed_helpers_and_classes_are_those_of_their_sources():
         assert name == "helper.c" or build_helper.build_jvm_helper(*name.split("-")) == data
     with zipfile.ZipFile(compiled_loader.CLASSES) as classes:
         assert build_helper.build_loader_classes() == {name: classes.read(name) for name in classes.namelist()}
+
+
+def test_every_name_of_a_plug_in_and_what_a_settings_file_names_can_be_opened():
+    prefix = kit.install("prefix")
+    (prefix / "lib/kit/plug.so.8").symlink_to("plug.so")
+    (prefix / "share/extra/settings.conf").write_text('driver = "libunused.so.1"')
+    assert attempt('libraries = ["kit"]\nplugins = ["lib/kit"]\ndata = ["share/extra"]').ok
+    folder = fetched()
+    script = "import ctypes, sys; print(getattr(ctypes.CDLL(sys.argv[1]), sys.argv[2])())"
+    for path, function, answer in (
+        ("kit/plug.so", "plug", 43),
+        ("kit/plug.so.8", "plug", 43),
+        ("libunused.so.1", "unused", 0),
+    ):
+        assert output_of(sys.executable, "-c", script, folder / "lib" / path, function) == f"{answer}\n"

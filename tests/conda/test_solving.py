@@ -288,3 +288,26 @@ def test_the_workflow_takes_the_lock(channel):
     Path("packager.toml").write_text(PRODUCT.format('maven = { group = "a" }'))
     text = packager.generate_workflow(recipe="packager.toml", jar=True)
     assert ('options: "--locked"' in text, 'require: "loaded"' in text) == (True, True)
+
+
+def test_a_dependency_that_a_package_forgot_is_added(channel):
+    channel.add_library("base")
+    channel.add("top", {"lib/libtop.so": libs.build("linux", "libtop.so", ["top"], {"libbase.so": ["base"]})})
+    assert (bundle().ok, locked()) == (True, ["linux-64/base-1.0-0", "linux-64/top-1.0-0"])
+
+
+def test_of_two_packages_with_one_file_the_later_version_wins(channel):
+    channel.add("old", {"lib/libbase.so": libs.build("linux", "libbase.so", ["other"])}, version="0.9")
+    channel.add_library("base")
+    channel.add_library("top", "base", depends=["old"])
+    assert bundle().ok
+
+
+def test_a_library_that_is_both_linked_and_opened_by_name(channel):
+    source = 'void *dlopen(); void *middle(void) { return dlopen("libbase.so", 1); }'
+    base = libs.build("linux", "libbase.so", ["base"], soname="libbase.so")
+    kit.shared("libmiddle.so", source)
+    channel.add("middle", {"lib/libmiddle.so": Path("libmiddle.so"), "lib/libbase.so": base})
+    top = libs.build("linux", "libtop.so", ["top"], {"libbase.so": ["base"], "libmiddle.so": ["middle"]})
+    channel.add("top", {"lib/libtop.so": top}, "middle")
+    assert (bundle().ok, shipped()["runtime"]) == (True, ["libbase.so"])

@@ -179,3 +179,20 @@ def test_larger_packages_work(make, name, answer):
     jar = make(name)
     for home in JDKS:
         assert work(home, [jar], name) == [f"{name}: {answer}"]
+
+
+@pytest.mark.huge
+@pytest.mark.parametrize(
+    ("package", "task", "answer"),
+    [
+        ("libmagic", "libmagic", "application/pdf"),
+        ("hdf5", "hdf5", "[2, 3, 5]"),
+        ("graphviz", "graphviz", "PNG"),
+        ("libgdal-core", "gdal", "WGS 84 / UTM zone 32N"),
+        ("imagemagick", "imagemagick", "WEBP"),
+    ],
+)
+def test_other_packages_work_from_their_names_alone(package, task, answer):
+    assert errors_of(packager.make_bundles("linux-cpu", packages=package, jar_group="com.acme")) == []
+    for home in JDKS:
+        assert work(home, [jar_in("dist", package)], task) == [f"{task}: {answer}"]

@@ -130,6 +130,54 @@ public final class Work {
         return new String(Files.readAllBytes(note), StandardCharsets.UTF_8);
     }
 
+    static String libmagic() throws Exception {
+        open("libmagic", "magic");
+        Pointer cookie = make("magic_open", 0x10); // MAGIC_MIME_TYPE
+        call("magic_load", cookie, null);
+        byte[] data = "%PDF-1.4\n".getBytes(StandardCharsets.US_ASCII);
+        return function("magic_buffer").invokeString(new Object[] {cookie, data, (long) data.length}, false);
+    }
+
+    static String hdf5() throws Exception {
+        open("hdf5", "hdf5_hl");
+        Function write = function("H5LTmake_dataset_int");
+        Function read = function("H5LTread_dataset_int");
+        open("hdf5", "hdf5");
+        long file = function("H5Fcreate").invokeLong(new Object[] {"numbers.h5", 2, 0L, 0L});
+        int[] numbers = new int[3];
+        write.invoke(new Object[] {file, "numbers", 1, new long[] {3}, new int[] {2, 3, 5}});
+        read.invoke(new Object[] {file, "numbers", numbers});
+        call("H5Fclose", file);
+        return Arrays.toString(numbers);
+    }
+
+    static String graphviz() throws Exception {
+        open("graphviz", "cgraph");
+        Pointer graph = make("agmemread", "digraph { a -> b }");
+        open("graphviz", "gvc");
+        Pointer context = make("gvContext");
+        call("gvLayout", context, graph, "dot");
+        call("gvRenderFilename", context, graph, "png", "graph.png");
+        return new String(Files.readAllBytes(Paths.get("graph.png")), 1, 3, StandardCharsets.US_ASCII);
+    }
+
+    static String gdal() throws Exception {
+        open("libgdal_core", "gdal");
+        function("GDALAllRegister").invoke(new Object[0]);
+        Pointer system = make("OSRNewSpatialReference", "");
+        call("OSRImportFromEPSG", system, 32632);
+        Pointer raster = make("GDALCreate", make("GDALGetDriverByName", "GTiff"), "map.tif", 8, 8, 1, 1, null);
+        call("GDALSetSpatialRef", raster, system);
+        call("GDALClose", raster);
+        Pointer stored = make("GDALGetSpatialRef", make("GDALOpen", "map.tif", 0));
+        return function("OSRGetName").invokeString(new Object[] {stored}, false);
+    }
+
+    static String imagemagick() throws Exception {
+        run("imagemagick", "magick", "-size 80x20 -pointsize 14 label:Text label.webp");
+        return new String(Files.readAllBytes(Paths.get("label.webp")), 8, 4, StandardCharsets.US_ASCII);
+    }
+
     static String llama() throws Exception {
         open("llama", "llama");
         open("llama", "mkl_rt");
