@@ -22,12 +22,12 @@ jobs:
             version: "1.0.0"
             runner: "ubuntu-24.04"
             require: "ran"
-            options: ""
+            options: "--locked"
           - platform: "win-cpu"
             version: "1.0.0"
             runner: "windows-2022"
             require: "ran"
-            options: ""
+            options: "--locked"
     name: ${{ matrix.platform }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
