@@ -64,7 +64,7 @@ class _Defaults:
         return posixpath.dirname(place) in ("", self.system.library_folder, *usual_layout().program_folders[:2])
 
     def libraries(self) -> tuple[str, ...]:
-        """Of a library's names, those that a linker would take count. If it has none, the shortest does."""
+        """Of a library's names, the shortest counts, and so do those that a linker would take."""
         names_by_file = defaultdict[Path, list[str]](list)
         for place in self.own:
             if (
@@ -73,11 +73,11 @@ class _Defaults:
                 and self._header(place)
             ):
                 names_by_file[self._path(place)].append(base_name(place))
-        names = set()
+        names = set[str]()
         for files in names_by_file.values():
             plain = {plain_name_of(file): file for file in files}
             for_linking = [name for name in plain if self.system.library_name.format(name) in files]
-            names.update(for_linking or [min(plain, key=len)])
+            names.update(for_linking, [min(plain, key=len)])
         return tuple(sorted(filter(_NAME.fullmatch, names)))
 
     def programs(self) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from packager.conda.lock import LockedPackage
 from packager.files import cache
 from packager.files.archives import Archive
 from packager.files.tree import Entry, ListedTree
+from packager.recipes.licenses import standard_texts
 from packager.sources import download, tools
 from packager.sources.conda_settings import CHANNEL
 from packager.sources.owners import Owner, placeholders_in
@@ -96,7 +97,8 @@ class Environment(Package):
         siblings = (each for each in self.packages if (each.locked.version, each.locked.license) == release)
         if package.owner.texts:
             return package.owner
-        return replace(package.owner, texts=next(filter(None, (each.owner.texts for each in siblings)), ()))
+        texts = next(filter(None, (each.owner.texts for each in siblings)), standard_texts(package.owner.license))
+        return replace(package.owner, texts=texts)
 
     def prefixes_in(self, member: str) -> list[str]:
         placeholder = self.package_of(member).placeholders.get(self.files.resolve(member))

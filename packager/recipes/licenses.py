@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 
 from packager.files.names import matches
-from packager.files.resources import Table, load_data
+from packager.files.resources import TEMPLATES, Table, load_data
 
 _INNERMOST = re.compile(r"\(([^()]*)\)")
 _SPDX_GNU_LICENSE = re.compile(r"[AL]?GPL-\d\.\d")
@@ -75,3 +76,10 @@ def is_weak_copyleft(expression: str) -> bool:
 
 def needs_no_text(expression: str) -> bool:
     return matches(expression, license_kinds().without_text)
+
+
+def standard_texts(expression: str) -> tuple[Path, ...]:
+    """Returns the tool's own copies of the texts that an expression names, if it has them all."""
+    identifiers = (word for word in re.findall(r"[\w.-]+", expression) if word not in ("AND", "OR", "WITH"))
+    paths = tuple(TEMPLATES / "licenses" / f"{re.sub('-(only|or-later)$', '', name)}.txt" for name in identifiers)
+    return paths if all(path.is_file() for path in paths) else ()

@@ -15,7 +15,7 @@ import libs
 import packager
 from helpers import contents
 from packager.files import disk
-from packager.recipes.licenses import is_copyleft, is_denied, is_weak_copyleft
+from packager.recipes.licenses import is_copyleft, is_denied, is_weak_copyleft, standard_texts
 from packager.sources.conda_settings import conda_settings
 from whole_packages import errors_of
 
@@ -311,3 +311,16 @@ def test_a_library_that_is_both_linked_and_opened_by_name(channel):
     top = libs.build("linux", "libtop.so", ["top"], {"libbase.so": ["base"], "libmiddle.so": ["middle"]})
     channel.add("top", {"lib/libtop.so": top}, "middle")
     assert (bundle().ok, shipped()["runtime"]) == (True, ["libbase.so"])
+
+
+def test_a_library_keeps_its_short_name_beside_that_of_its_file(channel):
+    file = libs.build("linux", "libtop-r1.so", ["top"], soname="libtop.so.0")
+    Path("libtop.so.0").symlink_to("libtop-r1.so")
+    channel.add("top", {"lib/libtop-r1.so": file, "lib/libtop.so.0": Path("libtop.so.0")})
+    assert (bundle().ok, sorted(shipped()["plain_names"])) == (True, ["top", "top-r1"])
+
+
+def test_a_licence_text_that_a_package_lacks_is_supplied_only_if_it_is_a_standard_one():
+    texts = standard_texts("GPL-3.0-only WITH GCC-exception-3.1")
+    assert [path.name for path in texts] == ["GPL-3.0.txt", "GCC-exception-3.1.txt"]
+    assert standard_texts("Apache-2.0 AND MIT") == ()

@@ -28,7 +28,7 @@ pytestmark = pytest.mark.real
 
 VERSION = packager.__version__
 CONFIG = '# ours\n[verify]\nsystems = ["debian-12"]\n'
-MENDED = CONFIG.replace('"debian-12"', '{ name = "debian-12", installed = ["libgomp1"] }')
+FIXED = CONFIG.replace('"debian-12"', '{ name = "debian-12", installed = ["libgomp1"] }')
 PATH_TO_IT = "com.acme.test:native:1:linux-x86_64, through com.acme.test:top:1"
 
 
@@ -102,7 +102,7 @@ def test_a_maven_build_fails_is_fixed_and_passes(builds, project):
     assert (status, PATH_TO_IT in out, "apt-get install libgomp1" in out) == (1, True, True), out
     assert not json.loads(Path("app/target/packager/report.json").read_text())["ok"]
     assert builds.maven("verify", "-Dpackager.skip")[0] == 0
-    write({"packager.toml": MENDED})
+    write({"packager.toml": FIXED})
     status, out = builds.maven("--offline", "verify", "packager:slim", "packager:help")
     assert (
         status,
@@ -134,7 +134,7 @@ def test_a_gradle_build_fails_is_fixed_and_is_then_up_to_date(builds, project):
     )
     status, out = builds.gradle("check")
     assert (status, PATH_TO_IT in out, "apt-get install libgomp1" in out) == (1, True, True), out
-    write({"packager.toml": MENDED})
+    write({"packager.toml": FIXED})
     assert builds.gradle("check")[0] == 0
     status, out = builds.gradle("check")
     assert (status, ":app:verifyLoad UP-TO-DATE" in out, "Reusing configuration cache" in out) == (0, True, True), out
@@ -201,6 +201,84 @@ def test_a_jni_author_deploys_signed_jars(builds, signing_key, tool):
     write({"user/settings.gradle": "", "user/build.gradle": CONSUMER % natives})
     status, log = builds.gradle("--project-dir=user", "run")
     assert (status, "on Linux" in log) == (0, True), log
+
+
+ZSTD = """name = "fast"
+version = "1"
+packages = ["zstd 1.5.*"]
+maven = { group = "com.acme.test" }
+[platforms.linux-cpu]
+[platforms.win-cpu]
+"""
+USES_ZSTD = """public class ZstdTest {
+    public void testItRuns() throws Exception { // Surefire runs such a method with no test framework
+        main(null);
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        Process zstd = com.acme.test.fast.NativeLoader.program("zstd", "--version").start();
+        System.out.println(new String(zstd.getInputStream().readAllBytes()));
+    }
+}"""
+BUNDLES_BEFORE_ITS_TESTS = """
+<properties><maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target></properties>
+<pluginRepositories><pluginRepository><id>packager</id><url>${packager.repository}</url></pluginRepository></pluginRepositories>
+<build><plugins><plugin><groupId>dev.packager</groupId><artifactId>packager-maven-plugin</artifactId><version>%s</version>
+<executions><execution><phase>process-classes</phase><goals><goal>bundle</goal></goals></execution></executions>
+</plugin></plugins></build>"""
+TESTS_WITH_NATIVES = """group = 'com.acme.test'
+dependencies { testImplementation files(bundleNatives.jar) }
+tasks.register('useIt', JavaExec) { classpath = sourceSets.test.runtimeClasspath; mainClass = 'ZstdTest' }
+"""
+
+
+@pytest.mark.parametrize("tool", ["maven", "gradle"])
+def test_a_build_solves_packages_with_no_python_and_its_tests_use_them(builds, tool):
+    write(
+        {
+            "packager.toml": ZSTD,
+            "src/test/java/ZstdTest.java": USES_ZSTD,
+            "pom.xml": pom("fast", BUNDLES_BEFORE_ITS_TESTS % VERSION),
+            "settings.gradle": SETTINGS,
+            "build.gradle": BUILD % (VERSION, "unused") + TESTS_WITH_NATIVES,
+        }
+    )
+    build, task, locked = {
+        "maven": (builds.maven, "test", "-Dpackager.locked"),
+        "gradle": (builds.gradle, "useIt", "-Ppackager.locked"),
+    }[tool]
+    cache = {"XDG_CACHE_HOME": str(Path("user-cache").absolute())}
+    status, log = build(task, locked, **cache)
+    assert (status, "are not locked" in log) == (1, True), log
+    status, log = build(task, **cache)
+    assert (status, "Zstandard CLI" in log, Path("packager.lock").exists()) == (0, True, True), log
+    assert not [name for name in zipfile.ZipFile(runtime_jar(builds, "linux-x86_64")).namelist() if "rattler/" in name]
+
+
+PICKS_A_JAR = """plugins { id 'java' }
+repositories.maven { url = 'dist/maven' }
+dependencies { implementation 'com.acme.test:fast-native-cpu:1' }
+if (hasProperty('os')) configurations.runtimeClasspath.attributes {
+    attribute(OperatingSystemFamily.OPERATING_SYSTEM_ATTRIBUTE, objects.named(OperatingSystemFamily, property('os')))
+    attribute(MachineArchitecture.ARCHITECTURE_ATTRIBUTE, objects.named(MachineArchitecture, property('cpu')))
+}
+tasks.register('copy', Sync) { from configurations.runtimeClasspath; into 'picked' }
+"""
+
+
+def test_gradle_picks_the_jar_of_an_os_and_a_cpu(builds):
+    platforms = "[platforms.osx-aarch64-cpu]\n[platforms.linux-aarch64-cpu]\n"
+    write({"packager.toml": ZSTD + platforms, "settings.gradle": "", "build.gradle": PICKS_A_JAR})
+    assert packager.make_bundles(recipe="packager.toml", all_platforms=True, jar=True, static=True).ok
+    for options, ending in {
+        "": "1.jar",
+        "-Pos=linux -Pcpu=x86-64": "1-linux-x86_64.jar",
+        "-Pos=linux -Pcpu=aarch64": "1-linux-aarch64.jar",
+        "-Pos=windows -Pcpu=x86-64": "1-win-x86_64.jar",
+        "-Pos=macos -Pcpu=aarch64": "1-osx-aarch64.jar",
+    }.items():
+        status, log = builds.gradle("copy", *options.split())
+        assert (status, list(disk.walk(Path("picked")))) == (0, [f"fast-native-cpu-{ending}"]), log
 
 
 def test_many_builds_unpack_one_runtime_at_once(builds):
