@@ -2,6 +2,8 @@
 
 from packager.credentials import without_credentials
 
+INCOMPLETE = 3  # the exit code of a check that found no error, and cannot say that all is well
+
 
 class PackagerError(Exception):
     """An operation failed. Where there is a `file`, the `cause` completes "<file> ..."."""
@@ -50,3 +52,9 @@ class ForbiddenError(MissingError):
 
 class ChangedError(PackagerError):
     """A file changed between being checked and being used."""
+
+
+class UnfinishedError(PackagerError):
+    """A check could not be finished, for a reason that says nothing about its target."""
+
+    exit_code = INCOMPLETE

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Literal, Self
 
-Severity = Literal["error", "warning", "accepted"]
+Severity = Literal["error", "incomplete", "warning", "accepted"]
 
 
 class Code(StrEnum):
@@ -203,8 +203,65 @@ class Code(StrEnum):
         "cannot-extract",
         "error",
         "There is nowhere to put a library",
-        "With `--hardened`, a loader finds no folder that it can write to and load from. A warning where a known "
-        "library falls back to Java, or where a setting could not be checked.",
+        "A loader finds no folder that it can write to and load from: its folder is absent, read-only, mounted "
+        "`noexec` or closed to the user. A warning where a known library falls back to Java, or where a setting "
+        "could not be checked.",
+    )
+    PERMISSION_DENIED = (
+        "permission-denied",
+        "error",
+        "The user may not use a file",
+        "The image's user cannot read a jar or a library, or run the JVM or a start script.",
+    )
+    MISSING_MODULE = (
+        "missing-module",
+        "error",
+        "The JVM lacks a module",
+        "A loader needs a module of the JDK, such as `java.logging`, that jlink has left out.",
+    )
+    NATIVE_ACCESS_DENIED = (
+        "native-access-denied",
+        "error",
+        "The JVM refuses native access",
+        "Java runs with `--illegal-native-access=deny` (JEP 472), and nothing grants access to the jar.",
+    )
+    NEEDS_NEWER_JVM = (
+        "needs-newer-jvm",
+        "error",
+        "The JVM is too old",
+        "The main class, a class with native methods or an option of the JVM needs a later Java.",
+    )
+    STALE_COPY = (
+        "stale-copy",
+        "error",
+        "A setting leads to another file than the jar's",
+        "A loader takes a copy that `extract` wrote from another version of the jar. A warning for any other copy "
+        "that differs.",
+    )
+    LIBRARY_NOT_FOUND = (
+        "library-not-found",
+        "error",
+        "A library is not on the library path",
+        "In an image, one of the application's own classes gives `System.loadLibrary` a name that is in no folder "
+        "which that JVM searches.",
+    )
+    UNKNOWN_COMMAND = (
+        "unknown-command",
+        "incomplete",
+        "How Java starts is not known",
+        "An image has no command, or a start script that is too intricate to read and was not seen to start Java.",
+    )
+    UNKNOWN_VALUE = (
+        "unknown-value",
+        "incomplete",
+        "A value is not known",
+        "A Secret, a ConfigMap or a volume that was not given decides the result.",
+    )
+    UNCHECKED_JARS = (
+        "unchecked-jars",
+        "incomplete",
+        "Jars with native code were not checked",
+        "The main class loads classes in a way of its own, and the image has such jars that are not on the class path.",
     )
     NO_NATIVE_LIBRARY = (
         "no-native-library",

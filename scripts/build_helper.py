@@ -1,4 +1,4 @@
-"""Compiles the helper libraries, the program that opens libraries on musl, and the loader that a jar holds.
+"""Compiles the helper libraries, two small programs for load tests, and the loader that a jar holds.
 
 They are committed, so that users need no compiler and every host makes the same bundles. Tests
 build them again and compare the bytes.
@@ -16,6 +16,7 @@ from packager.systems.kinds import Os
 
 FOLDER = ROOT / "templates" / "preload"
 MUSL_FOLDER = ROOT / "templates" / "musl"
+RECORDER_FOLDER = ROOT / "templates" / "recorder"
 MUSL_IMPORTS = ("dlopen", "dlerror", "dl_iterate_phdr", "dprintf", "_exit", "__libc_start_main")
 CLANG_VERSION = "14"  # Debian 12's. Another version gives other bytes.
 DLLTOOL_MACHINES = {"x86_64": "i386:x86-64", "aarch64": "arm64"}
@@ -70,6 +71,17 @@ def build_opener(arch: str) -> bytes:
         return Path(work, "opener").read_bytes()
 
 
+def build_recorder(arch: str) -> bytes:
+    with tempfile.TemporaryDirectory() as work:
+        options = ["-ffreestanding", "-fno-ident", "-fno-stack-protector", "-Os", "-Wall", "-Werror"]
+        for command in (
+            ["clang", f"--target={arch}-linux-gnu", *options, "-c", str(RECORDER_FOLDER / "recorder.c")],
+            ["ld.lld", "-static", "-s", "recorder.o", "-o", "recorder"],
+        ):
+            subprocess.run(command, cwd=work, check=True)
+        return Path(work, "recorder").read_bytes()
+
+
 def _helper_commands(os: str, arch: str) -> list[list[str]]:
     clang = ["clang", "-ffreestanding", "-fno-ident", "-fno-stack-protector", "-Os", "-Wall", "-Werror"]
     clang += ["-c", str(HELPER_FOLDER / "helper.c"), "-o", "helper.o"]
@@ -112,6 +124,7 @@ def main() -> None:
     for arch in DLLTOOL_MACHINES:
         (FOLDER / f"{arch}.dll").write_bytes(build(arch))
         (MUSL_FOLDER / arch).write_bytes(build_opener(arch))
+        (RECORDER_FOLDER / arch).write_bytes(build_recorder(arch))
         for os in Os:
             (HELPER_FOLDER / f"{os}-{arch}").write_bytes(build_jvm_helper(os, arch))
     with compiled_loader.CLASSES.open("wb") as file:

@@ -15,7 +15,8 @@ def _table(title: str, severity: str) -> str:
 def current_page() -> str:
     before, _, rest = PAGE.read_text().partition(START)
     after = rest.partition(END)[2]
-    return f"{before}{START}{_table('Errors', 'error')}{_table('Warnings', 'warning')}\n{END}{after}"
+    tables = _table("Errors", "error") + _table("Incomplete", "incomplete") + _table("Warnings", "warning")
+    return f"{before}{START}{tables}\n{END}{after}"
 
 
 if __name__ == "__main__":

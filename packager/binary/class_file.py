@@ -163,10 +163,12 @@ class ClassFile:
                 yield Call(self._text_behind(owner), self._method(self._constants[names] + 1))
             at = _next_instruction(code, at)
 
-    def steps(self) -> dict[Method, list[str | Call]]:
+    def steps(self, only: str = "") -> dict[Method, list[str | Call]]:
         """Returns the strings that each method pushes and the calls that it makes, in the order of its code."""
         with _as_format_error():
-            return {self._method(at + 2): list(self._steps(self._code(at))) for _, at in self._methods}
+            with_code = (at for flags, at in self._methods if not flags & ACC_NATIVE)
+            methods = ((self._method(at + 2), at) for at in with_code)
+            return {method: list(self._steps(self._code(at))) for method, at in methods if only in ("", method.name)}
 
 
 def _next_instruction(code: bytes, at: int) -> int:

@@ -74,7 +74,7 @@ def parse(arguments: Sequence[str]) -> tuple[ModuleType, dict[str, Any]]:
     """Returns the command's module and the options that were given. No other command's module is imported."""
     top = _Parser(prog="packager", description="Native library bundles that a JVM can load.")
     top.add_argument("--version", action="version", version=f"packager {__version__}")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = top.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
     parsers = {
         name: commands.add_parser(name, help=text, description=text, argument_default=argparse.SUPPRESS)
         for name, text in COMMANDS.items()
@@ -89,5 +89,5 @@ def parse(arguments: Sequence[str]) -> tuple[ModuleType, dict[str, Any]]:
     for each in own_first:
         _declare(parsers[name], each.name, each.type, is_required=each.default is MISSING)
     options = vars(top.parse_args(arguments))
-    del options["command"]
+    del options["subcommand"]
     return command, options

@@ -1,11 +1,15 @@
 """`packager verify-load`."""
 
+import traceback
 from dataclasses import dataclass
+from pathlib import Path
 
 from packager.cli.printing import JsonOption
 from packager.commands import verify_load
+from packager.errors import INCOMPLETE, PackagerError, TransientError, UnfinishedError
 from packager.reports.json import json_text
 from packager.reports.text import summary
+from packager.verify.results import Result
 
 
 @dataclass(frozen=True)
@@ -13,7 +17,27 @@ class Arguments(verify_load.VerifyLoadRequest, JsonOption):
     pass
 
 
+EXIT_CODES = {"passed": 0, "failed": 1, "incomplete": INCOMPLETE}
+NO_ANSWER = "This does not mean that native code will not load."
+
+
+def _checked(arguments: Arguments) -> Result:
+    try:
+        return verify_load.run(arguments)
+    except TransientError as error:
+        raise UnfinishedError(error.statement, f"{error.fix} {NO_ANSWER}") from None
+    except OSError as error:
+        cause = f"The check could not be finished: {error.filename or 'a file'}: {error.strerror or error}"
+        raise UnfinishedError(cause, f"Check the path, its permissions and the free space. {NO_ANSWER}") from None
+    except (PackagerError, UnicodeEncodeError):
+        raise
+    except Exception as error:  # noqa: BLE001 - its own text could hold a secret
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"packager has a bug: {type(error).__name__} in {Path(place.filename).name}, line {place.lineno}"
+        raise UnfinishedError(cause, f"Please report it. {NO_ANSWER}") from None
+
+
 def main(arguments: Arguments) -> int:
-    result = verify_load.run(arguments)
+    result = _checked(arguments)
     print(json_text(result) if arguments.json else summary(result, verbose=arguments.verbose))
-    return 0 if result.ok else 1
+    return EXIT_CODES[result.outcome]

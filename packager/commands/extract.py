@@ -1,12 +1,13 @@
 """`extract`: writes native libraries to a folder, for a container with a read-only root and a noexec /tmp."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated
 
 from packager.commands.requests import Config, Ignore, Installed, Option, PathText, Several, as_function, one_or_many
 from packager.files import cache, disk
 from packager.repair.extract import USUAL_PLACE, Extracted, extract_libraries
 from packager.repair.setting import setting_for
+from packager.systems.conditions import Conditions
 from packager.verify.configuration import read_configuration
 
 
@@ -29,6 +30,7 @@ def run(request: ExtractRequest) -> Extracted:
     """Writes an application's libraries for one system into `out`, and returns the lines for a Dockerfile."""
     configuration = read_configuration(request.config)
     options = configuration.options(one_or_many(request.installed), one_or_many(request.ignore), [])
+    options = replace(options, given_conditions=Conditions(hardened=True))
     with cache.scratch() as scratch:
         setting = setting_for(
             one_or_many(request.targets), one_or_many(request.system), configuration, options, scratch

@@ -21,12 +21,14 @@ from packager.commands.requests import (
 )
 from packager.errors import RecipeError, UsageError
 from packager.files import cache, disk
+from packager.inputs.conditions import conditions_of
 from packager.inputs.deployments import deployments_for
 from packager.recipes.clients import Client
 from packager.recipes.keys import Source
 from packager.recipes.products import builtin_products, find_product, load_recipe, smoke_of
 from packager.recipes.recipe import Product, Smoke
-from packager.recipes.verify_table import SystemEntry
+from packager.recipes.verify_table import DeploymentKeys, SystemEntry
+from packager.systems.conditions import Conditions
 from packager.systems.cpus import CPUS
 from packager.systems.min_os import parse_min_os
 from packager.systems.platforms import named_platform
@@ -59,6 +61,15 @@ class VerifyLoadRequest(CheckingOptions):
     all_platforms: Annotated[bool, Option("check every platform that the jars ship")] = False
     installed: Installed = None
     hardened: Annotated[bool, Option("with a read-only root, a noexec /tmp and a user with no home")] = False
+    read_only: Annotated[bool, Option("with a read-only root")] = False
+    user: Annotated[str | None, Option("as this user, and not the image's", "USER[:GROUP]")] = None
+    mount: Annotated[Several, Option("with an empty folder mounted there", "PATH[:noexec|:ro]")] = None
+    env: Annotated[Several, Option("with this environment variable", "NAME=VALUE")] = None
+    jvm_option: Annotated[Several, Option("with this option for Java, as in --jvm-option=-Dx=y", "OPTION")] = None
+    command: Annotated[str | None, Option("with this command in place of the image's", "WORDS")] = None
+    jdk: Annotated[int | None, Option("the version of Java on a named system", "N")] = None
+    kubernetes: Annotated[Several, Option("take all these from a Pod, a Deployment or their like", "FILE")] = None
+    container: Annotated[str | None, Option("the container to take from that file", "NAME")] = None
     cpu: Annotated[str | None, Option("load on an emulated CPU that lacks a feature", "no-avx|no-avx2")] = None
     min_os: Annotated[str | None, Option("the oldest glibc, macOS or Windows that it must run on", "X")] = None
     ignore: Ignore = None
@@ -116,6 +127,25 @@ def _required_level(request: VerifyLoadRequest, configuration: Configuration) ->
     return level
 
 
+def _conditions(request: VerifyLoadRequest) -> Conditions:
+    variables = [text.partition("=") for text in one_or_many(request.env)]
+    if not all(name and has_value for name, has_value, _ in variables):
+        raise UsageError("--env takes NAME=VALUE", "Give each variable its value, even an empty one.")
+    keys = DeploymentKeys(
+        hardened=request.hardened,
+        read_only=request.read_only,
+        user=request.user or "",
+        mounts=tuple(one_or_many(request.mount)),
+        env={name: value for name, _, value in variables},
+        jvm_options=tuple(one_or_many(request.jvm_option)),
+        command=request.command or "",
+        jdk=request.jdk,
+        kubernetes=tuple(one_or_many(request.kubernetes)),
+        container=request.container or "",
+    )
+    return conditions_of(keys)
+
+
 def _options(request: VerifyLoadRequest, configuration: Configuration, required_level: str) -> Options:
     older_cpus = [name for cpu in CPUS.values() for name in cpu.older_models]
     if request.cpu and (request.static or request.cpu not in older_cpus):
@@ -132,7 +162,7 @@ def _options(request: VerifyLoadRequest, configuration: Configuration, required_
         product=own_product.name if own_product else request.product,
         all_platforms=request.all_platforms,
         as_bundles=bool(request.entry or request.client or consumers),
-        hardened=request.hardened or table.hardened,
+        given_conditions=_conditions(request),
         verbose=request.verbose,
         entry=request.entry,
         clients=_clients_called(
@@ -169,7 +199,7 @@ def _check(targets: Sequence[str], systems: Sequence[SystemEntry], options: Opti
 
 def _prepared_reports(request: VerifyLoadRequest) -> list[Path]:
     """Empties earlier reports before anything else can go wrong, and returns the reports' paths."""
-    paths, named = optional_paths(request.report), (request.targets, request.config, request.recipe)
+    paths, named = optional_paths(request.report), (request.targets, request.config, request.recipe, request.kubernetes)
     if paths:
         from packager.reports.files import check_report_paths, clear_earlier_reports
 

@@ -72,6 +72,12 @@ def walk(folder: Path) -> Iterator[str]:
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
+        for folder, inner_folders, _ in os.walk(path):  # what is left lies in read-only folders
+            for each in (Path(folder, name) for name in (".", *inner_folders)):
+                with suppress(OSError):
+                    if not each.is_symlink():
+                        each.chmod(0o700)
+        shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
 

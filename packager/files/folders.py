@@ -22,7 +22,7 @@ class RootFolder(FileTree):
             target = (self.top / path).readlink().as_posix() if stat.S_ISLNK(status.st_mode) else ""
         except (OSError, ValueError):
             return None
-        return Entry(status.st_mode, status.st_size, target)
+        return Entry(status.st_mode, status.st_size, target, status.st_uid, status.st_gid)
 
     def names_in(self, folder: str) -> list[str]:
         return sorted(path.name for path in (self.top / folder).glob("*")) if self.has_folder(folder) else []

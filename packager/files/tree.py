@@ -27,6 +27,8 @@ class Entry(NamedTuple):
     mode: int  # as `stat` gives it, with the bits for the type
     size: int = 0
     link_target: str = ""
+    user: int = 0
+    group: int = 0
 
 
 FOLDER = Entry(stat.S_IFDIR | 0o755)

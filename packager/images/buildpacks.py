@@ -2,13 +2,12 @@
 
 import posixpath
 import tomllib
-from collections.abc import Mapping
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from packager.files.tree import FileTree
+from packager.images.shell import Process
 
 PROCESSES, LAUNCHER = "/cnb/process", "/cnb/lifecycle/launcher"
 SEARCH_PATHS = {"bin": "PATH", "lib": "LD_LIBRARY_PATH"}  # a layer's folders join these
@@ -29,12 +28,6 @@ class _Buildpack(Struct):
 class _Metadata(Struct):
     processes: list[_Process] = []
     buildpacks: list[_Buildpack] = []
-
-
-class Process(NamedTuple):
-    words: list[str]
-    environment: dict[str, str]
-    folder: str
 
 
 def _changed(files: FileTree, path: str, old: str | None) -> str | None:
@@ -64,13 +57,22 @@ def _add_layer(files: FileTree, layer: str, process_type: str, environment: dict
                 environment[name] = value
 
 
-def process_of(files: FileTree, program: str, environment: Mapping[str, str]) -> Process | None:
-    """Returns the process that a buildpack's launcher starts, or None for another kind of image.
+def _is_the_launcher(entry_point: Process) -> bool:
+    return any(word == LAUNCHER or posixpath.dirname(word) == PROCESSES for word in entry_point.words[:1])
 
-    `exec.d` is not run.
-    """
-    if program != LAUNCHER and posixpath.dirname(program) != PROCESSES:
+
+def programs_run_before(files: FileTree, entry_point: Process) -> list[str]:
+    """Returns the programs and scripts with which buildpacks change the environment at each start."""
+    layers = entry_point.environment.get("CNB_LAYERS_DIR", "/layers")
+    patterns = ("*/*/exec.d/*", "*/*/profile.d/*") if _is_the_launcher(entry_point) else ()
+    return [path for pattern in patterns for path in files.matching(pattern, layers)]
+
+
+def process_of(files: FileTree, entry_point: Process) -> Process | None:
+    """Returns the process that a buildpack's launcher starts, or None for another kind of image."""
+    if not _is_the_launcher(entry_point):
         return None
+    program, environment = entry_point.words[0], entry_point.environment
     layers, wanted = environment.get("CNB_LAYERS_DIR", "/layers"), posixpath.basename(program)
     try:
         metadata = msgspec.convert(tomllib.loads(files.text_of(f"{layers}/config/metadata.toml")), _Metadata)

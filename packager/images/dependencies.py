@@ -85,7 +85,7 @@ def _font_folders(root: Root) -> Iterator[str]:
     main = posixpath.join(folder, environment.get("FONTCONFIG_FILE", "fonts.conf"))
     for path in (main, f"{folder}/local.conf", *root.files.matching("conf.d/*.conf", folder)):
         for named in re.findall(r"<dir\b[^<>]*>\s*([/~][^<]*)</dir>", root.files.text_of(path)):
-            yield re.sub("^~", lambda _: root.start.user.home, named.strip())
+            yield re.sub("^~", lambda _: environment.get("HOME", "/"), named.strip())
     yield from jdk_facts().usual_font_folders
     if home := java_home(root):
         yield f"{home}/lib/fonts"

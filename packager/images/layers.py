@@ -7,12 +7,14 @@ memory, so no name in an image can reach outside `top`.
 import copy
 import os
 import posixpath
+import re
 import stat
 import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from errno import ENAMETOOLONG
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 from urllib.parse import quote
@@ -20,7 +22,8 @@ from urllib.parse import quote
 from packager.errors import DamagedError
 from packager.files import disk
 from packager.files.archive_streams import Allowance, decompressed, explaining_damage, tar_entries
-from packager.files.tree import NOWHERE, Entry, FileTree, file_entry, link_entry
+from packager.files.tree import NOWHERE, Entry, FileTree, link_entry
+from packager.images.users import EXECUTE, READ, User
 from packager.support.parallel import run_all, stop_if_abandoned
 
 WHITEOUT, OPAQUE = ".wh.", ".wh..wh..opq"
@@ -33,10 +36,12 @@ OpenLayer = AbstractContextManager[IO[bytes]]
 
 
 class _File(NamedTuple):
-    tar: Path
+    tar: Path | None  # None for one that has been written since
     header_at: int
     size: int
     mode: int
+    user: int = ROOT_USER
+    group: int = ROOT_USER
 
 
 @dataclass
@@ -45,10 +50,6 @@ class _Folder:
     user: int = ROOT_USER
     group: int = ROOT_USER
     entries: dict[str, "_Node"] = field(default_factory=dict)
-
-    def lets_write(self, user: int, group: int) -> bool:
-        needed = stat.S_IWUSR if user == self.user else stat.S_IWGRP if group == self.group else stat.S_IWOTH
-        return user == ROOT_USER or bool(self.mode & needed)
 
 
 class _HardLink(NamedTuple):
@@ -70,7 +71,20 @@ def _change_of(entry: tarfile.TarInfo, tar: Path) -> _Node | _HardLink | None:
         return entry.linkname
     if entry.islnk():
         return _HardLink(_plain(entry.linkname))
-    return _File(tar, entry.offset, entry.size, entry.mode) if entry.isreg() else None
+    return _File(tar, entry.offset, entry.size, entry.mode, entry.uid, entry.gid) if entry.isreg() else None
+
+
+def _entry_of(node: _Node) -> Entry:
+    if isinstance(node, _File):
+        return Entry(stat.S_IFREG | stat.S_IMODE(node.mode), node.size, "", node.user, node.group)
+    if isinstance(node, _Folder):
+        return Entry(stat.S_IFDIR | stat.S_IMODE(node.mode), 0, "", node.user, node.group)
+    return link_entry(node)
+
+
+def _has_its_digest(tar: Path) -> bool:
+    """In an OCI folder, a layer's name is its hash."""
+    return not re.fullmatch("[0-9a-f]{64}", tar.name) or disk.sha256(tar) == tar.name
 
 
 @contextmanager
@@ -95,26 +109,34 @@ class Layers(FileTree):
 
     # Adding layers
 
-    def _changes_in(self, tar: Path) -> list[_Change]:
-        changes = []
+    def _changes_in(self, tar: Path, *, may_lack_its_end: bool) -> list[_Change]:
+        """Some tools end a layer with its last file's last byte, and container engines accept that."""
+        changes, end = [], -tarfile.BLOCKSIZE
         with tar.open("rb") as file:
-            for entry, archive in tar_entries(file):
-                stop_if_abandoned()
-                self._limits.spend(entries=1, size=entry.size if entry.issparse() else 0)
-                changes.append((_plain(entry.name), _change_of(entry, tar)))
-                archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
+            try:
+                for entry, archive in tar_entries(file):
+                    stop_if_abandoned()
+                    self._limits.spend(entries=1, size=entry.size if entry.issparse() else 0)
+                    changes.append((_plain(entry.name), _change_of(entry, tar)))
+                    end = entry.offset_data + entry.size
+                    archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
+            except tarfile.ReadError:
+                if not (
+                    may_lack_its_end and 0 <= tar.stat().st_size - end < tarfile.BLOCKSIZE and _has_its_digest(tar)
+                ):
+                    raise
         return changes
 
-    def _read(self, layer: Path | OpenLayer) -> list[_Change]:
+    def _read(self, layer: Path | OpenLayer, *, may_lack_its_end: bool) -> list[_Change]:
         with explaining_damage(self._limits.label), layer.open("rb") if isinstance(layer, Path) else layer as file:
             stream = decompressed(file)
             if stream is file and isinstance(layer, Path):
-                return self._changes_in(layer)
+                return self._changes_in(layer, may_lack_its_end=may_lack_its_end)
             tar = self._scratch / f"{os.urandom(6).hex()}.tar"
             with tar.open("wb") as target:
                 for data in disk.chunks(stream):
                     self._limits.spend(size=target.write(data))
-            return self._changes_in(tar)
+            return self._changes_in(tar, may_lack_its_end=may_lack_its_end)
 
     def _node(self, path: str) -> _Node | None:
         node: _Node | None = self._root
@@ -166,22 +188,29 @@ class Layers(FileTree):
         for path, change in additions:
             self._put(path, change)
 
-    def add(self, layers: Sequence[Path | OpenLayer]) -> None:
+    def add(self, layers: Sequence[Path | OpenLayer], *, are_of_an_image: bool = False) -> None:
         """Adds layers, the lowest first."""
-        for changes in run_all(self._read, layers):
+        for changes in run_all(partial(self._read, may_lack_its_end=are_of_an_image), layers):
             self._apply(changes)
 
     # Reading
 
     def entry(self, path: str) -> Entry | None:
-        match self._node(path):
-            case _File(size=size, mode=mode):
-                return file_entry(size, mode)
-            case str(target):
-                return link_entry(target)
-            case _Folder(mode=mode):
-                return Entry(stat.S_IFDIR | mode)
-        return None
+        node = self._node(path)
+        return None if node is None else _entry_of(node)
+
+    def _all(self, top: str = "", leaving_out: tuple[str, ...] = ()) -> Iterator[tuple[str, _Node]]:
+        """Yields every node in the order of their names, each folder before what it holds."""
+        pending = [(top, node)] if (node := self._node(top)) else []
+        while pending:
+            path, node = pending.pop()
+            yield path, node
+            if isinstance(node, _Folder) and path not in leaving_out:
+                start = f"{path}/" if path else ""
+                pending += ((start + name, node.entries[name]) for name in sorted(node.entries, reverse=True))
+
+    def walk(self, folder: str, leaving_out: tuple[str, ...] = ()) -> Iterator[str]:
+        return (path for path, node in self._all(folder, leaving_out) if not isinstance(node, _Folder))
 
     def names_in(self, folder: str) -> list[str]:
         node = self._node(folder)
@@ -192,6 +221,10 @@ class Layers(FileTree):
         node = self._node(self.resolve(path))
         if not isinstance(node, _File):
             raise DamagedError(f"lacks {path}, which it lists", "Save the image again.", file=self._limits.label)
+        if node.tar is None:
+            with self._place_of(self.resolve(path)).open("rb") as written:
+                yield written
+            return
         with explaining_damage(self._limits.label), node.tar.open("rb") as file:
             file.seek(node.header_at)
             with tarfile.open(fileobj=file, mode="r:") as archive:
@@ -219,39 +252,69 @@ class Layers(FileTree):
 
     # As a root
 
-    def _all(self) -> Iterator[tuple[str, _Node]]:
-        """Yields every node, each folder before what it holds."""
-        pending: list[tuple[str, _Node]] = [("", self._root)]
-        while pending:
-            path, node = pending.pop()
-            yield path, node
-            if isinstance(node, _Folder):
-                pending += ((posixpath.join(path, name), inner) for name, inner in node.entries.items())
-
     def make_folder(self, path: str) -> None:
         if not self._node(self.resolve(path)):
             self._made_folder(path)
 
-    def complete(self) -> None:
+    def mount(self, path: str, *, keeps_files: bool) -> None:
+        """Puts a folder there that anyone may write to."""
+        folder = self._made_folder(path)
+        folder.mode, folder.entries = 0o1777, folder.entries if keeps_files else {}
+
+    def _link(self, path: str) -> None:
+        """Each link is made relative, so that it stays inside on this machine too."""
+        if (end := self.resolve(path)) != NOWHERE:
+            self._place_of(path).symlink_to(posixpath.relpath(f"/{end}", f"/{posixpath.dirname(path)}"))
+
+    def complete(self, user: User) -> None:
         """Unpacks everything, for use as a root.
 
-        Each link is made relative, so that it stays inside on this machine too.
+        In a sandbox all files belong to its user, so that user's rights to write and execute become the owner's.
         """
-        for path, node in () if self._is_complete else self._all():
+        nodes = [] if self._is_complete else list(self._all())
+        for path, node in nodes:
             with _unless_name_is_illegal(), suppress(FileExistsError):  # a copy replaces a link to a file
                 if isinstance(node, _Folder):
                     self._place_of(path).mkdir()
                 elif isinstance(node, _File):
                     self.unpacked(path)
-                elif (end := self.resolve(path)) != NOWHERE:
-                    self._place_of(path).symlink_to(posixpath.relpath(f"/{end}", f"/{posixpath.dirname(path)}"))
+                else:
+                    self._link(path)
+        for path, node in (each for each in nodes if not isinstance(each[1], str)):
+            rights = user.rights_on(_entry_of(node)) | READ | (EXECUTE if isinstance(node, _Folder) else 0)
+            with _unless_name_is_illegal():
+                self._place_of(path).chmod(rights << 6)
         self._is_complete = True
 
-    def writable_folders(self, user: int, group: int) -> list[str]:
-        """Returns the topmost folders that such a user may write to."""
-        found: list[str] = []
-        for path, node in self._all():
-            is_below_one = any(not folder or path.startswith(f"{folder}/") for folder in found[-1:])
-            if isinstance(node, _Folder) and node.lets_write(user, group) and not is_below_one:
-                found.append(path)
-        return found
+    def unreadable_for(self, user: User) -> Iterator[str]:
+        """Yields the files that the user may not read, and the topmost folders that the user may not enter."""
+        closed = NOWHERE
+        for path, node in self._all() if user.number != ROOT_USER else ():
+            if not isinstance(node, str) and not path.startswith(f"{closed}/"):
+                needed = EXECUTE if isinstance(node, _Folder) else READ | EXECUTE
+                if not user.rights_on(_entry_of(node)) & needed:
+                    yield (closed := path)
+
+    def take_changes(self, user: User, since: int) -> None:
+        """Adopts what a program in the sandbox has written or removed since a time, in nanoseconds."""
+        new_links, pending = [], [("", self._root)]
+        for folder_path, folder in pending:
+            on_disk = {each.name: each.stat(follow_symlinks=False) for each in os.scandir(self._place_of(folder_path))}
+            folder.entries = {name: node for name, node in folder.entries.items() if name in on_disk}
+            for name, status in on_disk.items():
+                path, is_changed = posixpath.join(folder_path, name), status.st_ctime_ns >= since
+                mode = stat.S_IMODE(status.st_mode)
+                if stat.S_ISDIR(status.st_mode):
+                    if not isinstance(inner := folder.entries.get(name), _Folder):
+                        inner = folder.entries[name] = _Folder(mode, user.number, user.group)
+                    pending.append((path, inner))
+                elif stat.S_ISLNK(status.st_mode) and is_changed:
+                    folder.entries[name] = str(self._place_of(path).readlink())
+                    new_links.append(path)
+                elif stat.S_ISREG(status.st_mode) and is_changed:
+                    folder.entries[name] = _File(None, 0, status.st_size, mode, user.number, user.group)
+                elif is_changed:
+                    folder.entries.pop(name, None)
+        for path in new_links:
+            self._place_of(path).unlink()
+            self._link(path)

@@ -17,11 +17,14 @@ from packager.files.resources import read_small_file, refuse_web_page
 from packager.files.tree import FileTree
 from packager.images.layers import Layers
 from packager.images.roots import Root, has_dynamic_linker, read_root
-from packager.images.start import ImageSettings
+from packager.images.start import ImageSettings, read_start
+from packager.systems.conditions import Conditions
 from packager.systems.kinds import Os
 from packager.systems.platforms import parse_platform
 
 DOCKER_INDEX, OCI_INDEX, OCI_MARK = "manifest.json", "index.json", "oci-layout"
+# Any other kind of configuration is that of an artifact, such as BuildKit's attestation.
+IMAGE_CONFIGS = ("application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json")
 MAX_INDEX_DEPTH = 4
 # How many entries are read to tell an image from another tar. Skipping one is cheap only if it is not compressed.
 TELLING_ENTRIES, TELLING_COMPRESSED_ENTRIES = 50_000, 20
@@ -38,8 +41,9 @@ class _DockerImage(Struct, rename="pascal"):
     layers: list[str]
 
 
-class _Descriptor(Struct):
+class _Descriptor(Struct, rename="camel"):
     digest: str
+    media_type: str = IMAGE_CONFIGS[0]
 
     @property
     def member(self) -> str:
@@ -95,7 +99,7 @@ class _Store:
         if depth < MAX_INDEX_DEPTH and member not in seen and self._files.has_file(member):
             seen.add(member)
             document = self._document(member, _OciDocument)
-            if document.config:
+            if document.config and document.config.media_type in IMAGE_CONFIGS:
                 yield _DockerImage(document.config.member, [layer.member for layer in document.layers])
             for inner in document.manifests:
                 yield from self._oci_images(inner.member, seen, depth + 1)
@@ -114,35 +118,29 @@ class _Store:
         return next(iter(suited.values()))
 
 
-def _root_of(layers: Layers, label: str, arch: str, settings: ImageSettings) -> Root:
-    for folder in (settings.working_dir or "/", *(settings.volumes or ())):  # a container engine makes these
-        layers.make_folder(folder)
-    return read_root(layers, label, arch, settings)
-
-
-def _read_folder(path: Path, label: str, arch: str | None, scratch: Path) -> Root:
+def _read_folder(path: Path, label: str, arch: str | None, scratch: Path, conditions: Conditions) -> Root:
     folder = RootFolder(path.resolve())
     if has_dynamic_linker(folder) or not (folder.has_file(OCI_INDEX) or folder.has_file(DOCKER_INDEX)):
-        return read_root(folder, label, arch)
+        return read_root(folder, label, arch, read_start(folder, ImageSettings(), conditions))
     store = _Store(folder, label)
     members, settings, arch = store.image_for(arch)
     files = list(map(store.file, members))
     layers = Layers(scratch, label, sum(file.stat().st_size for file in set(files)))
-    layers.add(files)
-    return _root_of(layers, label, arch, settings)
+    layers.add(files, are_of_an_image=True)
+    return read_root(layers, label, arch, read_start(layers, settings, conditions))
 
 
-def read_system(path: Path, label: str, arch: str | None, scratch: Path) -> Root:
+def read_system(path: Path, label: str, arch: str | None, scratch: Path, conditions: Conditions) -> Root:
     """Reads an image or a root folder. Its files last as long as `scratch`."""
     if path.is_dir():
-        return _read_folder(path, label, arch, scratch)
+        return _read_folder(path, label, arch, scratch, conditions)
     with path.open("rb") as file:
         refuse_web_page(file.read(100), label)
     archive = Layers(scratch / "archive", label, path.stat().st_size)
     archive.add([path])
     if has_dynamic_linker(archive) or not (archive.has_file(OCI_INDEX) or archive.has_file(DOCKER_INDEX)):
-        return read_root(archive, label, arch)
+        return read_root(archive, label, arch, read_start(archive, ImageSettings(), conditions))
     members, settings, arch = _Store(archive, label).image_for(arch)
     layers = Layers(scratch, label, path.stat().st_size)
-    layers.add([archive.open(member) for member in members])
-    return _root_of(layers, label, arch, settings)
+    layers.add([archive.open(member) for member in members], are_of_an_image=True)
+    return read_root(layers, label, arch, read_start(layers, settings, conditions))

@@ -16,6 +16,7 @@ from packager.files.tree import FileTree
 from packager.images.start import ImageSettings, Start, read_start
 from packager.linker.elf import ORIGIN
 from packager.support.versions import numbers
+from packager.systems.conditions import Conditions
 from packager.systems.cpus import CPUS
 from packager.systems.distributions import Distribution, distribution_names, find_distribution, is_musl
 from packager.systems.kinds import Libc, Os
@@ -179,8 +180,8 @@ def _found_by_search(files: FileTree, start: Start, arch: str, libc: Libc) -> It
         yield from _libraries_in(files, (folder.format(arch=arch) for folder in GLIBC_FOLDERS))
 
 
-def read_root(files: FileTree, label: str, arch: str | None, settings: ImageSettings | None = None) -> Root:
-    start = read_start(files, settings or ImageSettings())
+def read_root(files: FileTree, label: str, arch: str | None, start: Start | None = None) -> Root:
+    start = start or read_start(files, ImageSettings(), Conditions())
     linkers, preferred = _dynamic_linkers(files, [arch] if arch else CPUS), _preferred_libc(files, start)
     if not linkers:
         cause = f"has no dynamic linker of glibc or musl for {arch or 'any known CPU'}, so no JVM can run there"

@@ -1,26 +1,26 @@
-"""How an image starts its application: with which JVM, class path, environment and user."""
+"""How an image starts its application: with which JVM, class path, environment, user and mounts."""
 
 import posixpath
-import re
-import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import takewhile
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from msgspec import Struct
 
+from packager.errors import UsageError
 from packager.files.tree import FileTree
 from packager.images import buildpacks
+from packager.images.entry_point import Trail, follow
+from packager.images.layers import Layers
+from packager.images.shell import Process
+from packager.images.users import User, find_user
 from packager.jvm import java_command
 from packager.jvm.java_command import JavaCommand, Settings
 from packager.jvm.jdk import jdk_facts
+from packager.systems.conditions import Conditions, Content, Mount, plain_path
 
 USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-SHELLS = ("sh", "bash", "ash", "dash")
-_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}")
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
-_ENDS_A_COMMAND = re.compile(r"[;&|<>]+")
+SHARED_MEMORY = Mount("/dev/shm", allows_execution=False)  # as container engines mount it
+SCRATCH_FOLDERS = ("/tmp", "/var/tmp")
 
 
 class ImageSettings(Struct, rename="pascal"):
@@ -34,73 +34,44 @@ class ImageSettings(Struct, rename="pascal"):
     volumes: dict[str, object] | None = None
 
 
-class User(NamedTuple):
-    number: int = 0
-    group: int = 0
-    home: str = "/"
-
-
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Start:
-    environment: dict[str, str] = field(default_factory=dict)
-    folder: str = "/"
-    user: User = field(default_factory=User)
-    volumes: tuple[str, ...] = ()
-    program: str = ""  # what the configuration starts
+    conditions: Conditions
+    user: User
+    mounts: tuple[Mount, ...]
+    entry_point: Process  # what the container engine starts
+    trail: Trail  # what that leads to
+    was_watched: bool = False
     java: str | None = None  # where its JVM is, or should be. None if nothing names one
     command: JavaCommand = field(default_factory=JavaCommand)
 
-    def absolute(self, path: str) -> str:
-        return posixpath.normpath(posixpath.join(self.folder, path))
+    @property
+    def environment(self) -> dict[str, str]:
+        return self.trail.process.environment
+
+    @property
+    def folder(self) -> str:
+        return self.trail.process.folder
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.conditions.read_only
+
+    @property
+    def jvm_options(self) -> list[str]:
+        return java_command.options_of(self.environment, self.command)
 
     @property
     def settings(self) -> Settings:
         return java_command.settings_of(self.environment, self.command)
 
+    def absolute(self, path: str) -> str:
+        return self.trail.process.absolute(path)
 
-def _user(files: FileTree, text: str) -> User:
-    """Looks up a user as Docker does: `name`, `number`, or either with `:group`."""
-    name, _, group = (text or "0").partition(":")
-    accounts = re.findall(
-        r"^([^:\n]*):[^:\n]*:(\d{1,9}):(\d{1,9}):[^:\n]*:([^:\n]*)", files.text_of("etc/passwd"), re.MULTILINE
-    )
-    groups = dict(re.findall(r"^([^:\n]*):[^:\n]*:(\d{1,9})", files.text_of("etc/group"), re.MULTILINE))
-    _, number, own_group, home = next((each for each in accounts if name in each[:2]), ("", name, "0", "/"))
-    numbers = (
-        int(each) if re.fullmatch("[0-9]{1,9}", each) else 0 for each in (number, groups.get(group, group) or own_group)
-    )
-    return User(next(numbers), next(numbers), home or "/")
-
-
-def _words_of_script(script: str, start: Start) -> list[str]:
-    """Splits a shell command into words. There are none if only a shell could tell."""
-    if "$(" in script or "`" in script:
-        return []
-    expanded = _VARIABLE.sub(lambda name: start.environment.get(name[1] or name[2]) or name[3] or "", script)
-    lexer = shlex.shlex(expanded, posix=True, punctuation_chars=";&|<>")
-    lexer.whitespace_split = True
-    try:
-        return list(lexer)
-    except ValueError:
-        return []
-
-
-def _from_java_on(words: Sequence[str], start: Start) -> list[str]:
-    """Returns the words from `java` on.
-
-    What stands before is assumed to pass them on, as `exec`, `env` and `tini` do.
-    """
-    for index, word in enumerate(words):
-        rest = words[index + 1 :]
-        if posixpath.basename(word) == "java":
-            return [word, *takewhile(lambda each: not _ENDS_A_COMMAND.fullmatch(each), rest)]
-        if posixpath.basename(word) in SHELLS and len(rest) > 1 and re.fullmatch(r"-\w*c\w*", rest[0]):
-            return _from_java_on(_words_of_script(rest[1], start), start)
-        if word == "cd" and rest:
-            start.folder = start.absolute(rest[0])
-        elif assignment := _ASSIGNMENT.fullmatch(word):
-            start.environment[assignment[1]] = assignment[2]
-    return []
+    def mount_at(self, path: str) -> Mount | None:
+        """Returns the mount that a path with no link in it lies on."""
+        covering = (mount for mount in (*self.mounts, SHARED_MEMORY) if mount.covers(path))
+        return max(covering, key=lambda mount: len(mount.path), default=None)
 
 
 def _with_argument_files(files: FileTree, words: Sequence[str], start: Start) -> Iterator[str]:
@@ -114,7 +85,7 @@ def _with_argument_files(files: FileTree, words: Sequence[str], start: Start) ->
 def _java_of(files: FileTree, named: str | None, start: Start) -> str | None:
     if named and "/" in named:
         return start.absolute(named)
-    on_path = [start.absolute(f"{folder}/java") for folder in start.environment["PATH"].split(":")]
+    on_path = [start.absolute(f"{folder}/java") for folder in start.environment.get("PATH", "").split(":")]
     at_home = [start.absolute(f"{home}/bin/java")] if (home := start.environment.get("JAVA_HOME")) else []
     if named:
         return next((path for path in on_path if files.has_file(path)), named)
@@ -122,19 +93,71 @@ def _java_of(files: FileTree, named: str | None, start: Start) -> str | None:
     return next((path for path in (*at_home, *on_path, *elsewhere) if files.has_file(path)), next(iter(at_home), None))
 
 
-def read_start(files: FileTree, settings: ImageSettings) -> Start:
-    words = [*(settings.entrypoint or ()), *(settings.cmd or ())]
-    start = Start(
-        environment={"PATH": USUAL_PATH} | dict(each.partition("=")[::2] for each in settings.env or ()),
-        folder=posixpath.join("/", settings.working_dir or ""),
-        user=_user(files, settings.user or ""),
-        volumes=tuple(posixpath.normpath(posixpath.join("/", each)) for each in settings.volumes or ()),
-        program=words[0] if words else "",
-    )
-    if process := buildpacks.process_of(files, start.program, start.environment):
-        words, start.environment, start.folder = process.words, process.environment, process.folder
-    named, *arguments = _from_java_on(words, start) or [""]
-    start.java = _java_of(files, named, start)
+def with_java_of(files: FileTree, start: Start) -> Start:
+    """Fills in the JVM and its arguments from the last process of the trail."""
+    named, *arguments = start.trail.process.words if start.trail.reaches_java else [""]
     more = java_command.words_of_variable(start.environment.get("JDK_JAVA_OPTIONS", ""))
-    start.command = java_command.parse(_with_argument_files(files, [*more, *arguments], start))
-    return start
+    command = java_command.parse(_with_argument_files(files, [*more, *arguments], start))
+    command.options += start.conditions.jvm_options
+    return replace(start, java=_java_of(files, named, start), command=command)
+
+
+def _user(files: FileTree, text: str, conditions: Conditions) -> User:
+    user = find_user(files, text)
+    if user is None:
+        raise UsageError(f"The user {text} has no account in the image, so it cannot start", "Give --user a number.")
+    group = user.group if conditions.group is None else conditions.group
+    return user._replace(group=group, other_groups=(*user.other_groups, *conditions.other_groups))
+
+
+def _mounts(files: FileTree, settings: ImageSettings, conditions: Conditions, user: User) -> tuple[Mount, ...]:
+    """Also puts their folders into an image's files."""
+    volumes = () if conditions.ignores_volumes else settings.volumes or ()
+    mounts = [Mount(path, content=Content.THE_IMAGES) for path in volumes]
+    if not isinstance(files, Layers) and not conditions.read_only:  # a root folder's own are never written to
+        mounts += (
+            Mount(path) for path in (*SCRATCH_FOLDERS, user.home or "/") if path == "/tmp" or files.has_folder(path)
+        )
+    resolved = (mount._replace(path=f"/{files.resolve(mount.path)}") for mount in (*mounts, *conditions.mounts))
+    by_path = {mount.path: mount for mount in resolved if mount.path != "/"}
+    for _, mount in sorted(by_path.items()) if isinstance(files, Layers) else ():
+        assert isinstance(files, Layers)
+        if mount.content == Content.THE_IMAGES and not conditions.hardened:
+            files.make_folder(mount.path)
+        else:
+            files.mount(mount.path, keeps_files=mount.content == Content.THE_IMAGES)
+    return tuple(mount for _, mount in sorted(by_path.items()))
+
+
+def _entry_point(settings: ImageSettings, conditions: Conditions, user: User) -> Process:
+    entrypoint = settings.entrypoint if conditions.entrypoint is None else conditions.entrypoint
+    arguments = settings.cmd if conditions.arguments is None else conditions.arguments
+    own = dict(each.partition("=")[::2] for each in settings.env or ())
+    environment = {"PATH": USUAL_PATH, "HOME": user.home or "/"} | own | dict(conditions.environment)
+    folder = plain_path(conditions.folder or settings.working_dir or "/")
+    return Process([*(entrypoint or ()), *(arguments or ())], environment, folder)
+
+
+def read_start(files: FileTree, settings: ImageSettings, conditions: Conditions) -> Start:
+    user = _user(files, conditions.user or settings.user or "", conditions)
+    mounts, entry_point = _mounts(files, settings, conditions, user), _entry_point(settings, conditions, user)
+    if isinstance(files, Layers):
+        files.make_folder(entry_point.folder)  # as a container engine does
+    trail = follow(files, buildpacks.process_of(files, entry_point) or entry_point, conditions.unknown_prefixes)
+    if trail.reaches_java and (programs := buildpacks.programs_run_before(files, entry_point)):
+        trail.unclear = f"Its buildpacks run {posixpath.basename(programs[0])}, which may add options for Java"
+    user = _user(files, trail.new_user, Conditions()) if trail.new_user else user
+    start = Start(conditions=conditions, user=user, mounts=mounts, entry_point=entry_point, trail=trail)
+    return with_java_of(files, start)
+
+
+def start_without_an_image(conditions: Conditions) -> Start:
+    """Of a named system, only what the user has described is known."""
+    is_root = conditions.user.partition(":")[0] in ("", "0", "root")
+    user = User(home="/root") if is_root else User(number=-1)
+    process = _entry_point(ImageSettings(), conditions, user)
+    trail = Trail(process)
+    command = java_command.parse(process.words[1:] if trail.reaches_java else ())
+    command.options += conditions.jvm_options
+    mounts = tuple({mount.path: mount for mount in conditions.mounts}.values())
+    return Start(conditions=conditions, user=user, mounts=mounts, entry_point=process, trail=trail, command=command)

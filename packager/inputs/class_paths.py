@@ -15,8 +15,7 @@ from packager.inputs.kinds import Bundles, Context, Input, Location
 from packager.jvm.application import WILDCARDS, Application, expanded
 from packager.jvm.jar import JAR_MANIFEST, JAR_SUFFIXES, MAX_JAR_ENTRIES, ClassPathEntry, Role
 from packager.jvm.jar_words import is_the_jdks, jar_words
-
-LINKED_MODULES = "lib/modules"
+from packager.jvm.linked_modules import LINKED_MODULES
 
 
 def names_in_zip(location: Location) -> list[str]:
@@ -79,8 +78,10 @@ def read_folder(location: Location, context: Context) -> Input | None:
     )
 
 
-def entries_of(class_path: str) -> list[ClassPathEntry]:
-    paths = [path for text in class_path.split(os.pathsep) if text for path in expanded(disk.user_path(text))]
+def entries_of(class_path: str, wildcards: tuple[str, ...] = WILDCARDS) -> list[ClassPathEntry]:
+    paths = [
+        path for text in class_path.split(os.pathsep) if text for path in expanded(disk.user_path(text), wildcards)
+    ]
     return [ClassPathEntry(path, str(path)) for path in paths]
 
 

@@ -9,6 +9,7 @@ from packager.files import disk
 from packager.images import registry
 from packager.inputs.kinds import InputOptions
 from packager.recipes.verify_table import SystemEntry
+from packager.systems.conditions import Conditions
 from packager.systems.cpus import COMMON_CPUS, CPUS, cpu_called
 from packager.systems.deployment import Deployment, clean
 from packager.systems.distributions import Distribution, distribution_names, find_distribution
@@ -25,7 +26,7 @@ def _name_and_cpu(text: str) -> tuple[str, str | None]:
     raise UsageError(f"--system {text} names an unknown CPU", f"After @ comes one of: {', '.join(CPUS)}.")
 
 
-def _distribution(name: str, arch: str | None, scratch: Path) -> Distribution:
+def _distribution(name: str, arch: str | None, conditions: Conditions, scratch: Path) -> Distribution:
     if distribution := find_distribution(name):
         return distribution
     path = registry.pull(name, arch, scratch / "pulled") if name.startswith(registry.SCHEME) else disk.user_path(name)
@@ -34,15 +35,16 @@ def _distribution(name: str, arch: str | None, scratch: Path) -> Distribution:
         raise UsageError(f"--system {name} is not a root folder, an image archive, or one of: {known}.")
     from packager.images.reading import read_system
 
-    return read_system(path, name, arch, scratch)
+    return read_system(path, name, arch, scratch, conditions)
 
 
 def as_asked(deployment: Deployment, options: InputOptions, entry: SystemEntry | None = None) -> Deployment:
-    """Applies --installed and --hardened, and what the configuration says about this system."""
+    """Applies --installed and the conditions, and what the configuration says about this system."""
     system, installed = deployment.distribution, (*options.installed, *(entry.installed if entry else ()))
+    conditions = options.conditions_for(entry)
     return deployment._replace(
         distribution=system.with_packages(installed) if installed else system,
-        is_hardened=(options.hardened or bool(entry and entry.hardened)) and system.os == Os.LINUX,
+        conditions=conditions if system.os == Os.LINUX else conditions.without_the_container(),
     )
 
 
@@ -76,7 +78,8 @@ def deployments_for(systems: Sequence[SystemEntry], options: InputOptions, scrat
     by_place: dict[tuple[str | None, Platform], Deployment] = {}
     for number, ((name, cpu), entry) in enumerate({_name_and_cpu(each.name): each for each in systems}.items()):
         arch = cpu or (options.platform.arch if options.platform else None)
-        for each in _on(_distribution(name, arch, scratch / f"system-{number}"), cpu, options):
+        system = _distribution(name, arch, options.conditions_for(entry), scratch / f"system-{number}")
+        for each in _on(system, cpu, options):
             place = each.distribution.name, each.platform
             if not (each.is_cpu_open and place in by_place):
                 by_place[place] = as_asked(each, options, entry)

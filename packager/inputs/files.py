@@ -12,10 +12,11 @@ from packager.files.archives import Archive
 from packager.formats import manifest
 from packager.formats.release_directory import INDEX, SUFFIXES, release_directories_in
 from packager.inputs.bundle import Bundle
-from packager.inputs.class_paths import LINKED_MODULES, has_java
+from packager.inputs.class_paths import has_java
 from packager.inputs.kinds import Bundles, Context, Input, Location
 from packager.jvm.application import Application
 from packager.jvm.jar import JAR_SUFFIXES, ClassPathEntry
+from packager.jvm.linked_modules import LINKED_MODULES
 from packager.sources import net
 from packager.sources.package import obtain
 

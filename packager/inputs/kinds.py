@@ -10,8 +10,11 @@ from packager.errors import PackagerError
 from packager.findings import Finding
 from packager.images.roots import Root
 from packager.inputs.bundle import Bundle
+from packager.inputs.conditions import conditions_of
 from packager.jvm.application import Application
 from packager.jvm.jar import ClassPathEntry
+from packager.recipes.verify_table import SystemEntry
+from packager.systems.conditions import Conditions
 from packager.systems.platforms import Platform
 
 
@@ -76,7 +79,13 @@ class InputOptions:
     all_platforms: bool = False  # then a platform that a jar lacks is no finding
     as_bundles: bool = False  # an option names one way to load one library, so even a jar is read as a bundle
     installed: tuple[str, ...] = ()
-    hardened: bool = False
+    conditions: Conditions = Conditions()  # noqa: RUF009 - those of the table [verify]
+    given_conditions: Conditions = Conditions()  # noqa: RUF009 - those of the flags
+
+    def conditions_for(self, entry: SystemEntry | None = None) -> Conditions:
+        """A system's own table overrides the table [verify], and a flag overrides both."""
+        own = conditions_of(entry) if entry else Conditions()
+        return self.conditions.then(own).then(self.given_conditions).spelled_out()
 
 
 @dataclass(frozen=True)
@@ -85,3 +94,4 @@ class Context:
     scratch: Path
     platforms: Sequence[Platform]  # those to take from a jar that has several. Empty for all
     read: Callable[[Location, "Context"], Input]  # for what a reader has downloaded or unpacked
+    watch: Callable[[Root], Root] | None = None  # runs an image's entry point, to learn how it starts its JVM

@@ -8,6 +8,7 @@ from packager.errors import MissingError, PackagerError, UsageError
 from packager.files import disk
 from packager.files.names import MANIFEST
 from packager.formats.release_directory import INDEX
+from packager.images.roots import Root
 from packager.inputs import (
     argument_files,
     builds,
@@ -78,15 +79,21 @@ def _joined(parts: Sequence[Application], scratch: Path) -> Application:
         scratch,
         entries,
         main_class=next(filter(None, (part.main_class for part in parts)), ""),
+        jvm_options=tuple(option for part in parts for option in part.jvm_options),
+        starts_a_jar=all(part.starts_a_jar for part in parts),
         settings={name: value for part in reversed(parts) for name, value in part.settings.items()},
     )
 
 
 def read_inputs(
-    targets: Sequence[str], options: InputOptions, scratch: Path, platforms: Sequence[Platform] = ()
+    targets: Sequence[str],
+    options: InputOptions,
+    scratch: Path,
+    platforms: Sequence[Platform] = (),
+    watch: Callable[[Root], Root] | None = None,
 ) -> list[Input]:
     """Reads the targets. All their jars and classes together are one application, which comes last."""
-    context, parts, others = Context(options, scratch, platforms, _read), list[Application](), list[Input]()
+    context, parts, others = Context(options, scratch, platforms, _read, watch), list[Application](), list[Input]()
     for found in (_read_target(text, context) for text in dict.fromkeys(targets)):
         if isinstance(found, Application):
             parts.append(found)

@@ -86,7 +86,7 @@ class ClassPath:
     def __init__(self, scratch: Path, replaced: Mapping[Path, Path]) -> None:
         """`replaced` gives, for the real path of a jar, another file to read in its place."""
         self.scratch, self._replaced = scratch, replaced
-        self._seen: set[tuple[str, Role]] = set()
+        self._seen: set[tuple[str, Role, object]] = set()
         self.jars: list[Jar] = []
         self.unreadable: dict[str, PackagerError] = {}  # by origin
         self.absent: dict[Jar, list[str]] = {}  # what a jar's Class-Path names and that does not exist. Java ignores it
@@ -104,7 +104,8 @@ class ClassPath:
         pending = [first]
         while pending:
             entry = pending.pop()
-            if (place := (os.path.realpath(entry.path), entry.role)) in self._seen:
+            libraries = entry.only if entry.role == Role.LOOSE_LIBRARIES else None
+            if (place := (os.path.realpath(entry.path), entry.role, libraries)) in self._seen:
                 continue
             self._seen.add(place)
             try:

@@ -1,7 +1,7 @@
 """What a class shows about native code: its native methods, the libraries that it names, and the names it looks up."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -14,6 +14,11 @@ from packager.jvm.jdk import jdk_facts
 SYMBOL_LOOKUP = "java/lang/foreign/SymbolLookup"
 STRING = "Ljava/lang/String;"
 _LIBRARY_ENDING = re.compile(rb"\.(?:so(?![a-zA-Z])|dll|dylib|jnilib)")
+INITIALISER = Method("<clinit>", "()V")
+LOADING_CLASSES = ("java/lang/System", "java/lang/Runtime")
+MAJOR_VERSION_OF_JAVA_0 = 44
+_LOAD_METHOD = re.compile(rb"load(?:(?<=\x00\x04load)|(?<=\x00\x0bload)Library)")  # each after its length
+_CATCHES_A_FAILED_LOAD = re.compile(rb"java/lang/(UnsatisfiedLinkError|LinkageError|Error|Throwable)\W")
 _PLAIN_PATH = re.compile(r"[\w./+-]*/[\w.+-]+")
 _C_NAME = re.compile(r"[A-Za-z_]\w*")
 _INSISTS = ("get", "orElseThrow")  # on an Optional's value
@@ -32,6 +37,10 @@ class JavaClass(NamedTuple):
     uses_default_lookup: bool = False
     defect: str = ""
     awt_uses: Sequence[str] = ()  # keys of [awt] in jdk.toml
+    java: int = 0  # the oldest Java that can run it
+    modules: Sequence[str] = ()  # those of the JDK, apart from java.base, that its static initialiser needs
+    loaded_names: Sequence[str] = ()  # what it gives System.loadLibrary, unless it is prepared for a failure
+    extracts: Sequence[str] = ()  # all its strings, if it copies a resource to a file and loads that
 
     @property
     def title(self) -> str:
@@ -109,21 +118,61 @@ def _awt_uses(data: bytes) -> list[str]:
     ]
 
 
+def java_needed_by(data: bytes) -> int:
+    return int.from_bytes(data[6:8]) - MAJOR_VERSION_OF_JAVA_0
+
+
+def _calls(steps: Iterable[str | Call], name: str) -> list[int]:
+    """Returns the positions of the calls to a method of System or Runtime."""
+    return [
+        at
+        for at, step in enumerate(steps)
+        if isinstance(step, Call) and step.owner in LOADING_CLASSES and step.method.name == name
+    ]
+
+
+def _loaded_names(steps: Steps) -> list[str]:
+    before = (each[at - 1] for each in steps.values() for at in _calls(each, "loadLibrary") if at)
+    return [step for step in before if isinstance(step, str)]
+
+
+def _modules(steps: Steps) -> list[str]:
+    calls = (step for step in steps.get(INITIALISER, ()) if isinstance(step, Call))
+    packages = {call.owner.rpartition("/")[0] for call in calls}
+    return [module for module, own in jdk_facts().packages_of_modules.items() if not packages.isdisjoint(own)]
+
+
 def read_class(name: str, release: int, data: bytes, *, is_beside_libraries: bool = False) -> JavaClass | None:
     """Reads a class. Returns None if it has nothing to do with native code. Damage counts only beside libraries."""
     names_library, is_foreign, awt_uses = _LIBRARY_ENDING.search(data), b"java/lang/foreign/" in data, _awt_uses(data)
-    if not (is_beside_libraries or names_library or is_foreign or awt_uses or may_have_native_methods(data)):
+    may_load = bool(_LOAD_METHOD.search(data)) and (b"getResource" in data or b"\x0bloadLibrary" in data)
+    has_telling_code = bool(names_library or is_foreign or may_load)
+    if not (is_beside_libraries or has_telling_code or awt_uses or may_have_native_methods(data)):
         return None
     try:
         file = ClassFile(data)
         methods = file.native_methods()
-        if not (methods or names_library or is_foreign or awt_uses):
+        if not (methods or has_telling_code or awt_uses):
             return None
-        steps = file.steps() if names_library or is_foreign else {}
+        steps = file.steps() if has_telling_code else file.steps(only=INITIALISER.name) if methods else {}
     except FormatError as error:
         return JavaClass(name, release, defect=str(error))
-    resources, lookups = _resources(steps), _lookups(name, steps) if is_foreign else []
-    strings = [step for each in steps.values() for step in each if isinstance(step, str)] if lookups else []
-    is_bound_otherwise = bool(_other_binders().search(data))
-    found = JavaClass(name, release, methods, is_bound_otherwise, resources, lookups, strings, b"defaultLookup" in data)
-    return found._replace(awt_uses=awt_uses) if methods or resources or lookups or awt_uses else None
+    strings = [step for each in steps.values() for step in each if isinstance(step, str)]
+    extracts = b"getResource" in data and any(_calls(each, "load") for each in steps.values())
+    lookups = _lookups(name, steps) if is_foreign else []
+    found = JavaClass(
+        name,
+        release,
+        methods,
+        is_bound_otherwise=bool(_other_binders().search(data)),
+        resources=_resources(steps) if names_library else [],
+        lookups=lookups,
+        strings=strings if lookups else [],
+        uses_default_lookup=b"defaultLookup" in data,
+        awt_uses=awt_uses,
+        java=java_needed_by(data),
+        modules=_modules(steps),
+        loaded_names=[] if _CATCHES_A_FAILED_LOAD.search(data) else _loaded_names(steps),
+        extracts=strings if extracts else [],
+    )
+    return found if any((methods, found.resources, lookups, awt_uses, found.loaded_names, found.extracts)) else None

@@ -37,6 +37,13 @@ def is_in_a_web_folder(path: str) -> bool:
     return matches(path, jar_words().web_folders)
 
 
+def manifest_in(files: FileTree) -> dict[str, str]:
+    """Returns the main section of a jar's manifest, by names in lower case."""
+    text = b"".join(files.starts([JAR_MANIFEST] if files.has_file(JAR_MANIFEST) else [], MAX_TEXT))
+    main_section = re.split(rb"\r?\n\r?\n", re.sub(rb"\r?\n ", b"", text))[0].decode(errors="replace")
+    return {name.lower(): value for name, value in re.findall(r"^([\w-]+): (.*?)\s*$", main_section, re.MULTILINE)}
+
+
 class Role(Enum):
     CLASS_PATH = auto()
     LOOSE_LIBRARIES = auto()  # they lie beside the jars, and the dynamic linker alone must find what they need
@@ -109,10 +116,7 @@ class Jar:
 
     @cached_property
     def manifest(self) -> dict[str, str]:
-        """Returns the main section of the jar's manifest, by names in lower case."""
-        text = b"".join(self.files.starts([JAR_MANIFEST] if self.files.has_file(JAR_MANIFEST) else [], MAX_TEXT))
-        main_section = re.split(rb"\r?\n\r?\n", re.sub(rb"\r?\n ", b"", text))[0].decode(errors="replace")
-        return {name.lower(): value for name, value in re.findall(r"^([\w-]+): (.*?)\s*$", main_section, re.MULTILINE)}
+        return manifest_in(self.files)
 
     @cached_property
     def maven_artifacts(self) -> set[tuple[str, str]]:

@@ -46,6 +46,7 @@ class JarWords(Table, frozen=True, kw_only=True):
     jdk_jars: tuple[str, ...]
     jdk_libraries: tuple[str, ...]
     launchers: dict[str, tuple[str, ...]]
+    servers: dict[str, tuple[str, ...]]
     harmless_imports: HarmlessImports
     usual_os_words: dict[Os, str]
     optional_jars: tuple[str, ...]

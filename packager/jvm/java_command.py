@@ -33,8 +33,16 @@ class JavaCommand:
 
     @property
     def properties(self) -> dict[str, str]:
-        definitions = (option.removeprefix("-D") for option in self.options if option.startswith("-D"))
-        return dict(each.partition("=")[::2] for each in definitions)
+        return properties_in(self.options)
+
+
+def values_of(prefix: str, options: Iterable[str]) -> list[str]:
+    """Returns what follows the prefix, such as `-javaagent:`, in each option that has it."""
+    return [option.removeprefix(prefix) for option in options if option.startswith(prefix)]
+
+
+def properties_in(options: Iterable[str]) -> dict[str, str]:
+    return dict(each.partition("=")[::2] for each in values_of("-D", options))
 
 
 def words_of_variable(value: str) -> list[str]:
@@ -76,10 +84,23 @@ def parse(arguments: Iterable[str]) -> JavaCommand:
     return command
 
 
+def options_of(environment: Mapping[str, str], command: JavaCommand) -> list[str]:
+    """A JVM reads options from three variables too, two before the command's and one after."""
+    first, second, last = (parse(words_of_variable(environment.get(name, ""))).options for name in OPTION_VARIABLES)
+    return [*first, *second, *command.options, *last]
+
+
 def settings_of(environment: Mapping[str, str], command: JavaCommand) -> Settings:
-    """Returns what a JVM sees. It reads options from three variables too, two before the command's and one after."""
-    first, second, last = (parse(words_of_variable(environment.get(name, ""))).properties for name in OPTION_VARIABLES)
-    return {f"${name}": value for name, value in environment.items()} | first | second | command.properties | last
+    variables = {f"${name}": value for name, value in environment.items()}
+    return variables | properties_in(options_of(environment, command))
+
+
+def options_granted_by(manifest: Mapping[str, str]) -> list[str]:
+    """Returns the options that have the effect of the manifest of the jar that `java -jar` starts."""
+    options = ["--enable-native-access=ALL-UNNAMED"] if manifest.get("enable-native-access") == "ALL-UNNAMED" else []
+    for key in ("add-opens", "add-exports"):
+        options += (f"--{key}={package}=ALL-UNNAMED" for package in manifest.get(key, "").split())
+    return options
 
 
 def without_option_lines(text: str) -> str:

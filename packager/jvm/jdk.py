@@ -23,7 +23,14 @@ class JdkFacts(Table, frozen=True, kw_only=True):
     virtual_machines: tuple[str, ...]
     core_libraries: tuple[str, ...]
     class_stores: tuple[str, ...]
+    usual_library_path: tuple[str, ...]
     jni_folders: tuple[str, ...]
+    options_since: dict[str, int]
+    home_from_variable_since: int
+    packages_of_modules: dict[str, tuple[str, ...]]
+    shells: tuple[str, ...]
+    user_switchers: tuple[str, ...]
+    wrappers: dict[str, str]
     fontconfig: str
     fontconfig_folder: str
     own_font_lists: tuple[str, ...]

@@ -42,11 +42,17 @@ class KnownLibrary(Table, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()
     load: str = ""
     use: str = ""
+    modules: tuple[str, ...] = ()
     fallback: Fallback | None = None
     harmless_imports: HarmlessImports | None = None
     # Where its loader puts a library, and where it takes one from instead
     extract_to: tuple[str, ...] = ("java.io.tmpdir",)
+    creates_folder: bool = False
+    tries: tuple[str, ...] = ("{java.io.tmpdir}",)
+    skips_noexec: bool = False
     load_from: tuple[str, ...] = ()
+    last_resort: tuple[str, ...] = ()
+    system_switches: tuple[str, ...] = ()
     load_file: tuple[str, ...] = ()
     found_as: str = "{name}"
     cache: CacheLayout | None = None

@@ -13,6 +13,7 @@ from packager.binary.reader import FormatError
 from packager.errors import DamagedError
 from packager.files.tree import ListedTree, file_entry
 
+LINKED_MODULES = "lib/modules"  # below the JDK's home
 MAX_RESOURCE = 1 << 30  # of a jlink image, whose resources are read whole
 
 

@@ -13,10 +13,24 @@ CONFIG_FILE = "packager.toml"
 _MATCHES_ANYTHING = re.compile(r"[*?:@.\s]*(\*\.[jw]ar)?", re.IGNORECASE)
 
 
-class SystemEntry(Table, frozen=True, kw_only=True):
+class DeploymentKeys(Table, frozen=True, kw_only=True):
+    """These may stand in the table itself, and in that of one system."""
+
+    hardened: bool = False
+    read_only: bool = False
+    user: str | int = ""
+    mounts: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    jvm_options: tuple[str, ...] = ()
+    command: str = ""
+    jdk: int | None = None
+    kubernetes: tuple[str, ...] = ()
+    container: str = ""
+
+
+class SystemEntry(DeploymentKeys, frozen=True, kw_only=True):
     name: str
     installed: tuple[str, ...] = ()
-    hardened: bool = False
 
 
 class Acceptance(Table, frozen=True, kw_only=True):
@@ -40,12 +54,11 @@ class Acceptance(Table, frozen=True, kw_only=True):
         return self.expires is not None and self.expires < date.today()
 
 
-class VerifyTable(Table, frozen=True, kw_only=True):
+class VerifyTable(DeploymentKeys, frozen=True, kw_only=True):
     include: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     systems: tuple[str | SystemEntry, ...] = ()
     installed: tuple[str, ...] = ()
-    hardened: bool = False
     ignore: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
     classpath: tuple[str, ...] = ()

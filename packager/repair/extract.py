@@ -26,14 +26,13 @@ from packager.repair.setting import Setting
 from packager.sources import download, registries
 from packager.systems.deployment import Deployment
 from packager.systems.kinds import Libc, Os
-from packager.verify.checks.hardening import LIBRARY_PATH
+from packager.verify.checks.copies import LIBRARY_PATH, NOTICES, NOTICES_START
 from packager.verify.planning import plan_for
 from packager.verify.planning.plan import LoadPlan
 from packager.verify.results import TargetResult
 
 USUAL_PLACE = "/opt/natives"
-RUNTIMES, ENV_FILE, NOTICES = "runtimes", "env", "THIRD-PARTY-NOTICES.txt"
-NOTICES_START = "This folder was written by `packager extract`."
+RUNTIMES, ENV_FILE = "runtimes", "env"
 OPTIONS_VARIABLE, SEARCH_VARIABLE = "JAVA_TOOL_OPTIONS", "LD_LIBRARY_PATH"
 _PLAIN_PATH = re.compile(r"(/[A-Za-z0-9_+-][A-Za-z0-9_.+-]*)+")
 _PLAIN_SETTING = re.compile(r"\$?[\w.-]+")
@@ -159,7 +158,7 @@ def _finish_whole_packages(folder: Path, placement: Placement, at: str) -> None:
 def _one_deployment(setting: Setting) -> Deployment:
     if len(setting.deployments) > 1 or setting.deployments[0].platform.os != Os.LINUX:
         raise UsageError("extract is for one system with Linux", "Name it with --system.")
-    return setting.deployments[0]._replace(is_hardened=True)
+    return setting.deployments[0]
 
 
 def _check_place(out: Path, at: str) -> None:

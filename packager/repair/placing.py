@@ -13,7 +13,8 @@ from packager.jvm.known_copies import KnownCopy
 from packager.jvm.known_libraries import CacheLayout
 from packager.jvm.own_bundles import OwnBundle, own_bundles
 from packager.linker import fits
-from packager.verify.checks.hardening import LIBRARY_PATH, libraries_by_owner
+from packager.verify.checks.copies import LIBRARY_PATH
+from packager.verify.checks.extraction import libraries_by_owner
 from packager.verify.planning.plan import LoadPlan
 
 LIBRARIES, OWN_CACHE, CLIENT_CACHE = "lib", "packager", "cache"

@@ -12,13 +12,18 @@ from packager.support.text import counted, some
 from packager.systems.distributions import joined_install_command
 from packager.verify.results import Result, Suggestion, TargetResult
 
-SEVERITIES: tuple[Severity, ...] = ("error", "warning", "accepted")
+SEVERITIES: tuple[Severity, ...] = ("error", "incomplete", "warning", "accepted")
+WORDS: dict[Severity, str] = {
+    "error": "FAILED",
+    "incomplete": "INCOMPLETE",
+    "accepted": "accepted",
+}  # the gravest first
 NAMED_JARS = 2  # in one action
 
 
 class Outcome(NamedTuple):
     place: str
-    word: str  # ok, accepted or FAILED
+    word: str  # ok, accepted, INCOMPLETE or FAILED
     counts: str
 
 
@@ -71,12 +76,15 @@ def _outcome(place: str, results: Sequence[TargetResult]) -> Outcome:
     are_jars = all((result.origin or "").lower().endswith((".jar", ".war")) for result in passing)
     noun = "jar" if are_jars else "target"
     passed, ignored = len(passing), sum(len(result.ignored) for result in results)
+    unchecked = sum(len(result.unchecked_jars) for result in results)
     parts = [counted(severities[each], each) for each in ("error", "warning") if severities[each]]
     parts += [
         f"{count} {word}" for word, count in (("accepted", severities["accepted"]), ("ignored", ignored)) if count
     ]
     parts += [f"{counted(passed, noun)} passed"] if passed else []
-    word = "FAILED" if severities["error"] else "accepted" if severities["accepted"] else "ok"
+    parts += [counted(severities["incomplete"], "open question")] if severities["incomplete"] else []
+    parts += [f"{counted(unchecked, 'jar')} not checked"] if unchecked else []
+    word = next((word for severity, word in WORDS.items() if severities[severity]), "ok")
     return Outcome(place, word, ", ".join(parts) or "nothing to load")
 
 

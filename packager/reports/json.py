@@ -6,14 +6,15 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, structs
 
-from packager.errors import PackagerError
-from packager.verify.results import Result, Suggestion, TargetResult
+from packager.errors import INCOMPLETE, PackagerError
+from packager.verify.results import Outcome, Result, Suggestion, TargetResult
 
 
 class _ResultInJson(TargetResult, frozen=True, kw_only=True):
-    """`ok` is false if any finding is an error."""
+    """`ok` is true only if `outcome` is `passed`."""
 
     is_ok: bool = msgspec.field(name="ok")
+    own_outcome: Outcome = msgspec.field(name="outcome")
 
 
 class Failure(Struct, frozen=True):
@@ -32,6 +33,8 @@ class Document(Struct, frozen=True, kw_only=True):
     bundles: tuple[_ResultInJson, ...]
     nothing_to_load: tuple[str, ...]
     suggestions: tuple[Suggestion, ...]
+    product_file: str | None
+    outcome: Outcome
     error: Failure | None
 
 
@@ -39,9 +42,13 @@ def json_text(overall: Result, error: PackagerError | None = None) -> str:
     document = Document(
         format=1,
         ok=overall.ok,
-        bundles=tuple(_ResultInJson(**structs.asdict(each), is_ok=each.ok) for each in overall.bundles),
+        bundles=tuple(
+            _ResultInJson(**structs.asdict(each), is_ok=each.ok, own_outcome=each.outcome) for each in overall.bundles
+        ),
         nothing_to_load=overall.nothing_to_load,
         suggestions=overall.suggestions,
+        product_file=overall.product_file,
+        outcome="incomplete" if error and error.exit_code == INCOMPLETE else overall.outcome,
         error=Failure(error.file, error.cause, error.fix) if error else None,
     )
     return json.dumps(msgspec.to_builtins(document), indent=2)

@@ -22,6 +22,9 @@ def _add_case(suite: Element, result: TargetResult) -> None:
     if errors := [each for each in result.findings if each.severity == "error"]:
         message = xml_safe(f"{errors[0].file} {errors[0].message}")
         SubElement(case, "failure", type=errors[0].code, message=message).text = _described(errors)
+    elif errors := [each for each in result.findings if each.severity == "incomplete"]:
+        message = xml_safe(f"incomplete: {errors[0].file} {errors[0].message}")
+        SubElement(case, "error", type=errors[0].code, message=message).text = _described(errors)
     elif result.has_failed or (result.ignored and not result.entry):
         SubElement(case, "skipped", message="accepted" if result.has_failed else "ignored")
     others = _described([each for each in result.findings if each not in errors])

@@ -18,6 +18,9 @@ SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sar
 PROJECT_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", CONFIG_FILE)
 
 
+LEVELS = {"error": "error", "incomplete": "warning", "warning": "warning"}
+
+
 def _text(text: str) -> dict[str, str]:
     """In a message, square brackets would make a link and braces a placeholder."""
     for sign, escaped in (("\\", "\\\\"), ("[", "\\["), ("]", "\\]"), ("{", "{{"), ("}", "}}")):
@@ -30,7 +33,7 @@ def _rule(code: Code) -> dict[str, Any]:
         "id": code.value,
         "shortDescription": _text(code.heading),
         "fullDescription": _text(code.explanation),
-        "defaultConfiguration": {"level": code.severity},
+        "defaultConfiguration": {"level": LEVELS[code.severity]},
     }
 
 
@@ -44,7 +47,7 @@ def _result(result: TargetResult, finding: Finding) -> dict[str, Any]:
     }
     return {
         "ruleId": finding.code,
-        "level": finding.code.severity if finding.severity == "accepted" else finding.severity,
+        "level": LEVELS[finding.code.severity if finding.severity == "accepted" else finding.severity],
         "message": _text(f"{title_of(result)}{where}: {finding.file} {finding.message}. {finding.fix}"),
         "locations": [location],
         "partialFingerprints": {"finding/v1": hashlib.sha256(ascii(identity).encode()).hexdigest()},
@@ -55,6 +58,6 @@ def _result(result: TargetResult, finding: Finding) -> dict[str, Any]:
 def log(overall: Result) -> str:
     driver = {"name": "packager", "version": __version__, "rules": list(map(_rule, Code))}
     results = [_result(result, finding) for result in overall.bundles for finding in result.findings]
-    return json.dumps(
-        {"$schema": SCHEMA, "version": "2.1.0", "runs": [{"tool": {"driver": driver}, "results": results}]}, indent=2
-    )
+    invocation = {"executionSuccessful": overall.outcome != "incomplete"}
+    run = {"tool": {"driver": driver}, "invocations": [invocation], "results": results}
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from packager.binary import is_library_name
 from packager.findings import Finding
 from packager.linker import base_name
+from packager.reports.digest import WORDS
 from packager.verify.results import TargetResult
 
 SHOWN_MINIMUMS = ("glibc", "macOS")  # where no system is named
@@ -39,7 +40,7 @@ def _needed_by(result: TargetResult, library: str) -> set[str]:
 
 
 def _cell(result: TargetResult, findings: Sequence[Finding]) -> Cell:
-    for severity, word in (("error", "FAILED"), ("accepted", "accepted")):
+    for severity, word in WORDS.items():
         if finding := next((each for each in findings if each.severity == severity), None):
             return Cell(f"{word}: {finding.code}", severity, finding)
     if findings and not result.entry:  # nothing was loaded, so nothing has passed

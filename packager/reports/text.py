@@ -58,7 +58,7 @@ def _bundle_lines(result: TargetResult) -> Iterator[str]:
     if result.platform == "unknown" and result.entry is None:
         yield f"{result.target}:" if result.ok else f"{result.target}: FAILED"
     else:
-        outcome = "FAILED" if not result.ok else "accepted" if result.has_failed else "ok"
+        outcome = result.outcome.upper() if not result.ok else "accepted" if result.has_failed else "ok"
         yield f"{title}: {outcome}, level: {level_text(result)}"
         yield f"  {result.target}"
     if result.files:

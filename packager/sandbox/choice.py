@@ -120,6 +120,7 @@ class Setup:
     deployment: Deployment
     inputs: Sequence[Path]  # the files and folders that the code may read
     host_requirements: Sequence[str]
+    granted_options: Sequence[str]  # those that stand for the manifest of the main jar
     glibc_needed: str
     older_cpu: str | None
     has_smoke_test: bool
@@ -144,7 +145,7 @@ def confined_runner(setup: Setup, work: Path) -> Iterator[Runner]:
     platform, system, *_ = setup.deployment
     if isinstance(system, Root) and system.start.java:
         cpu_model = platform.cpu.older_models.get(setup.older_cpu or "")
-        yield InsideJvm(system, work, setup.inputs, cpu_model, hardened=setup.deployment.is_hardened)
+        yield InsideJvm(system, work, setup.inputs, cpu_model, setup.granted_options)
         return
     why_no_sandbox = bubblewrap.why_unavailable()
     if why_no_sandbox and not setup.may_run_unconfined:

@@ -33,6 +33,7 @@ class EventKind(StrEnum):
     ABSENT = "absent"  # why the smoke test cannot be started
     SKIPPED = "skipped"  # the smoke test's reason for skipping itself
     RETURNED = "returned"  # the smoke test's class
+    EXITED = "exited"  # the same, if it has called System.exit
     CLASS_NOT_FOUND = "class-not-found"  # a class that the JVM's log shows to be missing
 
 

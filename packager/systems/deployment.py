@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from packager.systems.conditions import Conditions
 from packager.systems.distributions import Distribution, clean_system
 from packager.systems.platforms import Platform
 
@@ -10,7 +11,7 @@ class Deployment(NamedTuple):
     platform: Platform
     distribution: Distribution
     is_cpu_open: bool = False  # nobody named a CPU, so a bundle is checked on its own
-    is_hardened: bool = False  # its root is read-only, its /tmp is noexec, and its user has no home
+    conditions: Conditions = Conditions()
 
     @property
     def is_named(self) -> bool:

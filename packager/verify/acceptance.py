@@ -43,7 +43,9 @@ def _exact_name(pattern: str) -> str | None:
 def _may_accept(acceptance: Acceptance, finding: Finding) -> bool:
     if finding.code == Code.UNREADABLE_TARGET and finding.severity == "error":
         return False
-    if finding.code == Code.LEVEL_NOT_REACHED:  # an entry must name this code itself
+    if (
+        finding.code == Code.LEVEL_NOT_REACHED or finding.severity == "incomplete"
+    ):  # an entry must name this code itself
         return acceptance.code == finding.code
     return acceptance.code in (None, finding.code)
 

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from packager.errors import MissingError, UsageError
 from packager.files import disk
+from packager.inputs.conditions import conditions_of
 from packager.jvm.known_libraries import known_libraries
 from packager.recipes.includes import MAX_INCLUDE_DEPTH, included_files
 from packager.recipes.syntax import Toml, mistake, read_verify_keys
@@ -19,7 +20,7 @@ from packager.verify.options import Options
 
 # The entries of an included file are added to these lists. Any other key of the including file replaces its value.
 _ADDED_UP = ("accept", "libraries")
-_WITH_PATHS = ("targets", "libraries", "classpath")
+_WITH_PATHS = ("targets", "libraries", "classpath", "kubernetes")
 
 
 class Configuration(NamedTuple):
@@ -30,7 +31,7 @@ class Configuration(NamedTuple):
 
     @property
     def files(self) -> list[Path]:
-        return [self.path, *self.included, *map(disk.user_path, self.table.libraries)]
+        return [self.path, *self.included, *map(disk.user_path, (*self.table.libraries, *self.table.kubernetes))]
 
     def options(self, installed: list[str], ignore: list[str], libraries: list[str]) -> Options:
         """Each of these flags replaces its key in the table."""
@@ -39,6 +40,7 @@ class Configuration(NamedTuple):
             installed=tuple(map(require_known_package, installed or self.table.installed)),
             ignore=tuple(ignore or self.table.ignore),
             libraries=known_libraries(own_libraries),
+            conditions=conditions_of(self.table),
         )
 
     def systems(self, named_by_flags: list[str]) -> list[SystemEntry]:
@@ -70,7 +72,8 @@ def _beside(file: Path, text: str) -> str:
 
 def _system_beside(file: Path, system: str | Toml) -> str | Toml:
     if isinstance(system, dict):
-        return system | {"name": _system_beside(file, system["name"])}
+        manifests = [_beside(file, each) for each in system.get("kubernetes", ())]
+        return system | {"name": _system_beside(file, system["name"]), "kubernetes": manifests}
     return system if find_distribution(system.partition("@")[0]) else _beside(file, system)
 
 

@@ -6,15 +6,38 @@ from msgspec import structs
 
 from packager.findings import Finding, WarningReason
 from packager.rules import Code
-from packager.verify.results import LEVELS, Result, TargetResult
+from packager.verify.results import LEVELS, OUR_LOADER, Result, TargetResult
 
+OF_THE_DEPLOYMENT = (Code.CANNOT_EXTRACT, Code.MISSING_MODULE, Code.NATIVE_ACCESS_DENIED)
 # Warnings that are true, but that the reader can do nothing about. --verbose shows them.
 _VERBOSE_FOR_BUNDLES = (Code.STATIC_TLS, Code.MULTIPLE_OPENMP)
 _VERBOSE_FOR_JARS = (*_VERBOSE_FOR_BUNDLES, Code.FOREIGN_SEARCH_PATH, Code.UNCHECKED_IMPORTS)
 
 
 def should_load(result: TargetResult) -> bool:
-    return result.ok and not any(each.warning_reason == WarningReason.FALLS_BACK for each in result.findings)
+    return not result.has_errors and not any(
+        each.warning_reason == WarningReason.FALLS_BACK for each in result.findings
+    )
+
+
+def without_predictions(result: TargetResult) -> TargetResult:
+    """Leaves out the errors that rest on what is known of a jar's loader, which running that loader can disprove."""
+    own_files = {*result.entries, *(file.name for file in result.files)}
+    kept = (each for each in result.findings if each.code not in OF_THE_DEPLOYMENT or each.file not in own_files)
+    return structs.replace(result, findings=tuple(kept))
+
+
+def after_load_test(static: TargetResult, tested: TargetResult) -> TargetResult:
+    """`tested` is the outcome of a load test of `without_predictions(static)`. A prediction names the cause better."""
+    if without_predictions(static) == static or (tested.level != "static" and tested.loader not in (None, OUR_LOADER)):
+        return tested
+    return structs.replace(static, runner=tested.runner, loaded_on=tested.loaded_on)
+
+
+def as_unproven(result: TargetResult) -> TargetResult:
+    """Where it is not known how Java starts, an option or a variable may well prevent an error."""
+    findings = (each.as_warning(WarningReason.UNPROVEN, when=each.severity == "error") for each in result.findings)
+    return structs.replace(result, findings=tuple(findings))
 
 
 def without_verbose_warnings(result: TargetResult) -> TargetResult:

@@ -1,7 +1,7 @@
 """What verification reports. These fields are the keys of `--json`."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Literal, Self
 
 from msgspec import Struct, structs
 
@@ -13,6 +13,7 @@ from packager.recipes.recipe import Level
 from packager.rules import Code
 from packager.systems.platforms import parse_platform
 
+Outcome = Literal["passed", "failed", "incomplete"]
 OWN_LOADER, OUR_LOADER = "its own", "packager"
 LEVELS: tuple[Level, ...] = ("static", "loaded", "ran")
 
@@ -54,6 +55,7 @@ class TargetResult(Struct, frozen=True, kw_only=True):
     entry: str | None = None
     entries: tuple[str, ...] = ()  # of a jar: the path of each library that its loader must load
     ignored: tuple[str, ...] = ()  # the libraries that were not checked, because of --ignore
+    unchecked_jars: tuple[str, ...] = ()  # those of an image that its JVM is not known to get
     loads: tuple[str, ...] = ()  # the `System.load` calls that were checked, in order
     evidence: tuple[str, ...] = ()  # for each of those calls, what tells that it is made
     oldest_os: tuple[MinimumVersion, ...] = ()
@@ -63,8 +65,17 @@ class TargetResult(Struct, frozen=True, kw_only=True):
     files: tuple[LoadedFile, ...] = ()
 
     @property
+    def outcome(self) -> Outcome:
+        severities = {finding.severity for finding in self.findings}
+        return "failed" if "error" in severities else "incomplete" if "incomplete" in severities else "passed"
+
+    @property
     def ok(self) -> bool:
-        return all(finding.severity != "error" for finding in self.findings)
+        return self.outcome == "passed"
+
+    @property
+    def has_errors(self) -> bool:
+        return self.outcome == "failed"
 
     @property
     def has_failed(self) -> bool:
@@ -104,6 +115,11 @@ class Result(Struct, frozen=True):
     nothing_to_load: tuple[str, ...] = ()  # the targets that were read, and needed no result of their own
     suggestions: tuple[Suggestion, ...] = ()
     product_file: str | None = None  # after `bundle --package`, the text of the file that would give the same
+
+    @property
+    def outcome(self) -> Outcome:
+        outcomes = {result.outcome for result in self.bundles}
+        return "passed" if self.ok else "incomplete" if outcomes - {"passed"} == {"incomplete"} else "failed"
 
 
 def unreadable_result(label: str, error: PackagerError) -> TargetResult:

@@ -5,13 +5,23 @@ from typing import assert_never
 
 from msgspec import structs
 
+from packager.images.class_path import NATIVE_AGENT, agent_paths
 from packager.jvm.coordinates import coordinates_of
-from packager.linker import Graph
+from packager.linker import Graph, base_name
 from packager.rules import Code
+from packager.support.text import some
 from packager.verify.checks import check_bundle_files, check_jar, check_whole_application
 from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Loads, Subject, WholeApplication
-from packager.verify.policy import should_load, without_verbose_warnings
+from packager.verify.policy import (
+    after_load_test,
+    as_unproven,
+    should_load,
+    without_predictions,
+    without_verbose_warnings,
+)
 from packager.verify.results import LoadedFile, ResolvedDependency, TargetResult
+
+STOPS_THE_JVM = (Code.MISSING_JVM, Code.PERMISSION_DENIED, Code.NEEDS_NEWER_JVM)
 
 
 def _loaded_files(graph: Graph) -> Iterator[LoadedFile]:
@@ -61,9 +71,12 @@ def static_result(plan: LoadPlan, subject: Subject) -> TargetResult:
                 ignored=tuple(subject.ignored),
             ).with_findings(check_jar(plan, subject))
         case WholeApplication():
-            label = plan.application.label
-            result = structs.replace(result, target=label.partition("!/")[0], origin=label)
-            return result.with_findings(check_whole_application(plan, subject))
+            label, unchecked = plan.application.label, plan.unchecked_jars
+            result = structs.replace(
+                result, target=label.partition("!/")[0], origin=label, unchecked_jars=tuple(unchecked)
+            )
+            notes = [f"Not on its class path, and not checked: {some(unchecked)}."] if unchecked else []
+            return result.with_findings(check_whole_application(plan, subject)).with_notes(*notes)
         case _:
             assert_never(subject)
 
@@ -88,36 +101,48 @@ def _with_smoke_test(plan: LoadPlan, results: dict[Subject, TargetResult]) -> di
     }
 
 
-def _has_no_jvm(results: dict[Subject, TargetResult]) -> bool:
-    findings = (finding for result in results.values() for finding in result.findings)
-    return any(finding.code == Code.MISSING_JVM and finding.severity == "error" for finding in findings)
+def _cannot_start(plan: LoadPlan, results: dict[Subject, TargetResult]) -> bool:
+    """Then a load test could only fail for the same reason."""
+    agents = {base_name(path) for path in agent_paths(plan.root, NATIVE_AGENT)} if plan.root else set()
+    errors = (each for result in results.values() for each in result.findings if each.severity == "error")
+    has_broken_agent = any(result.has_errors and result.entry in agents for result in results.values())
+    return has_broken_agent or any(each.code in STOPS_THE_JVM for each in errors)
 
 
 def _with_load_tests(plan: LoadPlan, results: dict[Subject, TargetResult]) -> dict[Subject, TargetResult]:
-    """A load test follows a static pass only, since after a static error it could only fail in the same way."""
+    """A load test follows a static pass only, since after a static error it could only fail in the same way.
+
+    Inside an image it also tries what was only predicted of a jar's loader.
+    """
     from packager.verify.load_tests.session import run_load_tests
 
     has_class_path, whole = plan.bundle is None, plan.whole
-    tried = {subject: result for subject, result in results.items() if subject.loads and should_load(result)}
+    is_inside = has_class_path and plan.root and plan.root.start.java
+    to_try = {subject: without_predictions(result) if is_inside else result for subject, result in results.items()}
+    tried = {subject: result for subject, result in to_try.items() if subject.loads and should_load(result)}
     if isinstance(whole, BundleSubject) and whole.entries and whole.smoke.main_class and should_load(results[whole]):
         tried[whole] = results[whole]  # a bundle of programs has nothing to load, and its smoke test runs them
-    if has_class_path and plan.root and plan.root.start.java and (plan.application.is_an_image or plan.awt_users):
+    if is_inside and (plan.application.is_an_image or plan.awt_users):
         tried[whole] = results[whole]  # its JVM must start, and its java.awt must work
     if tried:
-        results = results | run_load_tests(plan, tried, with_smoke_test=not has_class_path)
-    if has_class_path and plan.options.smoke.main_class and not _has_no_jvm(results):
+        tested = run_load_tests(plan, tried, with_smoke_test=not has_class_path)
+        results = results | {subject: after_load_test(results[subject], result) for subject, result in tested.items()}
+    if has_class_path and plan.options.smoke.main_class and not _cannot_start(plan, results):
         results = _with_smoke_test(plan, results)
     return results
 
 
 def run_plan(plan: LoadPlan) -> list[TargetResult]:
     results = {subject: static_result(plan, subject) for subject in plan.subjects}
-    if not plan.options.static and not _has_no_jvm(results):
+    if not plan.options.static and not _cannot_start(plan, results):
         results = _with_load_tests(plan, results)
+    if plan.has_unknown_options:
+        results = {subject: each if subject is plan.whole else as_unproven(each) for subject, each in results.items()}
     shown = results.values() if plan.options.verbose else map(without_verbose_warnings, results.values())
     # A jar that has nothing for this platform, and need not have, has no result.
     return [
         each
         for each in shown
-        if not each.origin or any((each.entry, each.findings, each.notes, each.runner, each.ignored))
+        if not each.origin
+        or any((each.entry, each.findings, each.notes, each.runner, each.ignored, each.unchecked_jars))
     ]

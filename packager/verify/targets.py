@@ -9,9 +9,10 @@ from typing import assert_never
 
 from msgspec import Struct, structs
 
-from packager.errors import MissingError, PackagerError
+from packager.errors import MissingError, PackagerError, TransientError
 from packager.files import cache
 from packager.findings import Finding
+from packager.images.roots import Root
 from packager.inputs.bundle import Bundle
 from packager.inputs.deployments import as_asked
 from packager.inputs.kinds import Bundles, ErrorLog, Image, Input, Unreadable
@@ -64,6 +65,11 @@ class Checker:
         self._failures: dict[str, PackagerError] = {}
         self._checked = Checked()
         self.images: list[Deployment] = []
+
+    def _watched(self, root: Root) -> Root:
+        from packager.sandbox.watch import watched
+
+        return watched(root, self._options.timeout)
 
     def _with_helpers(self, application: Application) -> Application:
         return replace(application, helpers=self._options.smoke.classpath)
@@ -184,9 +190,13 @@ class Checker:
         """A target that cannot be read is one failed result among the others. If there are no others, this raises."""
         platforms = [] if self._options.all_platforms else [deployment.platform for deployment in self._deployments]
         labels, results = list(dict.fromkeys(map(label_of, targets))), self._checked.results
-        for found in read_inputs(targets, self._options, self._scratch, platforms):
+        for found in read_inputs(
+            targets, self._options, self._scratch, platforms, None if self._options.static else self._watched
+        ):
             try:
                 results += self._check(found, labels)
+            except TransientError:
+                raise  # that says nothing about the target
             except PackagerError as error:
                 self._failures[found.label] = error
         results += self._uncovered_systems()

@@ -39,7 +39,7 @@ def unless_unchanged(
     check: Callable[[], Checked],
 ) -> Checked:
     """Returns the last answer if no file has changed since, and otherwise calls `check`."""
-    are_named = all(find_distribution(each.name.partition("@")[0]) for each in systems)
+    are_named = all(find_distribution(each.name.partition("@")[0]) and not each.kubernetes for each in systems)
     is_a_build = len(targets) == 1 and targets[0].endswith(builds.ENDING)
     if not (is_a_build and are_named and options.static) or options.smoke.classpath or options.as_bundles:
         return check()

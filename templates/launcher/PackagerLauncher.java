@@ -195,6 +195,10 @@ public final class PackagerLauncher {
             return;
         }
         main.setAccessible(true);
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> { // only System.exit gets here, and no crash does
+            inspector.apply("newly mapped", "").forEach(path -> say("mapped", path));
+            say("exited", className);
+        }));
         try {
             main.invoke(null, (Object) new String[0]);
             say("returned", className);

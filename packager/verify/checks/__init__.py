@@ -7,16 +7,18 @@ from packager.rules import Code
 from packager.verify.checks import (
     classes,
     clients,
+    extraction,
     foreign,
-    hardening,
     hazards,
     jdk,
     jni,
     jvm_conflicts,
+    jvm_rules,
     known,
     links,
     platforms,
     process,
+    start,
     systems,
     unused,
 )
@@ -44,7 +46,7 @@ BUNDLE_CHECKS: tuple[Callable[[LoadPlan, BundleSubject], Iterable[Finding]], ...
     jvm_conflicts.plain_names,
     systems.unloadable_folder,
     jdk.jvm,
-    hardening.packed_bundles,
+    extraction.packed_bundles,
     jni.bindings_of_bundle,
     clients.pairing,
     clients.absent_jni_library,
@@ -58,7 +60,12 @@ JAR_CHECKS: tuple[Callable[[LoadPlan, JarSubject], Iterable[Finding]], ...] = (
     known.misnamed_after_shading,
     known.stray_musl,
     known.system_libraries,
-    hardening.extracting_jars,
+    extraction.extracting_jars,
+    extraction.other_loaders,
+    jvm_rules.version_for_a_jar,
+    jvm_rules.modules,
+    jvm_rules.native_access,
+    jvm_rules.libraries_not_found,
     jni.bindings_of_jar,
     classes.classes_without_libraries,
     foreign.lookups,
@@ -68,7 +75,15 @@ JAR_CHECKS: tuple[Callable[[LoadPlan, JarSubject], Iterable[Finding]], ...] = (
     process.absent_class_path_entries,
     unused.in_jar,
 )
-APPLICATION_CHECKS: tuple[Callable[[LoadPlan, WholeApplication], Iterable[Finding]], ...] = (jdk.jvm, jdk.awt)
+APPLICATION_CHECKS: tuple[Callable[[LoadPlan, WholeApplication], Iterable[Finding]], ...] = (
+    start.open_questions,
+    start.absent_files,
+    jdk.jvm,
+    start.permissions,
+    jvm_rules.version_for_the_application,
+    start.unchecked_jars,
+    jdk.awt,
+)
 
 # The usual advice is for whoever builds a library. This is for whoever only has it in a jar.
 _ADVICE_FOR_JARS = {
@@ -87,7 +102,7 @@ def for_a_jar(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thro
         known.with_fallback(finding, plan, subject, was_thrown=was_thrown),
         _ADVICE_FOR_JARS.get(finding.code),
     )
-    fix = advice.format(jar=subject.jar.name) if advice else finding.fix
+    fix = advice.format(jar=subject.jar.name) if advice and not finding.remedy else finding.fix
     return finding.changed(file=subject.paths.get(finding.file, finding.file), fix=fix)
 
 

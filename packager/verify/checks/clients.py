@@ -25,7 +25,7 @@ def absent_jni_library(plan: LoadPlan, subject: BundleSubject) -> Iterator[Findi
         return
     if client := subject.client or bundle.product.usual_client(bundle.version):
         for finding in absent_jni_libraries(client, bundle.version, plan.platform, bundle.folder):
-            yield finding.as_warning(WarningReason.PARTIAL, when=not plan.deployment.is_hardened)
+            yield finding.as_warning(WarningReason.PARTIAL, when=not plan.start.is_read_only)
 
 
 def other_listing_order(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:

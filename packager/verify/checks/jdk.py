@@ -58,7 +58,7 @@ def jvm(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
     if root.start.java:
         if reason := _why_it_cannot_start(root, root.start.java):
             yield Finding(Code.MISSING_JVM, root.start.java, *reason)
-    elif plan.application.is_an_image and plan.application.label == root.title:
+    elif plan.image:
         yield Finding(Code.MISSING_JVM, root.title, "holds no JVM", ADD_A_JVM)
     elif plan.options.smoke.main_class and not plan.options.static:
         message = "holds no JVM, so the smoke test cannot run there"
@@ -67,7 +67,7 @@ def jvm(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
         )
 
 
-def _own_packages(plan: LoadPlan) -> set[str]:
+def own_packages(plan: LoadPlan) -> set[str]:
     """Returns the packages of the main class. Many dependencies name one too, so only the first jar is asked."""
     first = next(iter(plan.application.class_path.checked_jars), None)
     manifest = first.manifest if first else {}
@@ -75,16 +75,16 @@ def _own_packages(plan: LoadPlan) -> set[str]:
     return {"/".join(name.split(".")[:-1][:OWN_PACKAGE_DEPTH]) for name in names if name}
 
 
-def _is_the_applications(plan: LoadPlan, jar: Jar, java_class: JavaClass, own_packages: set[str]) -> bool:
-    is_alone = not own_packages and len(plan.application.class_path.checked_jars) == 1
+def is_the_applications(plan: LoadPlan, jar: Jar, java_class: JavaClass, packages: set[str]) -> bool:
+    is_alone = not packages and len(plan.application.class_path.checked_jars) == 1
     package = "/".join(java_class.package.split("/")[:OWN_PACKAGE_DEPTH])
-    return is_alone or package in own_packages or jar.is_in_class_folder(java_class.name)
+    return is_alone or package in packages or jar.is_in_class_folder(java_class.name)
 
 
 def awt_finding(plan: LoadPlan, key: str, lacking: str, fix: str) -> Finding:
     """`lacking` tells what stands in the way of a use that the application makes of java.awt."""
-    use, users, own_packages = jdk_facts().awt[key], plan.awt_users[key], _own_packages(plan)
-    own = [each.title for jar, each in users if _is_the_applications(plan, jar, each, own_packages)]
+    use, users, packages = jdk_facts().awt[key], plan.awt_users[key], own_packages(plan)
+    own = [each.title for jar, each in users if is_the_applications(plan, jar, each, packages)]
     jars = list(dict.fromkeys(jar.name for jar, _ in users))
     who = f"{own[0]} {use.doing}" if own else f"code in {some(jars)} {use.doing}, if the application calls it"
     code = Code.MISSING_FONTS if use.needs_a_font else Code.MISSING_DEPENDENCY

@@ -25,6 +25,7 @@ from packager.verify.checks import for_a_jar
 from packager.verify.checks.jdk import awt_finding, awt_findings, fix_for_fonts
 from packager.verify.load_tests.script import Script, call_name
 from packager.verify.planning.plan import JarSubject, LoadPlan, Subject
+from packager.verify.policy import OF_THE_DEPLOYMENT
 from packager.verify.results import OUR_LOADER, OWN_LOADER, TargetResult
 
 # Lines of a child's output that may explain a failure: Wine's, a C++ exception's, and a JVM crash report's.
@@ -194,11 +195,18 @@ class Attempt:
             return logged[0].replace("/", ".")
         return None
 
+    def _about_the_deployment(self) -> Finding | None:
+        """Another version of a library would not help against these."""
+        explained = findings_in(self.error_text) if self.runner.is_inside else []
+        return next((each for each in explained if each.code in OF_THE_DEPLOYMENT), None)
+
     def _with_failed_load(self, result: TargetResult) -> TargetResult:
         library = self._failed_call or self.script.loads[len(self._texts(EventKind.LOADED))]
         name = library.name
         if finding := self.lacking_cpu_feature(name):
             return self._failing(result, finding)
+        if of_the_jvm := self._about_the_deployment():
+            return self._failing(result, of_the_jvm.changed(file=name))
         if self._failed_call:
             loader = self.script.known_loaders[library].library.name
             message = f"failed in the loader of {loader}: {self.cause}"
@@ -236,7 +244,7 @@ class Attempt:
             return result.with_notes("No smoke test was run, since it has no JVM of its own.") if is_barred else result
         if not self.runner.has_jvm:
             return result.with_notes("No smoke test was run, since there was no JVM to run it in.")
-        if self._texts(EventKind.RETURNED):
+        if self._texts(EventKind.RETURNED) or (self._texts(EventKind.EXITED) and self.transcript.status == 0):
             return structs.replace(result, level="ran")
         if self._texts(EventKind.SKIPPED):
             return result.with_notes(f"No smoke test was run: {self._texts(EventKind.SKIPPED)[0]}.")
@@ -299,4 +307,4 @@ class Attempt:
         if findings:
             return self._failing(result, *findings)
         result = self._with_awt(self._with_loader(result))
-        return self._with_smoke_test(structs.replace(result, level="loaded") if result.ok else result)
+        return self._with_smoke_test(structs.replace(result, level="loaded") if not result.has_errors else result)

@@ -13,6 +13,7 @@ from packager.files.names import matches
 from packager.findings import Finding
 from packager.formats.jar import write_loader_jar
 from packager.jvm.jar import Role
+from packager.jvm.java_command import options_granted_by
 from packager.jvm.load_errors import findings_in
 from packager.recipes.keys import Source
 from packager.recipes.products import driver_patterns
@@ -27,6 +28,7 @@ from packager.sandbox.jvm import Jvm
 from packager.sandbox.musl import MuslLinker
 from packager.sandbox.runner import JvmError, NoRunnerError, Runner
 from packager.support.versions import numbers
+from packager.systems.conditions import Conditions
 from packager.systems.distributions import is_musl
 from packager.systems.kinds import Os
 from packager.systems.platforms import Platform, is_host
@@ -185,6 +187,7 @@ def _setup_for(plan: LoadPlan, glibc_needed: str) -> Setup:
         deployment=plan.deployment,
         inputs=_input_files(plan),
         host_requirements=[name for subject in plan.subjects for name in subject.graph.host_requirements],
+        granted_options=options_granted_by(plan.application.main_manifest),
         glibc_needed=glibc_needed,
         older_cpu=plan.options.cpu,
         has_smoke_test=bool(plan.whole.smoke.main_class),
@@ -200,8 +203,8 @@ def _with_notes(result: TargetResult, plan: LoadPlan, runner: Runner) -> TargetR
         notes.append(f"The code was not confined: it ran with this user's files and network. {why}")
     if result.level != "static" and plan.platform.cuda:
         notes.append("No GPU was used: this check ran on the CPU alone.")
-    if result.level != "static" and plan.deployment.is_hardened and not runner.is_inside:
-        notes.append("Its hardening was checked statically. A load test is hardened only inside an image.")
+    if result.level != "static" and plan.deployment.conditions != Conditions() and not runner.is_inside:
+        notes.append("Its user, mounts and options were checked statically. A load test has them only inside an image.")
     return result.with_notes(*notes)
 
 

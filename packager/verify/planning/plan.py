@@ -8,12 +8,16 @@ from typing import Literal
 
 from packager.binary import Library
 from packager.findings import Finding
+from packager.images.class_path import all_jars
+from packager.images.installed_jvm import installed_jvm
+from packager.images.open_questions import unknown_values
 from packager.images.roots import Root
+from packager.images.start import Start, start_without_an_image
 from packager.inputs.bundle import Bundle
 from packager.jvm.application import Application
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
-from packager.jvm.java_command import Settings
+from packager.jvm.java_command import Settings, options_granted_by, properties_in
 from packager.linker import Graph, base_name
 from packager.linker.jni import class_of, jni_exports
 from packager.linker.minimum_versions import MinimumVersion
@@ -117,8 +121,47 @@ class LoadPlan:
         return system if isinstance(system, Root) else None
 
     @property
+    def image(self) -> Root | None:
+        """Returns the root, if the application is that root's own."""
+        return (
+            self.root
+            if self.application.is_an_image and self.root and self.root.title == self.application.label
+            else None
+        )
+
+    @cached_property
+    def start(self) -> Start:
+        return self.root.start if self.root else start_without_an_image(self.deployment.conditions)
+
+    @cached_property
     def settings(self) -> Settings:
-        return {**(self.root.start.settings if self.root else {}), **self.application.settings}
+        return {**self.start.settings, **self.application.settings, **properties_in(self.start.conditions.jvm_options)}
+
+    @cached_property
+    def jvm_options(self) -> list[str]:
+        granted = options_granted_by(self.application.main_manifest)
+        return [*self.application.jvm_options, *([] if self.image else self.start.jvm_options), *granted]
+
+    @property
+    def java_version(self) -> int | None:
+        return (installed_jvm(self.root).version if self.root else None) or self.start.conditions.jdk
+
+    @cached_property
+    def has_unknown_options(self) -> bool:
+        """An image with no command at all has no script that could add any."""
+        has_a_command = not self.image or self.start.entry_point.words
+        return bool(self.application.open_questions and has_a_command) or any(unknown_values(self.start))
+
+    @cached_property
+    def unchecked_jars(self) -> list[str]:
+        """Returns the paths of an image's jars that are not on its class path."""
+        if self.image is None:
+            return []
+        checked, top = {jar.entry.path for jar in self.application.class_path.jars}, self.image.files.top
+        others = (
+            path for path in all_jars(self.image) if checked.isdisjoint([top / path[1:], *(top / path[1:]).parents])
+        )
+        return [path for path in others if not self.options.ignores(path)]
 
     def libraries(self) -> Iterable[Library]:
         """Returns all that the process has or may get."""

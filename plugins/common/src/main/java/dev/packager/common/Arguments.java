@@ -13,6 +13,7 @@ public final class Arguments {
     private static final List<String> REPORT_ENDINGS = Arrays.asList("html", "json", "md", "sarif", "xml");
 
     private final List<String> words = new ArrayList<>();
+    private final List<File> reports = new ArrayList<>();
 
     public Arguments(String... start) {
         words.addAll(Arrays.asList(start));
@@ -50,8 +51,14 @@ public final class Arguments {
         for (String ending : REPORT_ENDINGS) {
             Files.deleteIfExists(folder.resolve("report." + ending));
             with("--report", folder.resolve("report." + ending));
+            reports.add(folder.resolve("report." + ending).toFile());
         }
         return this;
+    }
+
+    /** Tells whether the tool has written every report that it was asked for. */
+    boolean hasItsReports() {
+        return reports.stream().allMatch(report -> report.length() > 0);
     }
 
     public List<String> words() {

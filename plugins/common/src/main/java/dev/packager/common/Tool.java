@@ -15,8 +15,8 @@ import java.util.function.Consumer;
 
 /** Runs packager. Every rule lives there, and none in a plug-in. */
 public final class Tool {
-    /** Its exit status for an error finding, or an operation that failed. */
-    public static final int FAILED = 1;
+    private static final int FAILED = 1;
+    private static final int WRONG_USAGE = 2;
 
     private final List<String> command;
     private final String ifAbsent;
@@ -37,6 +37,15 @@ public final class Tool {
         return new Tool(Collections.singletonList(program), reason
                 + " With Python 3.11 or later, run `pip install .` in a clone of packager. Then put it on the PATH,"
                 + " or name it with the setting `executable`.");
+    }
+
+    /** Says what an exit status other than 0 means. Python too exits with 1, if it cannot even start the tool. */
+    public static String explain(int status, Arguments arguments, String ifItFails) {
+        if (status == FAILED && arguments.hasItsReports()) {
+            return ifItFails;
+        }
+        return status == WRONG_USAGE ? "packager refused its settings."
+                : "The check is incomplete: packager found no error, but could not finish. Its output says what it needs.";
     }
 
     /** Its downloads then follow the mirror and the proxy in this file. */

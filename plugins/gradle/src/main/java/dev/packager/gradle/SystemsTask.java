@@ -16,7 +16,7 @@ import org.gradle.work.DisableCachingByDefault;
 /** A task that is about the systems where the project will run. */
 @DisableCachingByDefault(because = "Its results hold this machine's paths")
 public abstract class SystemsTask extends ToolTask {
-    private static final Pattern OUTSIDE_KEY = Pattern.compile("(include|libraries|expires)[\"']?\\s*=");
+    private static final Pattern OUTSIDE_KEY = Pattern.compile("(include|kubernetes|libraries|expires)[\"']?\\s*=");
 
     @Input
     public abstract ListProperty<String> getSystems();

@@ -59,7 +59,7 @@ public abstract class ToolTask extends DefaultTask {
         File folder = getLayout().getProjectDirectory().getAsFile();
         int status = tool().run(arguments.words(), folder, lines::add);
         if (status != 0) {
-            String outcome = status == Tool.FAILED ? ifItFails : "packager refused its settings.";
+            String outcome = Tool.explain(status, arguments, ifItFails);
             throw new GradleException(outcome + "\n\n" + String.join("\n", lines));
         }
         getLogger().lifecycle("{}", String.join("\n", lines));

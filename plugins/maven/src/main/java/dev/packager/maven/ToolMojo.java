@@ -70,7 +70,7 @@ abstract class ToolMojo extends AbstractMojo {
         int status = tool.run(arguments.words(), project.getBasedir(), lines::add);
         lines.forEach(status == 0 ? getLog()::info : getLog()::error);
         if (status != 0) {
-            throw new MojoFailureException(status == Tool.FAILED ? ifItFails : "packager refused its settings.");
+            throw new MojoFailureException(Tool.explain(status, arguments, ifItFails));
         }
     }
 
