@@ -9,6 +9,7 @@ import subprocess
 import tarfile
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from helpers import need, output_of
 from jvms import maven
@@ -93,6 +94,44 @@ def service():
     return folder / "target"
 
 
+def tools():
+    """A layer with Debian's shells, and the programs that start scripts use."""
+    names = ("dash", "bash", "coreutils", "tini", "libtinfo6", "libselinux1", "libacl1", "libattr1", "libpcre2-8-0")
+    with kept("tools", names) as (folder, is_new):
+        if is_new:
+            debian.unpack(debian.Packages(suite="bookworm", architecture="amd64", names=names), folder / "root")
+            shutil.rmtree(folder / "root/usr/share")
+            (folder / "layer.tar").write_bytes(tar_of(folder / "root"))
+    return folder / "layer.tar"
+
+
+def small_base(jdk, modules):
+    """A layer with glibc, and a runtime in /opt/java that jlink makes of these modules."""
+    with kept("small", jdk, modules) as (folder, is_new):
+        if is_new:
+            names = ("libc6", "libgcc-s1", "libstdc++6", "zlib1g")
+            debian.unpack(debian.Packages(suite="bookworm", architecture="amd64", names=names), folder / "root")
+            shutil.rmtree(folder / "root" / LIBRARIES / "gconv")
+            output_of(jdk / "bin/jlink", "--add-modules", modules, "--output", folder / "root/opt/java")
+            files = {name: Folder(0o755) for name in ("proc", "dev", "sys")} | {"tmp": Folder(0o1777)}
+            files["etc/passwd"] = b"root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/home/app:/bin/sh\n"
+            (folder / "layer.tar").write_bytes(tar_of(folder / "root", files))
+            shutil.rmtree(folder / "root")
+    return folder / "layer.tar"
+
+
+class Owned(NamedTuple):
+    """A file's bytes or path, or None for a folder, with its mode and its owner."""
+
+    content: object
+    mode: int
+    user: int = 0
+
+
+def script(text, interpreter="/bin/sh"):
+    return Owned(f"#!{interpreter}\n{text}\n".encode(), 0o755)
+
+
 class Link(str):
     """A symbolic link's target."""
 
@@ -102,13 +141,15 @@ class Folder(int):
 
 
 def tar_of(folder=None, files=None):
-    """A value of `files` is a file's bytes or path, a Link or a Folder."""
+    """A value of `files` is a file's bytes or path, a Link, a Folder or Owned."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         if folder:
             archive.add(folder, ".")
-        for name, data in (files or {}).items():
-            entry = tarfile.TarInfo(name)
+        for name, value in (files or {}).items():
+            entry, data = tarfile.TarInfo(name), value
+            if isinstance(value, Owned):
+                data, entry.mode, entry.uid = Folder(value.mode) if value.content is None else value.content, *value[1:]
             if isinstance(data, Link):
                 entry.type, entry.linkname = tarfile.SYMTYPE, data
             elif isinstance(data, Folder):
@@ -149,28 +190,34 @@ def image(name, *layers, on=None, env=None, architecture="amd64", **settings):
     return Path(name)
 
 
-def run_in(root, *command, hardened=False, env=None):
+def run_in(root, *command, hardened=False, env=None, user=None, read_only=False, mount=()):
     """What really happens in an unpacked image. It uses chroot, and none of the tool's own sandbox."""
-    mounts = [
+    if hardened:
+        user, read_only, mount = "54321:54321", True, ["/tmp:noexec", "/dev/shm:noexec"]
+    steps = [
         "mount --bind $R $R",
         "mount -t proc none $R/proc",
         "mount --rbind /dev $R/dev",
         "mount --rbind /sys $R/sys",
     ]
-    if hardened:
-        mounts += ["mount -t tmpfs -o noexec,mode=1777 none $R/tmp", "mount -t tmpfs -o noexec none $R/dev/shm"]
-        mounts.append("mount -o remount,bind,ro $R")
-    user = ["--userspec=54321:54321"] if hardened else []
-    variables = ENVIRONMENT | {"HOME": "/" if hardened else "/root"} | (env or {})
-    script = f'R=$0; {"; ".join(mounts)}; exec "$@"'
-    isolated = [need("unshare"), "--mount", "--net", "sh", "-ec", script, Path(root).absolute()]
-    entering = [
-        "env",
-        "-i",
-        *(f"{key}={value}" for key, value in variables.items()),
-        shutil.which("chroot", path=f"{os.defpath}:/usr/sbin"),
-    ]
-    return subprocess.run([*isolated, *entering, *user, root, *command], capture_output=True, text=True, check=False)
+    for path, _, option in (each.partition(":") for each in mount):
+        steps += [f"mkdir -p $R{path}", f"mount -t tmpfs -o {option or 'rw'},mode=1777 none $R{path}"]
+    steps += ["mount -o remount,bind,ro $R"] if read_only else []
+    variables = ENVIRONMENT | {"HOME": "/" if user else "/root"} | (env or {})
+    isolated = [need("unshare"), "--mount", "--net", "sh", "-ec", f'R=$0; {"; ".join(steps)}; exec "$@"']
+    entering = ["env", "-i", *(f"{key}={value}" for key, value in variables.items())]
+    entering += [shutil.which("chroot", path=f"{os.defpath}:/usr/sbin"), *([f"--userspec={user}"] if user else [])]
+    words = [*isolated, Path(root).absolute(), *entering, root, *command]
+    return subprocess.run(words, capture_output=True, text=True, check=False)
+
+
+def unpacked(*layers):
+    """The root folder that these layers add up to, if they have no whiteouts."""
+    Path("root").mkdir()
+    for layer in layers:
+        data = layer.read_bytes() if isinstance(layer, Path) else tar_of(files=layer)
+        subprocess.run(["tar", "-xpC", "root", "--numeric-owner", "--keep-directory-symlink"], input=data, check=True)
+    return Path("root")
 
 
 def arm_root():

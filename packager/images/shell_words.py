@@ -84,7 +84,7 @@ def _expansion(text: str, scope: Scope, *, is_quoted: bool, splits: bool) -> _Pi
         if found["sign"] and is_set == (found["sign"] == "+"):
             if found["sign"] == "=":
                 scope.assign(found["name"], as_text(found["word"], scope))
-            for piece in _pieces(found["word"], scope, splits=splits):
+            for piece in _pieces(found["word"], scope, splits=splits and not is_quoted):
                 if piece and (is_quoted or piece.is_quoted or not splits):
                     yield piece._replace(is_quoted=True)
                 else:

@@ -77,8 +77,8 @@ def _run_entry_point(root: Root, timeout: float) -> tuple[Exit, list[Process]]:
 
 
 def _without_a_start(root: Root, ending: Exit, timeout: float) -> Start:
-    """What was read statically stands only if the sandbox is to blame."""
-    if ending.output.startswith(("bwrap: ", "unshare: ", "mount: ")):
+    """If its script could be read, the checks will find why that cannot work."""
+    if not root.start.trail.unclear or ending.output.startswith(("bwrap: ", "unshare: ", "mount: ")):
         return root.start
     how = f"was stopped after {timeout:g} s" if ending.status is None else f"ended with status {ending.status}"
     said = end_of(secrets_of(root).hidden_in(ending.output))

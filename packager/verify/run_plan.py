@@ -124,8 +124,12 @@ def _with_load_tests(plan: LoadPlan, results: dict[Subject, TargetResult]) -> di
         tried[whole] = results[whole]  # a bundle of programs has nothing to load, and its smoke test runs them
     if is_inside and (plan.application.is_an_image or plan.awt_users):
         tried[whole] = results[whole]  # its JVM must start, and its java.awt must work
-    if tried:
-        tested = run_load_tests(plan, tried, with_smoke_test=not has_class_path)
+    # Those that are predicted to fail go first, before another loader can create the folder that they lack.
+    doubtful = {subject: result for subject, result in tried.items() if result != results[subject]}
+    for group in filter(
+        None, (doubtful, {subject: each for subject, each in tried.items() if subject not in doubtful})
+    ):
+        tested = run_load_tests(plan, group, with_smoke_test=not has_class_path)
         results = results | {subject: after_load_test(results[subject], result) for subject, result in tested.items()}
     if has_class_path and plan.options.smoke.main_class and not _cannot_start(plan, results):
         results = _with_smoke_test(plan, results)

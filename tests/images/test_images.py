@@ -17,7 +17,7 @@ import pytest
 import image_builder
 from apps import LINUX, checked, classes, found, jar, library, loading
 from helpers import codes, need, output_of, unavailable
-from image_builder import JAVA_HOME, LIBRARIES, Folder, Link, image, run_in, tar_of, without
+from image_builder import JAVA_HOME, LIBRARIES, Folder, Link, Owned, image, run_in, tar_of, without
 from packager.errors import PackagerError
 from packager.files import cache
 from packager.sources import debian
@@ -68,7 +68,7 @@ def manifest(**keys):
             "env": {"OPTIONS": "-Da=b -Dc=d"},
         },
         {
-            "Entrypoint": ["/tini", "--"],
+            "Entrypoint": ["/usr/bin/tini", "--"],
             "Cmd": [f"{JAVA_HOME}/bin/java", "Main"],
             "env": {"CLASSPATH": "/app/lib/a.jar"},
         },
@@ -91,15 +91,16 @@ def test_the_class_path_comes_from_the_configuration(settings):
         "layers/a_jre/jre/bin": Link(f"{JAVA_HOME}/bin"),
         "layers/a_jre/path/env.launch/CLASSPATH.prepend": b"/app/lib/a.jar",
     }
-    results = checked(image("image", files, **settings))
+    results = checked(image("image", image_builder.tools(), files, **settings))
     ((origin, errors),) = outcomes(results).items()
     assert (origin.endswith("/a.jar"), errors, found(results)) == (True, ["missing-dependency"], errors)
 
 
-def test_behind_a_start_script_all_jars_count():
-    results = checked(image("image", {"opt/a.jar": broken(), "b.jar": working()}, Entrypoint=["/start.sh"]))
-    assert set(outcomes(results)) == {"/opt/a.jar", "/b.jar"}
-    assert "It starts /start.sh, which names no class path, so all its jars" in notes(results)
+def test_behind_a_program_that_cannot_be_read_all_jars_count_and_none_fails():
+    files = {"opt/a.jar": broken(), "b.jar": working(), "start": Owned(b"\x7fELF", 0o755)}
+    results = checked(image("image", files, Entrypoint=["/start"]))
+    assert (set(outcomes(results)), found(results)) == ({"/opt/a.jar", "/b.jar"}, [])
+    assert (found(results, "warning"), found(results, "incomplete")) == (["missing-dependency"], ["unknown-command"])
 
 
 def test_spring_boots_layers():
@@ -155,9 +156,10 @@ def test_it_runs_as_the_image_says_and_sees_nothing_of_this_machine(site):
         (without(JAVA_HOME[1:]), [], True, "on its PATH"),
         (without(f"{JAVA_HOME[1:]}/lib/modules"), [], True, "lacks its classes"),
         (without(f"{LIBRARIES}/libstdc++.so.6"), [], True, "apt-get install libstdc++6"),
-        ({}, ["-javaagent:/gone.jar"], False, "does not start"),
+        ({}, ["-javaagent:/gone.jar"], True, "does not start"),
+        ({}, ["-XX:+NoSuchOption"], False, "does not start"),
     ],
-    ids=["absent", "no classes", "no C++ runtime", "options"],
+    ids=["absent", "no classes", "no C++ runtime", "agent", "options"],
 )
 def test_a_jvm_that_cannot_start(layer, options, is_seen_statically, words):
     target = image("image", {"app/app.jar": working()} | layer, Cmd=["java", *options, *START[1:]])

@@ -1,5 +1,6 @@
 """Each fact of platforms/libraries, proved by running the real jar."""
 
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -132,6 +133,35 @@ def test_without_a_setting_each_really_fails_when_hardened(monkeypatch):
     outcomes = loaders_when_hardened(ON_JAVA_17, {})
     assert [name for name, findings in outcomes.items() if isinstance(findings, str)] == []
     assert {each.code for findings in outcomes.values() for each in findings} == {"load-failed"}
+
+
+@real
+@pytest.mark.parametrize(
+    ("option", "conditions"),
+    [
+        ("-Djava.io.tmpdir=/tmp/absent", {"user": "1001"}),
+        ("-Da=b", {"read_only": True, "mount": ["/root"]}),
+        ("-Da=b", {"read_only": True, "mount": ["/root", "/tmp:noexec"]}),
+        ("--limit-modules=java.base", {}),
+    ],
+    ids=["an absent folder", "only a home", "a home and a noexec /tmp", "no other module"],
+)
+def test_what_is_known_of_each_loader_agrees_with_running_it(option, conditions, monkeypatch):
+    def failing(names, **options):
+        files = {f"app/{path.name}": path for name in names for path in paths(JARS[name])}
+        if "modules" in option:
+            files[f"{image_builder.JAVA_HOME[1:]}/release"] = b'JAVA_VERSION="17"\nMODULES="java.base"\n'
+        image = image_builder.image(f"image-{len(names)}", files, Cmd=["java", option, "-cp", "/app/*", "Main"])
+        results = {Path(each.origin).name: each for each in checked(image, **conditions, **options)}
+        shutil.rmtree(image)
+        return {name for name in names if not results[paths(JARS[name])[0].name].ok}
+
+    without_fallback = {name for name in ON_JAVA_17 if not KNOWN[name].fallback}
+    predicted = failing(without_fallback)
+    monkeypatch.setattr(checks, "JAR_CHECKS", ())
+    # Apart, since one loader may create the folder that another lacks.
+    assert failing(predicted, static=False) == predicted != set()
+    assert failing(without_fallback - predicted, static=False) == set()
 
 
 @real

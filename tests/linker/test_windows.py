@@ -222,3 +222,4 @@ def test_the_committed_helper_is_what_its_source_gives(arch):
         pytest.skip(f"the bytes are those of clang {build_helper.CLANG_VERSION}")
     assert build_helper.build(arch) == contents(build_helper.FOLDER)[f"{arch}.dll"]
     assert build_helper.build_opener(arch) == contents(build_helper.MUSL_FOLDER)[arch]
+    assert build_helper.build_recorder(arch) == contents(build_helper.RECORDER_FOLDER)[arch]

@@ -154,11 +154,12 @@ def packed_bundles(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
 def _known_files_named_by(plan: LoadPlan, loader: JavaClass) -> Iterator[Library]:
     """Yields the known libraries that a class of another project names, by their folder or their plain name."""
     folders = tuple(text.lstrip("/") for text in loader.extracts if text.strip("/").count("/"))
+    names = {name for text in loader.extracts for name in (text, f"lib{text}.so")}
     for library in (library for subject in plan.jars for library in subject.entries):
         owner, file = plan.selection.owner_of(library), plan.selection.files[library]
         if owner and owner.jar and file.jar.entry.role == Role.CLASS_PATH:
             project = "/".join(owner.renamed(owner.library.class_name).split(".")[:2])
-            is_named = file.resource.startswith(folders) or file.name in loader.extracts
+            is_named = file.resource.startswith(folders) or file.name in names
             if is_named and not loader.name.startswith(project):
                 yield library
 

@@ -57,7 +57,7 @@ public final class BundleMojo extends ToolMojo {
                 .withFlag("--static", !realLoad);
         runTool(arguments, "The native libraries could not be bundled. See above.");
         NativeJars.byClassifier(dist).forEach((name, jar) -> helper.attachArtifact(project, "jar", name, jar.toFile()));
-        if (!LifecyclePhase.PACKAGE.id().equals(phase)) {
+        if (!"package".equals(phase)) {
             NativeJars.unpack(dist, Paths.get(project.getBuild().getTestOutputDirectory()));
         }
     }
