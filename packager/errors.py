@@ -46,6 +46,10 @@ class TransientError(PackagerError):
     """A transfer failed in a way that another attempt may cure."""
 
 
+class NoSpaceError(PackagerError):
+    """A disk is full."""
+
+
 class ForbiddenError(MissingError):
     """A server answered 403, which can mean that the file is not there, or that it may not be read."""
 

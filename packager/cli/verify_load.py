@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packager.cli.printing import JsonOption
 from packager.commands import verify_load
-from packager.errors import INCOMPLETE, PackagerError, TransientError, UnfinishedError
+from packager.errors import INCOMPLETE, NoSpaceError, PackagerError, TransientError, UnfinishedError
 from packager.reports.json import json_text
 from packager.reports.text import summary
 from packager.verify.results import Result
@@ -24,7 +24,7 @@ NO_ANSWER = "This does not mean that native code will not load."
 def _checked(arguments: Arguments) -> Result:
     try:
         return verify_load.run(arguments)
-    except TransientError as error:
+    except (TransientError, NoSpaceError) as error:
         raise UnfinishedError(error.statement, f"{error.fix} {NO_ANSWER}") from None
     except OSError as error:
         cause = f"The check could not be finished: {error.filename or 'a file'}: {error.strerror or error}"

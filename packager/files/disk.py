@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from packager.errors import PackagerError, UsageError
+from packager.errors import NoSpaceError, PackagerError, UsageError
 from packager.support.parallel import stop_if_abandoned
 
 CHUNK = 1 << 20
@@ -98,7 +98,7 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise PackagerError(f"Cannot write {path}: {error.strerror}", "Make room, then run this again.") from None
+        raise NoSpaceError(f"Cannot write {path}: {error.strerror}", "Make room, then run this again.") from None
 
 
 def overwrite(path: Path, new: Path) -> None:

@@ -39,7 +39,7 @@ def _jars_in(root: Root, folder: str) -> list[str]:
     return [path for path in root.files.matching("*", folder) if path.lower().endswith(".jar")]
 
 
-def _named_paths(root: Root) -> Iterator[str]:
+def named_paths(root: Root) -> Iterator[str]:
     """Yields the class path and the module path of a command that names what to start."""
     start, command = root.start, root.start.command
     for path in map(start.absolute, filter(None, command.module_path.split(":"))):
@@ -102,7 +102,7 @@ def _added_paths(root: Root) -> Iterator[str]:
 def paths_of_unknown_content(root: Root) -> list[str]:
     """Returns where the JVM takes code from a volume that something else fills."""
     start = root.start
-    paths = [*_named_paths(root), *_added_paths(root), *agent_paths(root, NATIVE_AGENT)]
+    paths = [*named_paths(root), *_added_paths(root), *agent_paths(root, NATIVE_AGENT)]
     paths += (
         posixpath.dirname(start.absolute(each)) for each in start.command.class_path.split(":") if each.endswith("*")
     )
@@ -114,11 +114,11 @@ def _class_path(root: Root, *, is_command_known: bool) -> tuple[list[ClassPathEn
     """Returns an image's class path, with notes on how it was found."""
     command = root.start.command
     if not (command.jar or command.main_class) or not (
-        is_command_known or any(map(root.files.has_file, _named_paths(root)))
+        is_command_known or any(map(root.files.has_file, named_paths(root)))
     ):
         unordered = (entry._replace(target=entry.label) for path in all_jars(root) for entry in entries_at(root, path))
         return list(unordered), ["Its class path is not known, so all its jars are taken as one application."]
-    by_path = {path: entries_at(root, path) for path in _named_paths(root)}
+    by_path = {path: entries_at(root, path) for path in named_paths(root)}
     absent = [path for path, entries in by_path.items() if not entries and not root.files.has_folder(path)]
     entries = [entry for each in by_path.values() for entry in each]
     if absent and not entries:

@@ -49,6 +49,7 @@ class KnownLibrary(Table, frozen=True, kw_only=True):
     extract_to: tuple[str, ...] = ("java.io.tmpdir",)
     creates_folder: bool = False
     tries: tuple[str, ...] = ("{java.io.tmpdir}",)
+    tries_after_noexec: tuple[str, ...] = ()
     skips_noexec: bool = False
     load_from: tuple[str, ...] = ()
     last_resort: tuple[str, ...] = ()

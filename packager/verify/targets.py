@@ -9,7 +9,7 @@ from typing import assert_never
 
 from msgspec import Struct, structs
 
-from packager.errors import MissingError, PackagerError, TransientError
+from packager.errors import MissingError, NoSpaceError, PackagerError, TransientError
 from packager.files import cache
 from packager.findings import Finding
 from packager.images.roots import Root
@@ -195,7 +195,7 @@ class Checker:
         ):
             try:
                 results += self._check(found, labels)
-            except TransientError:
+            except (TransientError, NoSpaceError):
                 raise  # that says nothing about the target
             except PackagerError as error:
                 self._failures[found.label] = error

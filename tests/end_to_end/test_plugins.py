@@ -111,6 +111,8 @@ def test_a_maven_build_fails_is_fixed_and_passes(builds, project):
     ) == (0, True, False), out
     status, out = builds.maven("verify", "packager:extract", "-Dpackager.systems=alpine", "-Dpackager.acceptAll")
     assert ("[[verify.accept]]" in Path("packager.toml").read_text(), "cannot-extract" in out) == (True, True), out
+    status, out = builds.maven("verify", "-Dpackager.executable=/bin/false")
+    assert (status, "check is incomplete" in out, "will not load" in out) == (1, True, False), out
     status, out = builds.maven("verify", "-Dpackager.executable=/absent/packager")
     assert (status, "pip install" in out) == (1, True), out
 

@@ -12,6 +12,7 @@ from helpers import need, output_of
 from image_builder import Folder, Link, image, tar_of, without
 from packager.errors import PackagerError
 from packager.images.layers import Layers
+from packager.images.users import User
 
 LINKER = "lib64/ld-linux-x86-64.so.2"
 DIRECTORY = Folder(0o755)
@@ -36,7 +37,7 @@ CASES = {
 def added_up(layers):
     files = Layers(Path("scratch"), "image", 0)
     files.add(layers)
-    files.complete()
+    files.complete(User())
     return files.top
 
 
@@ -65,7 +66,11 @@ def every_file(top):
 
 
 def small_root(**libraries):
-    return {LINKER: library("f"), **{f"usr/lib/{name}": data for name, data in libraries.items()}}
+    return {
+        LINKER: library("f"),
+        "tmp": Folder(0o1777),
+        **{f"usr/lib/{name}": data for name, data in libraries.items()},
+    }
 
 
 def test_a_library_of_the_image_lacks_its_own_dependency():

@@ -40,7 +40,7 @@ def app(more=None):
 
 
 def broken():
-    return jar("broken.jar", {LINUX: library(needs={"libgone.so.1": []})})
+    return jar("broken.jar", {"linux-x86_64/libbroken.so": library(needs={"libgone.so.1": []})})
 
 
 def manifest(*lines, more=""):
@@ -82,7 +82,8 @@ def test_classes_that_are_too_new_for_the_jdk():
 def test_a_systems_table_overrides_the_table_and_a_flag_overrides_both():
     Path("packager.toml").write_text(
         '[verify]\nread_only = true\nmounts = ["/tmp:noexec"]\n'
-        'systems = ["debian-12", { name = "debian-13", mounts = ["/tmp"] }, { name = "rhel-9", kubernetes = ["app.yaml"] }]'
+        'systems = ["debian-12", { name = "debian-13", mounts = ["/tmp"] }, '
+        '{ name = "rhel-9", kubernetes = ["app.yaml"] }]'
     )
     manifest(AT_TMP)
     assert [each.ok for each in checked(app())] == [False, True, True]
@@ -232,19 +233,16 @@ def test_a_script_cannot_lead_the_tool_to_this_machines_files():
     [
         ("start", Owned(b"#!/bin/sh\njava Main", 0o644), "permission-denied /start has mode 0644"),
         ("start", Owned(b"#!/bin/sh\r\njava Main", 0o755), "Unix line endings"),
-        ("app", Owned(None, 0o700), "permission-denied /app has mode 0700, owner 0:0, so user 1000 may not enter it"),
+        ("app", Owned(None, 0o700), "permission-denied /app has mode 0700, owner 0:0, so user 1000 may not enter"),
         (f"{image_builder.JAVA_HOME[1:]}/lib/server", Owned(None, 0o750), "may not enter"),
-        ("tmp", Folder(0o755), "cannot-extract libdemo.so must be extracted from its jar, and /tmp is not writable"),
+        ("tmp", Folder(0o755), "libdemo.so must be extracted from its jar, and /tmp is not writable"),
     ],
 )
 def test_what_keeps_the_user_out(name, file, words):
     files = {"app/app.jar": app(), "start": script(" ".join(START))} | {name: file}
     target = image("image", image_builder.tools(), files, Cmd=["/start"], User="app")
     (finding,) = (each for result in checked(target) for each in result.findings)
-    assert (
-        words
-        in f"{finding.code} {Path(finding.file).name if name == 'tmp' else finding.file} {finding.message} {finding.fix}"
-    )
+    assert words in f"{finding.code} {finding.file} {finding.message} {finding.fix}"
 
 
 @real

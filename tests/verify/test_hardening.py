@@ -9,7 +9,7 @@ import hello
 import packager
 from apps import LINUX, checked, found, jar, library, loading
 from helpers import codes, contents, need, output_of, result_of_one
-from image_builder import image, tar_of
+from image_builder import Folder, image, tar_of
 from jvms import SOURCES, compile_java, jar_of
 from known_jars import paths
 from packager.files.resources import PLATFORMS
@@ -93,6 +93,9 @@ def test_a_cache_of_djl():
     in_home = image("in-home", Path("app.tar"), Cmd=start)
     assert [(each.product, each.ok) for each in checked(in_home) if not each.origin] == [("paddlepaddle", True)]
     assert not agrees(in_home, "Start")
-    assert agrees(image("named", Path("app.tar"), Cmd=start, env=named), "Start")
+    assert found(checked(image("closed", Path("app.tar"), Cmd=start, env=named), hardened=True)) == [
+        "permission-denied"
+    ]
+    assert agrees(image("named", Path("app.tar"), {"root": Folder(0o755)}, Cmd=start, env=named), "Start")
     (folder / "0.27.0-libdjl_paddle.so").unlink()
     assert (codes(result_of_one("djl")), codes(result_of_one("djl", hardened=True))) == ([], ["missing-file"])

@@ -46,6 +46,7 @@ BUNDLE_CHECKS: tuple[Callable[[LoadPlan, BundleSubject], Iterable[Finding]], ...
     jvm_conflicts.plain_names,
     systems.unloadable_folder,
     jdk.jvm,
+    start.permissions,
     extraction.packed_bundles,
     jni.bindings_of_bundle,
     clients.pairing,

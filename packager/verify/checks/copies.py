@@ -14,7 +14,6 @@ from packager.files.tree import FileTree
 from packager.findings import Finding, WarningReason
 from packager.images.dependencies import first_missing_library, jdk_folders
 from packager.images.installed_jvm import library_path
-from packager.images.users import READ, what_bars
 from packager.jvm.known_copies import KnownCopy
 from packager.rules import Code
 from packager.verify.planning.folders import values_of_settings
@@ -53,8 +52,7 @@ def copies_of(plan: LoadPlan, copy: KnownCopy, name: str, *, as_last_resort: boo
     trees: list[FileTree] = [*([RootFolder(added)] if added else []), *([plan.root.files] if plan.root else [])]
     named = [Copy(files, path) for _, path in paths_in_settings(plan, copy, known.load_file) for files in trees]
     found = [Copy(files, path) for _, folder in folders for files in trees for path in files.matching(pattern, folder)]
-    present = (each for each in (*named, *found) if each.files.has_file(each.path))
-    return [each for each in present if not what_bars(each.files, each.path, plan.start.user, READ)]
+    return [each for each in (*named, *found) if each.files.has_file(each.path)]
 
 
 def _is_the_same(found: Copy, library: Library, *, has_root_slots: bool) -> bool:

@@ -6,6 +6,7 @@ from packager.binary import Library
 from packager.findings import Finding, WarningReason
 from packager.formats.jar import OUR_FOLDER
 from packager.images.open_questions import unknown_value
+from packager.images.users import READ
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar, Role
 from packager.jvm.java_command import OPTION_VARIABLES
@@ -17,6 +18,7 @@ from packager.systems.conditions import unknown_variable_in
 from packager.systems.kinds import Os
 from packager.verify.checks.copies import LIBRARY_PATH, copies_of, faults_of, is_told_not_to_extract, paths_in_settings
 from packager.verify.checks.jdk import is_the_applications, own_packages
+from packager.verify.checks.start import denials
 from packager.verify.planning.folders import TEMPORARY_FOLDER, Obstacle, obstacle_for, values_of_settings
 from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan
 
@@ -81,8 +83,11 @@ def _finding(plan: LoadPlan, copy: KnownCopy, file: str, names: Sequence[str]) -
         return Finding(Code.LIBRARY_NOT_FOUND, file, message, f"Put it there, or remove -D{known.system_switches[0]}.")
     if variable := _unknown_setting(plan, copy, obstacle):
         return unknown_value(variable)
-    if obstacle is None or _is_in_place(plan, copy, names, as_last_resort=True):
+    if obstacle is None:
         return None
+    if _is_in_place(plan, copy, names, as_last_resort=True):
+        copies = (copies_of(plan, copy, name, as_last_resort=True)[0] for name in names)
+        return next(denials(plan.root, ((each.path, READ) for each in copies)), None) if plan.root else None
     folder, is_set = obstacle.folder, obstacle.folder.setting in plan.settings
     given = next(paths_in_settings(plan, copy, (*known.load_from, *known.load_file)), None)
     if is_set and plan.start.conditions.hardened and not plan.start.mount_at(folder.path):
@@ -152,8 +157,11 @@ def packed_bundles(plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
 
 
 def _known_files_named_by(plan: LoadPlan, loader: JavaClass) -> Iterator[Library]:
-    """Yields the known libraries that a class of another project names, by their folder or their plain name."""
-    folders = tuple(text.lstrip("/") for text in loader.extracts if text.strip("/").count("/"))
+    """Yields the known libraries that a class of another project names, by their plain name or their folder.
+
+    A short folder, such as META-INF/native, is that of many libraries.
+    """
+    folders = tuple(text.lstrip("/") for text in loader.extracts if text.strip("/").count("/") > 1)
     names = {name for text in loader.extracts for name in (text, f"lib{text}.so")}
     for library in (library for subject in plan.jars for library in subject.entries):
         owner, file = plan.selection.owner_of(library), plan.selection.files[library]

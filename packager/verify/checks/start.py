@@ -1,7 +1,7 @@
 """Findings of how an image starts: what is not known of it, and what its user may not do."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from packager.binary import is_library_name
 from packager.errors import DamagedError
@@ -55,23 +55,24 @@ def _needed_files(plan: LoadPlan, root: Root) -> Iterator[tuple[str, int]]:
         yield from ((path, EXECUTE) for path in root.start.trail.programs)
         yield from ((path, READ) for path in root.start.trail.scripts)
     yield from _files_of_the_jvm(root, root.start.java) if root.start.java else ()
-    loaded = {library.path for subject in plan.jars for library in subject.graph.libraries}
+    loaded = {library.path for subject in plan.subjects for library in subject.graph.libraries}
+    in_the_image = (path for path in sorted(loaded) if path.is_relative_to(root.files.top))
+    yield from ((path.relative_to(root.files.top).as_posix(), READ) for path in in_the_image)
     for entry in (jar.entry for jar in plan.application.class_path.jars if not plan.has_unknown_options):
         members = (entry.path / name for name in entry.only or ())
-        used = (path for path in members if path in loaded or path.name.endswith((".class", *JAR_SUFFIXES)))
+        used = (path for path in members if path.name.endswith((".class", *JAR_SUFFIXES)))
         for path in (used if entry.only else [entry.path]) if entry.path.is_relative_to(root.files.top) else ():
             yield path.relative_to(root.files.top).as_posix(), READ
-    linked = (edge.dependency.name for subject in plan.jars for edge in subject.graph.edges if edge.status == "system")
+    linked = (
+        edge.dependency.name for subject in plan.subjects for edge in subject.graph.edges if edge.status == "system"
+    )
     yield from ((path, READ) for path in loaded_with(root, list(filter(None, map(root.path_of, set(linked))))))
 
 
-def permissions(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
-    root, user = plan.root, plan.start.user
-    if root is None or (user.number == 0 and not root.start.trail.programs):
-        return
-    barring = {
-        bar: rights for path, rights in _needed_files(plan, root) if (bar := what_bars(root.files, path, user, rights))
-    }
+def denials(root: Root, needed: Iterable[tuple[str, int]]) -> Iterator[Finding]:
+    """`needed` are paths, each with the rights that the user needs on it. Files that are alike get one finding."""
+    user = root.start.user
+    barring = {bar: rights for path, rights in needed if (bar := what_bars(root.files, path, user, rights))}
     fix = f"Let user {user.number} use it, as with `chmod a+rX`. A program needs `chmod a+rx`."
     by_kind: dict[tuple[str, str], list[str]] = {}
     for path, rights in barring.items():
@@ -79,9 +80,13 @@ def permissions(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
         by_kind.setdefault((verb, described(root.files, path)), []).append(path)
     for (verb, description), (first, *others) in by_kind.items():
         more = f". The same goes for {some(others)}" if others else ""
-        yield Finding(
-            Code.PERMISSION_DENIED, first, f"has {description}, so user {user.number} may not {verb} it{more}", fix
-        )
+        message = f"has {description}, so user {user.number} may not {verb} it{more}"
+        yield Finding(Code.PERMISSION_DENIED, first, message, fix)
+
+
+def permissions(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
+    if plan.root and (plan.start.user.number != 0 or plan.start.trail.programs):
+        yield from denials(plan.root, _needed_files(plan, plan.root))
 
 
 def _has_native_code(root: Root, path: str) -> bool:

@@ -12,6 +12,7 @@ from packager.files import cache, disk
 from packager.files.names import matches
 from packager.findings import Finding
 from packager.formats.jar import write_loader_jar
+from packager.images.class_path import main_class_of, named_paths
 from packager.jvm.jar import Role
 from packager.jvm.java_command import options_granted_by
 from packager.jvm.load_errors import findings_in
@@ -74,6 +75,9 @@ class _Session:
     def _classpath(self) -> list[Path]:
         application, smoke = self.plan.application, self.plan.whole.smoke
         sources = smoke.classpath
+        if (image := self.plan.image) and self.with_smoke_test and smoke.main_class == main_class_of(image):
+            named = (image.files.top / image.files.resolve(path) for path in named_paths(image))
+            return [path for path in named if path.exists()]  # its launcher adds the rest, as it does in production
         if self.plan.bundle is None:  # its class path has the helpers too, but not their sources
             to_compile = [each for each in sources if each.path and each.path.endswith(".java")]
             sources = (*(Source(path=str(path)) for path in application.class_path.paths()), *to_compile)

@@ -43,18 +43,21 @@ def _known_folders(plan: LoadPlan) -> dict[str, str]:
     return folders | {"cache": folders.get("$XDG_CACHE_HOME") or f"{folders['user.home']}/.cache"}
 
 
-def _folders_of(plan: LoadPlan, copy: KnownCopy) -> Iterator[Folder]:
-    """Yields them in the order in which the loader tries them."""
-    known, values = copy.library, _known_folders(plan)
+def _filled_in(plan: LoadPlan, templates: tuple[str, ...]) -> Iterator[Folder]:
+    values = _known_folders(plan)
+    for name, rest in (re.findall(r"(?:\{(.*)\})?(.*)", template)[0] for template in templates):
+        if not name or values.get(name):
+            yield Folder(plan.start.absolute(values.get(name, "") + rest), name, is_created=bool(rest))
+
+
+def _folders_of(plan: LoadPlan, copy: KnownCopy) -> list[Folder]:
+    """Returns them in the order in which the loader tries them."""
+    known = copy.library
     own_settings = tuple(name for name in known.extract_to if name != TEMPORARY_FOLDER)
     for name, value in values_of_settings(plan, copy, own_settings):
-        yield Folder(plan.start.absolute(value), name, known.creates_folder)
-        return
-    for template in known.tries:
-        name, rest = re.findall(r"(?:\{(.*)\})?(.*)", template)[0]
-        if not name or values.get(name):
-            path = plan.start.absolute(values.get(name, "") + rest)
-            yield Folder(path, name, is_created=bool(rest) or (known.creates_folder and len(known.tries) == 1))
+        return [Folder(plan.start.absolute(value), name, known.creates_folder)]
+    first, *others = list(_filled_in(plan, known.tries)) or [Folder("/tmp", "", is_created=False)]
+    return [first._replace(is_created=first.is_created or known.creates_folder), *others]
 
 
 def _why_unwritable(plan: LoadPlan, folder: Folder, real: str) -> str | None:
@@ -93,6 +96,7 @@ def obstacle_for(plan: LoadPlan, copy: KnownCopy) -> Obstacle | None:
         if (obstacle := obstacle_at(plan, folder)) is None:
             return None
         if obstacle.is_noexec and not copy.library.skips_noexec:
-            return obstacle
+            others = _filled_in(plan, copy.library.tries_after_noexec)
+            return obstacle if all(obstacle_at(plan, each) for each in others) else None
         obstacles.append(obstacle)
     return min(obstacles, key=lambda each: each.folder.setting != TEMPORARY_FOLDER, default=None)
