@@ -134,6 +134,7 @@ GROUPS = [
     benchmark_java.application,
     benchmark_java.many_jars,
     benchmark_service.image,
+    benchmark_service.start_script,
     benchmark_service.plugin,
     benchmark_service.slim,
     benchmark_service.extract,

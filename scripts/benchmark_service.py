@@ -21,7 +21,7 @@ def _of_the_tests(name: str) -> ModuleType:
 
 
 def _built(name: str) -> Path:
-    return Path(_of_the_tests("images").service(), name)
+    return Path(_of_the_tests("image_builder").service(), name)
 
 
 def _size(path: Path) -> str:
@@ -37,6 +37,17 @@ def image() -> Iterator[Row]:
     ours, theirs = in_turn(check, unpack, "rm -rf root")
     yield Row(f"Static `verify-load`, the service's image of {_size(archive)}", ours, "`tar`, on its layers", theirs, 1)
     yield Row("Its memory", measure(check, rounds=1).megabytes, "limit", MOST_MEGABYTES, 1, "MB")
+
+
+def start_script() -> Iterator[Row]:
+    builder, command = _of_the_tests("image_builder"), "java -cp @/app/jib-classpath-file com.acme.service.Features"
+    run(f"mkdir jib && tar -xf {_built('jib-image.tar')} -C jib")
+    base, *layers = (Path("jib", name) for name in json.loads(Path("jib/manifest.json").read_text())[0]["Layers"])
+    files = {"start": builder.script(f"mkdir -p /data\nexec {command}")}
+    builder.image("scripted", *layers, builder.tools(), files, on=base, env=builder.ENVIRONMENT, Cmd=["/start"])
+    check = "packager verify-load scripted --require loaded"
+    watched, told = in_turn(check, f"{check} --command '{command}'", "true")
+    yield Row("Load test of that image, watching a start script", watched, "with `--command`", told, 1 + 1.5 / told)
 
 
 def plugin() -> Iterator[Row]:

@@ -1,6 +1,5 @@
 """Chooses the packages for a platform with py-rattler, on any host. Nothing is installed."""
 
-import asyncio
 import difflib
 import logging
 import sys
@@ -130,6 +129,8 @@ class Solver:
         return any(index.load_records(name) for index in self._indexes.values())
 
     def solve(self, steered: Container[str] = (), more: Sequence[str] = ()) -> tuple[LockedPackage, ...]:
+        import asyncio
+
         from rattler import Gateway, Subdir, solve
         from rattler.exceptions import SolverError
 

@@ -12,8 +12,8 @@ import pytest
 import image_builder
 import packager
 from apps import checked, found
-from helpers import unavailable
-from image_builder import Folder, Owned, image, run_in, script, unpacked
+from helpers import need, output_of, unavailable
+from image_builder import Folder, Link, Owned, image, run_in, script, unpacked
 from jvms import SOURCES, compile_java, maven
 from known_jars import paths
 from whole_packages import jdk_home
@@ -154,6 +154,37 @@ def test_quarkus_has_a_loader_of_its_own_for_snappy():
             assert found(checked(target, static=static, **flags)) == ([] if works else ["cannot-extract"])
     results = checked(target, static=False, smoke="io.quarkus.bootstrap.runner.QuarkusEntryPoint")
     assert {each.level for each in results if each.entry} == {"ran"}
+
+
+@pytest.mark.huge
+def test_the_launcher_of_buildpacks():
+    """A program in `exec.d` adds an option, as Paketo's memory calculator does."""
+    building = {"CGO_ENABLED": "0", "GOBIN": str(Path.cwd())}
+    output_of(need("go"), "install", "github.com/buildpacks/lifecycle/cmd/launcher@v0.20.0", env=os.environ | building)
+    metadata = """buildpacks = [{ id = "a/jre", api = "0.10" }]
+        [[processes]]
+        type = "web"
+        command = ["java"]
+        args = ["-jar", "/app/app.jar"]
+        direct = true
+        buildpack-id = "a/jre"
+    """
+    files = application(["zstd"]) | {
+        "cnb/lifecycle/launcher": Owned(Path("launcher"), 0o755),
+        "cnb/process/web": Link("/cnb/lifecycle/launcher"),
+        "layers/config/metadata.toml": metadata.encode(),
+        "layers/a_jre/helper/exec.d/options": script("""echo "JAVA_TOOL_OPTIONS='-Djava.io.tmpdir=$FOLDER'" >&3"""),
+        "workspace": Folder(0o755),
+    }
+    root = unpacked(image_builder.base() / "layer.tar", image_builder.tools(), files)
+    for folder, errors in (("tmp", []), ("absent", ["cannot-extract"])):
+        variables = {"CNB_PLATFORM_API": "0.12", "FOLDER": f"/{folder}"}
+        ran = run_in(root, "/cnb/process/web", env=variables)
+        assert (ran.returncode != 0) == bool(errors), ran.stderr
+        target = image(folder, image_builder.tools(), files, env=variables, Entrypoint=["/cnb/process/web"])
+        assert packager.verify_load([target], static=True).outcome == "incomplete"
+        results = checked(target, static=False)
+        assert (found(results), found(results, "incomplete")) == (errors, [])
 
 
 @pytest.mark.parametrize("is_exploded", [False, True])
