@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from packager.errors import DamagedError, MissingError, PackagerError
 from packager.files.archive_streams import Allowance
@@ -73,6 +72,8 @@ def _led_to(jar: Jar) -> Iterator[str]:
     """Yields the paths, relative to its folder or absolute, of its Class-Path and of what its launcher adds."""
     for url in map(urlsplit, jar.manifest.get("class-path", "").replace("[", "%5B").replace("]", "%5D").split()):
         if url.scheme in ("", "file"):
+            from urllib.request import url2pathname  # it takes long to import
+
             yield url2pathname(url.path)
     for pattern in jar_words().launchers.get(jar.manifest.get("main-class", ""), ()):
         if image := jar.entry.image:

@@ -17,7 +17,6 @@ _LIBRARY_ENDING = re.compile(rb"\.(?:so(?![a-zA-Z])|dll|dylib|jnilib)")
 INITIALISER = Method("<clinit>", "()V")
 LOADING_CLASSES = ("java/lang/System", "java/lang/Runtime")
 MAJOR_VERSION_OF_JAVA_0 = 44
-_LOAD_METHOD = re.compile(rb"load(?:(?<=\x00\x04load)|(?<=\x00\x0bload)Library)")  # each after its length
 _CATCHES_A_FAILED_LOAD = re.compile(rb"java/lang/(UnsatisfiedLinkError|LinkageError|Error|Throwable)\W")
 _PLAIN_PATH = re.compile(r"[\w./+-]*/[\w.+-]+")
 _C_NAME = re.compile(r"[A-Za-z_]\w*")
@@ -145,7 +144,7 @@ def _modules(steps: Steps) -> list[str]:
 def read_class(name: str, release: int, data: bytes, *, is_beside_libraries: bool = False) -> JavaClass | None:
     """Reads a class. Returns None if it has nothing to do with native code. Damage counts only beside libraries."""
     names_library, is_foreign, awt_uses = _LIBRARY_ENDING.search(data), b"java/lang/foreign/" in data, _awt_uses(data)
-    may_load = bool(_LOAD_METHOD.search(data)) and (b"getResource" in data or b"\x0bloadLibrary" in data)
+    may_load = b"\x0bloadLibrary" in data or (b"\0\4load" in data and b"getResource" in data)  # after their lengths
     has_telling_code = bool(names_library or is_foreign or may_load)
     if not (is_beside_libraries or has_telling_code or awt_uses or may_have_native_methods(data)):
         return None

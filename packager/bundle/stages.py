@@ -1,0 +1,97 @@
+"""The stages that make one bundle: collect, relocate, pack and check."""
+
+import logging
+from pathlib import Path
+
+from packager.bundle import findings, licensing, sdk, summary
+from packager.bundle.checking import check_packed
+from packager.bundle.collect import Collection, collect
+from packager.bundle.job import BuiltBundle, Job
+from packager.bundle.pack import pack
+from packager.bundle.package_defaults import with_defaults
+from packager.bundle.relocate import relocate
+from packager.bundle.solving import environment_of
+from packager.errors import UsageError
+from packager.files import cache
+from packager.files.checksums import digest_of, hash_files
+from packager.files.names import matches
+from packager.formats.release_directory import PackedBundle
+from packager.sources import net
+from packager.support.versions import is_version
+from packager.verify.options import Options
+from packager.verify.results import TargetResult
+
+log = logging.getLogger(__name__)
+
+
+def _source_version(job: Job, collection: Collection) -> str:
+    recorded = collection.facts.get("version")
+    version = job.version or recorded
+    if not version or not is_version(version):
+        raise UsageError("does not record its version", "Give one with --version.", file=net.redacted(str(job.source)))
+    if isinstance(job.source, str) and recorded not in (None, version):
+        log.warning("The package calls itself %s; it is bundled as %s", recorded, version)
+    return version
+
+
+def _main_name(job: Job, collection: Collection, source_version: str) -> str:
+    if job.client:
+        return job.client.main_name(job.recipe.target.os)
+    if matches(collection.main.name, job.recipe.not_renamed):
+        return collection.main.name
+    return job.recipe.main_name(source_version) or collection.main.name
+
+
+def _pack(job: Job, root: Path) -> tuple[PackedBundle | None, TargetResult, tuple[str, ...]]:
+    """Returns the bundle, unless it cannot be made; what has been found so far; and any other folders written in
+    `root`.
+    """
+    recipe, name = job.recipe, job.recipe.product.name
+    environment = environment_of(recipe, job.packages) if job.packages else None
+    with cache.scratch() as scratch:
+        collection = collect(
+            with_defaults(recipe, environment) if environment else recipe,
+            job.source,
+            scratch,
+            environment=environment,
+            with_cuda=job.with_cuda,
+            cuda_from=job.cuda_from,
+            headers=job.sdk,
+        )
+        log.info("Collected %d libraries", len(collection.graph.libraries))
+        source_version = _source_version(job, collection)
+        version = job.released_as(source_version)
+        result = TargetResult(platform=recipe.platform, product=name, version=version)
+        result = result.with_findings([*findings.of_sources(collection), *licensing.denied(collection)])
+        if not result.ok:
+            return None, result, ()
+        relocation = relocate(collection, _main_name(job, collection, source_version), version, scratch / "relocated")
+        packed = pack(collection, relocation, version, job.client, root, job.compression)
+        result = result.with_findings(findings.of_edits(collection, relocation)).with_notes(*findings.notes(collection))
+        if recipe.is_whole_package:
+            result = result.with_notes(*summary.notes(collection, relocation, version), *licensing.notes(collection))
+        if not job.sdk:
+            return packed, result, ()
+        sdk_folder = f"{sdk.FOLDER}/{name}-{version}/{recipe.platform}"
+        notes = list(sdk.write_sdk(collection, relocation, root / sdk_folder))
+        return packed, result.with_notes(f"The SDK is in {sdk_folder}, in the output folder.", *notes), (sdk_folder,)
+
+
+def checked(
+    job: Job, packed: PackedBundle, from_bundling: TargetResult, jar_group: str | None, options: Options
+) -> TargetResult:
+    log.info("Verifying %s", job.recipe.platform)
+    result = check_packed(packed, job.recipe.product, job.client, jar_group, options)
+    return result.with_findings(from_bundling.findings).with_notes(*from_bundling.notes)
+
+
+def build(job: Job, root: Path, jar_group: str | None, options: Options) -> BuiltBundle:
+    """Builds a bundle under `root`, laid out as in the output folder, and verifies the packed bytes."""
+    packed, from_bundling, extras = _pack(job, root)
+    if packed is None:
+        return BuiltBundle(from_bundling, from_bundling)
+    result = checked(job, packed, from_bundling, jar_group, options)
+    digest = digest_of(hash_files(Path(packed.directory.location, packed.folder)))
+    if result.ok:
+        cache.remember(("passed", digest), True)
+    return BuiltBundle(result, from_bundling, packed.directory_name, packed.folder, digest, options.static, extras)
