@@ -1,6 +1,8 @@
 """Runs a program inside a root folder or an image, as a container engine would: with its user, rights and mounts."""
 
+import os
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -107,8 +109,12 @@ class Container:
         variables = {**environment, "OPT_OUT_TRACKING": "true"}
         settings = [("--setenv", name, value) for name, value in variables.items() if name]
         arguments = [word for group in (*self._arguments(more), *settings) for word in group]
-        command = [*bubblewrap.command(), *arguments, "--chdir", folder, "--", *words]
-        if any("\0" in str(word) for word in command):
+        if any("\0" in str(word) for word in (*arguments, folder, *words)):
             raise JvmError("its configuration holds a NUL character")
-        ending = run_child([*self._with_noexec_folders(), *command], {}, self._work, timeout, feed)
+        with tempfile.NamedTemporaryFile(dir=self._work) as file:  # any user of this machine can see a command line
+            file.write(b"".join(os.fsencode(word) + b"\0" for word in arguments))
+            file.flush()
+            command = ["/bin/sh", "-c", 'exec "$@" 3<"$0"', file.name, *bubblewrap.command(), "--args", "3"]
+            command += ["--chdir", folder, "--", *words]
+            ending = run_child([*self._with_noexec_folders(), *command], {}, self._work, timeout, feed)
         return bubblewrap.exit_of_child(ending)
