@@ -28,6 +28,11 @@ WRITERS = {
 each_writer = pytest.mark.parametrize(("command", "out", "text"), WRITERS.values(), ids=WRITERS)
 
 
+def status_for_a_full_disk(command):
+    """For verify-load, 1 would say that native code fails."""
+    return 3 if command[0] == "verify-load" else 1
+
+
 @pytest.fixture(autouse=True)
 def _application():
     jar()
@@ -85,7 +90,8 @@ def test_a_pipe_and_a_device_survive(run, command, out, text):
     Path(out).unlink()
     Path(out).symlink_to("/dev/full")
     status, _, err = run(*command)
-    assert (status, "No space left" in err, Path("/dev/full").is_char_device()) == (1, True, True)
+    assert status == status_for_a_full_disk(command)
+    assert ("No space left" in err, Path("/dev/full").is_char_device()) == (True, True)
 
 
 @pytest.mark.slow
@@ -103,7 +109,7 @@ def test_a_mounted_file_survives(command, out, text):
 @each_writer
 def test_a_full_disk_gets_a_sentence(spawn, command, out, text):
     status, err = finish(spawn(*command, prelude=disk_full_at(50)))
-    assert (status, "Make room" in err, sorted(contents("."))) == (1, True, ["app.jar"])
+    assert (status, "Make room" in err, sorted(contents("."))) == (status_for_a_full_disk(command), True, ["app.jar"])
 
 
 @pytest.mark.slow

@@ -138,6 +138,7 @@ def old_root(folder, *, with_cache=True):
     glibc = next(tools.install("glibc-2.17", tools.pinned_tools()["glibc-2.17"]).glob("*/sysroot/lib64"))
     copy_into(folder, {f"usr/lib64/{path.name}": path for path in glibc.glob("*.so*")})
     Path(folder, "lib64").symlink_to("/usr/lib64")
+    Path(folder, "tmp").mkdir()
     Path(folder, "etc/ld.so.conf.d").mkdir(parents=True)
     Path(folder, "etc/ld.so.conf").write_text("include ld.so.conf.d/*.conf\n")
     Path(folder, "etc/ld.so.conf.d/extra.conf").write_text("# a comment\n/opt/extra\n")
