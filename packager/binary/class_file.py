@@ -3,16 +3,17 @@
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import NamedTuple
 
+from packager.binary.bytecode import INVOKES, LDC, LDC_W, Body, Member, constant_index, decoded, offsets_in
 from packager.binary.reader import FormatError
 
 MAGIC = b"\xca\xfe\xba\xbe"
 CONSTANTS_AT = 10
 CLASS_INFO_SIZE = 6  # access_flags, this_class and super_class
-ACC_NATIVE = 0x100
+ACC_PRIVATE, ACC_STATIC, ACC_NATIVE = 0x2, 0x8, 0x100
 ACC_ACCESS = 0x7  # public, private and protected
 CONSTANT_UTF8, CONSTANT_STRING = 1, 8
 TAKES_TWO_ENTRIES = (5, 6)  # CONSTANT_Long and CONSTANT_Double
@@ -24,16 +25,8 @@ CONSTANT_SIZES = {
     **dict.fromkeys(TAKES_TWO_ENTRIES, 9),
 }
 
-LDC, LDC_W, IINC, TABLESWITCH, LOOKUPSWITCH, WIDE = 0x12, 0x13, 0x84, 0xAA, 0xAB, 0xC4
-INVOKES = range(0xB6, 0xBA)  # all but invokedynamic
-# The size of each instruction that has operands of a fixed size.
-INSTRUCTION_SIZES = {
-    **dict.fromkeys((0x10, LDC, *range(0x15, 0x1A), *range(0x36, 0x3B), 0xA9, 0xBC), 2),
-    **dict.fromkeys((0x11, LDC_W, 0x14, IINC, *range(0x99, 0xA9), *range(0xB2, 0xB9)), 3),
-    **dict.fromkeys((0xBB, 0xBD, 0xC0, 0xC1, 0xC6, 0xC7), 3),
-    0xC5: 4,
-    **dict.fromkeys((0xB9, 0xBA, 0xC8, 0xC9), 5),
-}
+HANDLER_SIZE = 8
+MEMBER_NAMES_SIZE = 6  # access_flags, name_index and descriptor_index
 CODE_HEADER_SIZE = 8  # max_stack, max_locals and code_length
 
 _u2, _u4 = struct.Struct(">H").unpack_from, struct.Struct(">I").unpack_from
@@ -75,9 +68,34 @@ def _native_method_info(highest_byte: int) -> re.Pattern[bytes]:
     return re.compile(rb"\x01[%s]%s%s\0(?:%s)" % (re.escape(modifiers), index, index, attributes), re.DOTALL)
 
 
+def _end_of_attributes(data: bytes, at: int) -> int:
+    count, at = _u2(data, at)[0], at + 2
+    for _ in range(count):
+        at += 6 + _u4(data, at + 2)[0]
+    return at
+
+
+def _starts_the_last_methods(data: bytes, at: int) -> bool:
+    """Tells whether methods lie here, one after the other, and then attributes that end with the class."""
+    with suppress(struct.error):
+        while True:
+            at = _end_of_attributes(data, at + MEMBER_NAMES_SIZE)
+            with suppress(struct.error):
+                if _end_of_attributes(data, at) == len(data):
+                    return True
+    return False
+
+
 def may_have_native_methods(data: bytes) -> bool:
     """Never wrong when it says no, apart from synthetic ones, and many times faster than reading the class."""
-    return len(data) < CONSTANTS_AT or _native_method_info(data[CONSTANTS_AT - 2]).search(data) is not None
+    if len(data) < CONSTANTS_AT:
+        return True
+    search, at = _native_method_info(data[CONSTANTS_AT - 2]).search, 0
+    while found := search(data, at):
+        if _starts_the_last_methods(data, found.start()):
+            return True
+        at = found.start() + 1
+    return False
 
 
 class ClassFile:
@@ -89,7 +107,8 @@ class ClassFile:
         self._data = data
         self._constants = [0]  # the offset of each, by its index
         with _as_format_error():
-            interfaces_at = self._read_constants() + CLASS_INFO_SIZE
+            self._class_info_at = self._read_constants()
+            interfaces_at = self._class_info_at + CLASS_INFO_SIZE
             fields_at = interfaces_at + 2 + 2 * _u2(data, interfaces_at)[0]
             _, methods_at = self._members(fields_at)
             self._methods, _ = self._members(methods_at)
@@ -126,9 +145,22 @@ class ClassFile:
         raw = self._data[start : start + _u2(self._data, start - 2)[0]]
         return raw.replace(b"\xc0\x80", b"\0").decode("utf-8", "surrogatepass")
 
-    def _text_behind(self, index: int) -> str:
-        """Returns the text that a CONSTANT_String or a CONSTANT_Class refers to."""
+    def class_at(self, index: int) -> str:
         return self._text(_u2(self._data, self._constants[index] + 1)[0])
+
+    def string_at(self, index: int) -> str | None:
+        """Returns None for any other kind of constant. A string refers to its text as a class does."""
+        return self.class_at(index) if self._data[self._constants[index]] == CONSTANT_STRING else None
+
+    def member_at(self, index: int) -> Member:
+        owner, names = _pair(self._data, self._constants[index] + 1)
+        return Member(self.class_at(owner), *self._method(self._constants[names] + 1))
+
+    @property
+    def superclass(self) -> str:
+        with _as_format_error():
+            index = _u2(self._data, self._class_info_at + 4)[0]
+            return self.class_at(index) if index else ""
 
     def _method(self, names_at: int) -> Method:
         return Method(*map(self._text, _pair(self._data, names_at)))
@@ -140,47 +172,46 @@ class ClassFile:
         with _as_format_error():
             return [self._method(at + 2) for at in offsets]
 
-    def _code(self, method_at: int) -> bytes:
-        at = method_at + 8
-        for _ in range(_member_header(self._data, method_at)[3]):
-            name, start = _u2(self._data, at)[0], at + 6
+    def _code(self, method_at: int) -> tuple[bytes, bytes]:
+        """Returns a method's instructions and its exception table."""
+        data, at = self._data, method_at + 8
+        for _ in range(_member_header(data, method_at)[3]):
+            name, start = _u2(data, at)[0], at + 6
             if self._text(name) == "Code":
                 code_at = start + CODE_HEADER_SIZE
-                return self._data[code_at : code_at + _u4(self._data, code_at - 4)[0]]
-            at = start + _u4(self._data, at + 2)[0]
-        return b""
+                end = code_at + _u4(data, code_at - 4)[0]
+                return data[code_at:end], data[end + 2 : end + 2 + HANDLER_SIZE * _u2(data, end)[0]]
+            at = start + _u4(data, at + 2)[0]
+        return b"", b""
 
     def _steps(self, code: bytes) -> Iterator[str | Call]:
-        at = 0
-        while at < len(code):
-            opcode = code[at]
-            if opcode in (LDC, LDC_W):
-                index = code[at + 1] if opcode == LDC else _u2(code, at + 1)[0]
-                if self._data[self._constants[index]] == CONSTANT_STRING:
-                    yield self._text_behind(index)
-            elif opcode in INVOKES:
-                owner, names = _pair(self._data, self._constants[_u2(code, at + 1)[0]] + 1)
-                yield Call(self._text_behind(owner), self._method(self._constants[names] + 1))
-            at = _next_instruction(code, at)
+        for at in offsets_in(code):
+            if code[at] in (LDC, LDC_W):
+                if (text := self.string_at(constant_index(code, at))) is not None:
+                    yield text
+            elif code[at] in INVOKES:
+                owner, *method = self.member_at(constant_index(code, at))
+                yield Call(owner, Method(*method))
 
     def steps(self, only: str = "") -> dict[Method, list[str | Call]]:
         """Returns the strings that each method pushes and the calls that it makes, in the order of its code."""
         with _as_format_error():
             with_code = (at for flags, at in self._methods if not flags & ACC_NATIVE)
             methods = ((self._method(at + 2), at) for at in with_code)
-            return {method: list(self._steps(self._code(at))) for method, at in methods if only in ("", method.name)}
+            return {method: list(self._steps(self._code(at)[0])) for method, at in methods if only in ("", method.name)}
 
-
-def _next_instruction(code: bytes, at: int) -> int:
-    opcode, aligned = code[at], (at + 4) & ~3
-    if opcode == TABLESWITCH:
-        low, high = struct.unpack_from(">2i", code, aligned + 4)
-        return aligned + 12 + 4 * max(int(high - low) + 1, 0)
-    if opcode == LOOKUPSWITCH:
-        return aligned + 8 + 8 * int(_u4(code, aligned + 4)[0])
-    if opcode == WIDE:
-        return at + (6 if code[at + 1] == IINC else 4)
-    return at + INSTRUCTION_SIZES.get(opcode, 1)
+    def bodies(self, class_name: str) -> list[Body]:
+        """Returns every method, decoded. That takes many times longer than `steps`."""
+        with _as_format_error():
+            return [
+                Body(
+                    Member(class_name, *self._method(at + 2)),
+                    bool(flags & ACC_STATIC),
+                    bool(flags & ACC_PRIVATE),
+                    *decoded(*self._code(at), self),
+                )
+                for flags, at in self._methods
+            ]
 
 
 def with_texts_replaced(data: bytes, new_texts: dict[str, str]) -> bytes:

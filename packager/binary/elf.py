@@ -253,6 +253,11 @@ def _is_program(image: Image) -> bool:
     return names_interpreter or bool(image.tags.get(elf.DT_FLAGS_1, 0) & elf.DF_1_PIE)
 
 
+def _interpreter(reader: Reader, image: Image) -> str:
+    segment = image.segment(elf.PT_INTERP)
+    return reader.read(segment.p_offset, segment.p_filesz).rstrip(b"\0").decode(errors="replace") if segment else ""
+
+
 def _is_static_program(reader: Reader, header: FileHeader) -> bool:
     """Such a program names no dynamic linker."""
     types = {segment.p_type for segment in reader.records(Segment, header.e_phoff, header.e_phnum)}
@@ -287,6 +292,7 @@ def read(reader: Reader, blank: Library) -> Library:
         rpath=_search_paths(image, elf.DT_RPATH) or (),
         runpath=_search_paths(image, elf.DT_RUNPATH),
         versions=frozenset(defined.values()) if elf.DT_VERSYM in image.tags else None,
+        interpreter=_interpreter(reader, image) if blank.is_run else "",
         static_tls=0 if blank.is_run else _static_tls(image),
         largest_page=min(load.p_align for load in image.loads),
         is_program=_is_program(image),

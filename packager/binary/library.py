@@ -78,6 +78,7 @@ class Library:
     # ELF
     runpath: tuple[str, ...] | None = None
     versions: frozenset[str] | None = None  # those it defines; None if it has no version table at all
+    interpreter: str = ""  # the dynamic linker that starts it, if it is read as a program
     static_tls: int = 0
     largest_page: int = 0  # the largest page size that its segments are aligned for
     searches_system_folders: bool = True

@@ -86,9 +86,11 @@ class Image:
 
     def text(self, address: int) -> str:
         for size in NAME_SIZES:
-            text, terminator, _ = self.read(address, size).partition(b"\0")
+            text, terminator, unused = self.read(address, size).partition(b"\0")
+            self.budget.spend(-len(unused))
             if terminator:
                 return text.decode(errors="replace")
+            self.budget.spend(-len(text))  # the next try reads it again
         raise FormatError("has a name with no end")
 
     def descriptors(self, descriptor_type: type[Descriptor], directory: int) -> Iterator[tuple[int, Descriptor]]:

@@ -29,7 +29,7 @@ DIRECTORY_PER_ENTRY = 320  # the bytes that a zip's directory may take, on avera
 ZIP_MAGIC = b"PK"
 ZIP_ENTRY_MAGIC = b"PK\3\4"
 _LOCAL_HEADER = struct.Struct("<4s22x2H")
-_ENCRYPTED = 0x1
+ENCRYPTED = 0x1
 # The ZIP64 end record, its locator and the ordinary end record, which a comment may follow. See PKWARE's APPNOTE.TXT.
 _ZIP64_END = re.compile(rb"PK\x06\x06.{28}(?P<entries>.{8}).{16}PK\x06\x07.{16}PK\x05\x06", re.DOTALL)
 _LONGEST_ZIP_END = 98 + 0xFFFF
@@ -80,7 +80,10 @@ class Allowance:
     def spend(self, *, entries: int = 0, size: int = 0) -> None:
         self._entries += entries
         self._bytes += size
-        if self._entries > self._most_entries or self._bytes > self._most_bytes:
+        self.require_room(0)
+
+    def require_room(self, size: int) -> None:
+        if self._entries > self._most_entries or self._bytes + size > self._most_bytes:
             cause = f"is above the limits for its size, {self._most_entries:,} files and {self._most_bytes >> 20:,} MiB"
             raise PackagerError(cause, "Unpack it, and name the folder.", file=self.label)
 
@@ -130,17 +133,19 @@ def open_zip(file: IO[bytes], label: object, most_entries: int = MAX_ENTRIES) ->
     return archive
 
 
-def seek_to_content(file: IO[bytes], entry: zipfile.ZipInfo) -> None:
-    file.seek(entry.header_offset)
+def seek_to_content(file: IO[bytes], header_offset: int) -> None:
+    file.seek(header_offset)
     magic, name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
-    if magic != ZIP_ENTRY_MAGIC or entry.flag_bits & _ENCRYPTED:
-        raise zipfile.BadZipFile(f"{entry.filename} is damaged or encrypted")
+    if magic != ZIP_ENTRY_MAGIC:
+        raise zipfile.BadZipFile("an entry is damaged")
     file.seek(name_length + extra_length, os.SEEK_CUR)
 
 
 def zip_entry_stream(file: IO[bytes], entry: zipfile.ZipInfo) -> IO[bytes]:
     """Opens an entry as `ZipFile.open` does, without reading the zip's whole directory again."""
-    seek_to_content(file, entry)
+    if entry.flag_bits & ENCRYPTED:
+        raise zipfile.BadZipFile(f"{entry.filename} is encrypted")
+    seek_to_content(file, entry.header_offset)
     return cast("IO[bytes]", zipfile.ZipExtFile(file, "r", entry))
 
 

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +16,7 @@ from zlib_ng import zlib_ng
 from packager.errors import DamagedError, PackagerError
 from packager.files import disk
 from packager.files.archive_streams import (
+    ENCRYPTED,
     LEAVES_FOLDER,
     MAX_ARCHIVE,
     MAX_ENTRIES,
@@ -29,10 +31,20 @@ from packager.files.archive_streams import (
     zip_entry_stream,
 )
 from packager.files.resources import refuse_web_page
-from packager.files.tree import Entry, ListedTree, file_entry, link_entry, write_entry
+from packager.files.tree import Entry, ListedTree, PortableReader, file_entry, link_entry, write_entry
 
 MAX_LINK_TARGET = 4096
+_USUAL_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _CONDA_PART = re.compile(r"(pkg|info)-[^/]*\.tar\.zst")
+
+
+def _starts_in_zip(path: Path, label: str, places: Sequence[tuple[int, int, int]], size: int) -> Iterator[bytes]:
+    with explaining_damage(label), path.open("rb") as file:
+        for offset, packed_size, method in places:
+            seek_to_content(file, offset)
+            packed = file.read(min(packed_size, 2 * size))
+            is_stored = method == zipfile.ZIP_STORED
+            yield packed[:size] if is_stored else zlib_ng.decompressobj(-zlib.MAX_WBITS).decompress(packed, size)
 
 
 class Zip(ListedTree):
@@ -51,14 +63,15 @@ class Zip(ListedTree):
 
     def starts(self, paths: Sequence[str], size: int) -> Iterator[bytes]:
         """This is several times faster than a stream for each file. As in a JVM, no checksum is compared."""
-        with explaining_damage(self._label), self._path.open("rb") as file:
-            for header in map(self._headers.__getitem__, paths):
-                if header.compress_type == zipfile.ZIP_DEFLATED:
-                    seek_to_content(file, header)
-                    packed = file.read(min(header.compress_size, 2 * size))
-                    yield zlib_ng.decompressobj(-zlib.MAX_WBITS).decompress(packed, size)
-                else:
-                    yield zip_entry_stream(file, header).read(size)
+        reader = self.portable_reader(paths)
+        return reader(size) if reader else super().starts(paths, size)
+
+    def portable_reader(self, paths: Sequence[str]) -> PortableReader | None:
+        headers = [self._headers[path] for path in paths]
+        if any(each.compress_type not in _USUAL_METHODS or each.flag_bits & ENCRYPTED for each in headers):
+            return None
+        places = [(each.header_offset, each.compress_size, each.compress_type) for each in headers]
+        return partial(_starts_in_zip, self._path, self._label, places)
 
 
 class Archive(ListedTree):

@@ -6,7 +6,7 @@ Paths are relative to the tree's root. An absolute symbolic link starts at that 
 import posixpath
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -19,6 +19,9 @@ from packager.files.resources import MAX_TEXT
 
 MAX_LINK_DEPTH = 16
 NOWHERE = "\0"  # where a loop of links leads
+
+
+PortableReader = Callable[[int], Iterator[bytes]]
 
 
 class Entry(NamedTuple):
@@ -102,6 +105,10 @@ class FileTree(ABC):
         for path in paths:
             with self.open(path) as file:
                 yield file.read(size)
+
+    def portable_reader(self, _paths: Sequence[str], /) -> PortableReader | None:
+        """Returns `starts` for these files as a function that another process can run, if there is such a thing."""
+        return None
 
     def text_of(self, path: str) -> str:
         """Reads a small text file. The result is empty if there is no such file."""

@@ -9,8 +9,10 @@ from pathlib import Path
 from packager.errors import MissingError
 from packager.findings import Finding
 from packager.jvm.class_path import ClassPath
-from packager.jvm.jar import ClassPathEntry
+from packager.jvm.jar import ClassPathEntry, Jar
+from packager.jvm.jar_words import LoaderKind
 from packager.jvm.java_command import Settings
+from packager.jvm.usage import OwnCode, Usage, project_of
 from packager.recipes.keys import Source
 from packager.sources.package import obtain
 
@@ -59,15 +61,13 @@ class Application:
     def class_path(self) -> ClassPath:
         """Read on first use, since most bundles need no class."""
         class_path = ClassPath(Path(tempfile.mkdtemp(dir=self.scratch)), self.replaced)
-        for entry in self.entries:
-            class_path.add(entry)
+        class_path.add(self.entries)
         if self.find_library:
-            names = [name for jar in class_path.jars for each in jar.classes.values() for name in each[0].loaded_names]
-            for entry in filter(None, map(self.find_library, dict.fromkeys(names))):
-                class_path.add(entry)
-        for path in (path for source in self.helpers for path in class_path_entries(source, self.scratch)):
-            if path.suffix != ".java":
-                class_path.add(ClassPathEntry(path, path.name, is_checked=False))
+            loads = (load for jar in class_path.jars for each in jar.classes.values() for load in each[0].loads)
+            names = [name for load in loads if load.loader == LoaderKind.JAVA for name in load.names]
+            class_path.add(filter(None, map(self.find_library, dict.fromkeys(names))))
+        helpers = (path for source in self.helpers for path in class_path_entries(source, self.scratch))
+        class_path.add(ClassPathEntry(path, path.name, is_checked=False) for path in helpers if path.suffix != ".java")
         return class_path
 
     @cached_property
@@ -75,3 +75,34 @@ class Application:
         """Returns the manifest of the jar that `java -jar` starts, if any."""
         jars = (jar for jar in self.class_path.checked_jars if self.starts_a_jar and not jar.outermost)
         return next((jar.manifest for jar in jars if "main-class" in jar.manifest), {})
+
+    def _main_jar(self) -> Jar | None:
+        """Many libraries have a Main-Class too. So it is the first jar, or else the only one that could be it."""
+        jars = [jar for jar in self.class_path.checked_jars if not jar.outermost]
+        if self.main_class:
+            return self.class_path.jar_with_class(self.main_class.replace(".", "/"))
+        runnable = [
+            jar for jar in jars if self.starts_a_jar and "main-class" in jar.manifest and not jar.entry.coordinates
+        ]
+        if self.is_an_image or len(jars) == 1 or (len(runnable) == 1 and runnable[0] is jars[0]):
+            return next(iter(runnable), None)
+        plain = [jar for jar in runnable if not jar.native_files and not jar.maven_artifacts]
+        return plain[0] if len(plain) == 1 else jars[0] if jars and jars[0] in runnable else None
+
+    @cached_property
+    def usage(self) -> Usage:
+        """The application's own classes are those in its class folders, and those of its main class's project."""
+        main_jar, jars = self._main_jar(), self.class_path.checked_jars
+        manifest = main_jar.manifest if main_jar else {}
+        main_class = (manifest.get("start-class") or self.main_class or manifest.get("main-class", "")).replace(
+            ".", "/"
+        )
+        if main_jar and not main_jar.inner_jars and main_class not in main_jar.class_names:
+            main_jar = self.class_path.jar_with_class(main_class)
+
+        def is_own(jar: Jar, name: str) -> bool:
+            return (jar is main_jar and project_of(name) == project_of(main_class)) or jar.is_in_class_folder(name)
+
+        own_jars = [jar for jar in jars if jar.class_names and (jar is main_jar or jar.has_class_folders)]
+        is_certain = self.is_an_image or bool(self.main_class) or "start-class" in manifest
+        return Usage(self.class_path.jars, OwnCode(is_own, own_jars, main_class, is_certain))

@@ -1,23 +1,27 @@
 """A class path as a JVM puts it together: in order, with what its jars hold and lead to."""
 
+import itertools
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from packager.errors import DamagedError, MissingError, PackagerError
+from packager.errors import DamagedError, MissingError, PackagerError, TransientError
 from packager.files.archive_streams import Allowance
 from packager.files.archives import Zip
 from packager.files.folders import Folder
 from packager.files.resources import refuse_web_page
 from packager.files.tree import FileTree
+from packager.jvm.class_scan import Scanner
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import JAR_SUFFIXES, MAX_JAR_ENTRIES, MAX_NESTING, ClassPathEntry, Jar, Role
-from packager.jvm.jar_words import jar_words
+from packager.jvm.jar_words import LoaderKind, jar_words
 from packager.jvm.linked_modules import LinkedModules
 from packager.linker import base_name
+from packager.systems.kinds import Os
 
 JMOD_MAGIC = b"JM\1\0"
 WEB_CLASS_FOLDERS = ("BOOT-INF/classes/", "WEB-INF/classes/")
@@ -40,6 +44,16 @@ def _contents_of(entry: ClassPathEntry, path: Path) -> tuple[FileTree, tuple[str
         start = file.read(100)
     refuse_web_page(start, entry.label)
     return Zip(path, entry.label, MAX_JAR_ENTRIES), ("classes/",) if start.startswith(JMOD_MAGIC) else WEB_CLASS_FOLDERS
+
+
+def _is_skipped_by_java(entry: ClassPathEntry) -> bool:
+    """Builds put POMs and libraries on a class path. Only a file that is named as a jar must be one."""
+    is_a_plain_file = entry.role == Role.CLASS_PATH and entry.path.is_file()
+    return (
+        is_a_plain_file
+        and not entry.path.name.lower().endswith((*JAR_SUFFIXES, ".zip"))
+        and not zipfile.is_zipfile(entry.path)
+    )
 
 
 def entry_in_image(files: FileTree, path: str, label: str) -> ClassPathEntry | None:
@@ -88,6 +102,7 @@ class ClassPath:
         """`replaced` gives, for the real path of a jar, another file to read in its place."""
         self.scratch, self._replaced = scratch, replaced
         self._seen: set[tuple[str, Role, object]] = set()
+        self._numbers = itertools.count()
         self.jars: list[Jar] = []
         self.unreadable: dict[str, PackagerError] = {}  # by origin
         self.absent: dict[Jar, list[str]] = {}  # what a jar's Class-Path names and that does not exist. Java ignores it
@@ -101,17 +116,37 @@ class ClassPath:
         for error in self.unreadable.values():
             raise error
 
-    def add(self, first: ClassPathEntry) -> None:
+    def add(self, entries: Iterable[ClassPathEntry]) -> None:
+        count = len(self.jars)
+        with Scanner() as scanner:
+            for entry in entries:
+                self._add_with_its_neighbours(entry, scanner)
+            for jar in self.jars[count:]:
+                self._finish(jar)
+
+    def _finish(self, jar: Jar) -> None:
+        try:
+            jar.finish_scan()
+        except TransientError:
+            raise
+        except PackagerError as error:
+            self.jars.remove(jar)
+            if not jar.outermost or jar.origin.lower().endswith(JAR_SUFFIXES) or not isinstance(error, DamagedError):
+                self.unreadable[jar.origin] = error
+
+    def _add_with_its_neighbours(self, first: ClassPathEntry, scanner: Scanner) -> None:
         pending = [first]
         while pending:
             entry = pending.pop()
             libraries = entry.only if entry.role == Role.LOOSE_LIBRARIES else None
+            if _is_skipped_by_java(entry):
+                continue
             if (place := (os.path.realpath(entry.path), entry.role, libraries)) in self._seen:
                 continue
             self._seen.add(place)
             try:
                 size = entry.path.stat().st_size if entry.path.is_file() else NO_LIMIT
-                jar = self._add(entry, Allowance(entry.label, size, MAX_JAR_ENTRIES), None, depth=0)
+                jar = self._add(entry, Allowance(entry.label, size, MAX_JAR_ENTRIES), scanner, None, depth=0)
                 pending += reversed(list(self._next_entries(jar)))
             except PackagerError as error:
                 self.unreadable[entry.label] = error
@@ -129,20 +164,20 @@ class ClassPath:
             else:
                 self.absent.setdefault(jar, []).append(named)
 
-    def _add(self, entry: ClassPathEntry, allowance: Allowance, outer: Jar | None, depth: int) -> Jar:
+    def _add(self, entry: ClassPathEntry, allowance: Allowance, scanner: Scanner, outer: Jar | None, depth: int) -> Jar:
         if depth > MAX_NESTING:
             raise PackagerError(
                 f"is nested more than {MAX_NESTING} deep, which is the limit", "Unpack it.", file=entry.label
             )
         path = self._replaced.get(entry.path.resolve(), entry.path) if self._replaced else entry.path
-        jar = Jar(entry, *_contents_of(entry, path), self.scratch / str(len(self.jars)), allowance, outer)
-        jar.scan()
+        jar = Jar(entry, *_contents_of(entry, path), self.scratch / str(next(self._numbers)), allowance, outer)
+        jar.start_scan(scanner)
         self.jars.append(jar)
         for member in jar.inner_archives:
             label = f"{entry.label}!/{member}"
             try:
                 inner = ClassPathEntry(jar.unpack(member), label, entry.is_checked, target=entry.target)
-                jar.inner_jars[member] = self._add(inner, allowance, jar, depth + 1)
+                jar.inner_jars[member] = self._add(inner, allowance, scanner, jar, depth + 1)
             except DamagedError as error:
                 if member.lower().endswith(JAR_SUFFIXES):  # any other is data, which may be damaged on purpose
                     self.unreadable[label] = error
@@ -159,12 +194,27 @@ class ClassPath:
         classes = (each for jar in self.jars for versions in jar.classes.values() for each in versions)
         return {place for each in classes for path in each.resources for place in each.places_of(path)}
 
+    @cached_property
+    def loaders_of_any_file(self) -> dict[Jar, list[str]]:
+        """Returns the classes that load a library by its path, or by a name that they work out at run time."""
+        index: dict[Jar, list[str]] = {}
+        for jar in self.jars:
+            for name, versions in jar.classes.items():
+                if any(
+                    load.loader == LoaderKind.PATH or (load.loader == LoaderKind.JAVA and not load.names)
+                    for load in versions[0].loads
+                ):
+                    index.setdefault(jar, []).append(name)
+        return index
+
     def native_paths(self) -> Iterator[str]:
         """Yields every jar, every native file in one, and every library that a class asks for."""
         for jar in self.checked_jars:
             yield jar.origin
             yield from (f"{jar.origin}!/{file.path_in_jar}" for file in jar.native_files)
         yield from self.named_resources
+        loads = (load for jar in self.checked_jars for versions in jar.classes.values() for load in versions[0].loads)
+        yield from (load.file_name(name, on) for load in loads for name in load.names for on in Os)
 
     def jar_with_class(self, name: str, near: Jar | None = None) -> Jar | None:
         """Returns the jar that a JVM takes a class from. Jars that share the class path of `near` go first."""

@@ -1,23 +1,21 @@
 """What a class shows about native code: its native methods, the libraries that it names, and the names it looks up."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from packager.binary import is_library_name
 from packager.binary.class_file import Call, ClassFile, Method, may_have_native_methods
 from packager.binary.reader import FormatError
-from packager.jvm.jar_words import jar_words
+from packager.jvm.jar_words import LoaderKind, jar_words
 from packager.jvm.jdk import jdk_facts
+from packager.jvm.library_requests import STRING, Load, loader_called, loads_in, may_load
 
 SYMBOL_LOOKUP = "java/lang/foreign/SymbolLookup"
-STRING = "Ljava/lang/String;"
 _LIBRARY_ENDING = re.compile(rb"\.(?:so(?![a-zA-Z])|dll|dylib|jnilib)")
 INITIALISER = Method("<clinit>", "()V")
-LOADING_CLASSES = ("java/lang/System", "java/lang/Runtime")
 MAJOR_VERSION_OF_JAVA_0 = 44
-_CATCHES_A_FAILED_LOAD = re.compile(rb"java/lang/(UnsatisfiedLinkError|LinkageError|Error|Throwable)\W")
 _PLAIN_PATH = re.compile(r"[\w./+-]*/[\w.+-]+")
 _C_NAME = re.compile(r"[A-Za-z_]\w*")
 _INSISTS = ("get", "orElseThrow")  # on an Optional's value
@@ -38,7 +36,7 @@ class JavaClass(NamedTuple):
     awt_uses: Sequence[str] = ()  # keys of [awt] in jdk.toml
     java: int = 0  # the oldest Java that can run it
     modules: Sequence[str] = ()  # those of the JDK, apart from java.base, that its static initialiser needs
-    loaded_names: Sequence[str] = ()  # what it gives System.loadLibrary, unless it is prepared for a failure
+    loads: Sequence[Load] = ()
     extracts: Sequence[str] = ()  # all its strings, if it copies a resource to a file and loads that
 
     @property
@@ -121,20 +119,6 @@ def java_needed_by(data: bytes) -> int:
     return int.from_bytes(data[6:8]) - MAJOR_VERSION_OF_JAVA_0
 
 
-def _calls(steps: Iterable[str | Call], name: str) -> list[int]:
-    """Returns the positions of the calls to a method of System or Runtime."""
-    return [
-        at
-        for at, step in enumerate(steps)
-        if isinstance(step, Call) and step.owner in LOADING_CLASSES and step.method.name == name
-    ]
-
-
-def _loaded_names(steps: Steps) -> list[str]:
-    before = (each[at - 1] for each in steps.values() for at in _calls(each, "loadLibrary") if at)
-    return [step for step in before if isinstance(step, str)]
-
-
 def _modules(steps: Steps) -> list[str]:
     calls = (step for step in steps.get(INITIALISER, ()) if isinstance(step, Call))
     packages = {call.owner.rpartition("/")[0] for call in calls}
@@ -144,8 +128,7 @@ def _modules(steps: Steps) -> list[str]:
 def read_class(name: str, release: int, data: bytes, *, is_beside_libraries: bool = False) -> JavaClass | None:
     """Reads a class. Returns None if it has nothing to do with native code. Damage counts only beside libraries."""
     names_library, is_foreign, awt_uses = _LIBRARY_ENDING.search(data), b"java/lang/foreign/" in data, _awt_uses(data)
-    may_load = b"\x0bloadLibrary" in data or (b"\0\4load" in data and b"getResource" in data)  # after their lengths
-    has_telling_code = bool(names_library or is_foreign or may_load)
+    has_telling_code = bool(names_library or is_foreign or may_load(data))
     if not (is_beside_libraries or has_telling_code or awt_uses or may_have_native_methods(data)):
         return None
     try:
@@ -154,10 +137,13 @@ def read_class(name: str, release: int, data: bytes, *, is_beside_libraries: boo
         if not (methods or has_telling_code or awt_uses):
             return None
         steps = file.steps() if has_telling_code else file.steps(only=INITIALISER.name) if methods else {}
+        calls = {step for each in steps.values() for step in each if isinstance(step, Call)}
+        has_loads = any(loader_called(call.owner, call.method.name) for call in calls)
+        loads = list(loads_in(file.bodies(name))) if has_loads else []
     except FormatError as error:
         return JavaClass(name, release, defect=str(error))
     strings = [step for each in steps.values() for step in each if isinstance(step, str)]
-    extracts = b"getResource" in data and any(_calls(each, "load") for each in steps.values())
+    extracts = b"getResource" in data and any(load.loader == LoaderKind.PATH for load in loads)
     lookups = _lookups(name, steps) if is_foreign else []
     found = JavaClass(
         name,
@@ -171,7 +157,7 @@ def read_class(name: str, release: int, data: bytes, *, is_beside_libraries: boo
         awt_uses=awt_uses,
         java=java_needed_by(data),
         modules=_modules(steps),
-        loaded_names=[] if _CATCHES_A_FAILED_LOAD.search(data) else _loaded_names(steps),
+        loads=loads,
         extracts=strings if extracts else [],
     )
-    return found if any((methods, found.resources, lookups, awt_uses, found.loaded_names, found.extracts)) else None
+    return found if any((methods, found.resources, lookups, awt_uses, loads)) else None

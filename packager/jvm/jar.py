@@ -3,7 +3,7 @@
 import gzip
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,13 +19,13 @@ from packager.files.archive_streams import LEAVES_FOLDER, ZIP_ENTRY_MAGIC, Allow
 from packager.files.names import matches
 from packager.files.resources import MAX_TEXT
 from packager.files.tree import FileTree
-from packager.jvm.classes import JavaClass, read_class
+from packager.jvm.class_scan import CLASSES_IN_A_BATCH, MAX_CLASS_FILE, Scanned, Scanner
+from packager.jvm.classes import JavaClass
 from packager.jvm.jar_words import jar_words
 from packager.linker import base_name
 
 MAX_NESTING = 4
 MAX_JAR_ENTRIES = 1_000_000  # of one archive, with all that is nested in it
-MAX_CLASS_FILE = 16 << 20
 JAR_SUFFIXES = (".jar", ".war", ".ear", ".jmod", ".rar")
 JAR_MANIFEST = "META-INF/MANIFEST.MF"
 VERSIONS = "META-INF/versions/"
@@ -109,6 +109,8 @@ class Jar:
         self.native_files: list[NativeFile] = []
         self.inner_archives: list[str] = []
         self.inner_jars: dict[str, Jar] = {}  # those of them that could be read
+        self._latest: dict[str, int] = {}  # the latest Java for which a class has a version of its own
+        self._scans: list[Callable[[], Scanned | PackagerError]] = []
 
     @property
     def name(self) -> str:
@@ -128,16 +130,30 @@ class Jar:
     def members(self) -> Sequence[str]:
         return self.files.paths
 
+    @cached_property
+    def _class_members(self) -> dict[str, str]:
+        """Returns the file of each class, for the latest Java."""
+        members = sorted(
+            (each for each in self.members if each.endswith(".class")), key=lambda each: self.resource_of(each)[1]
+        )
+        return {self.resource_of(member)[0].removesuffix(".class"): member for member in members}
+
+    def read_classes(self, names: Collection[str] | None = None) -> Iterator[tuple[str, bytes]]:
+        """Yields the name and the content of these classes, or of all."""
+        present = [name for name in (self._class_members if names is None else names) if name in self._class_members]
+        contents = self.files.starts([self._class_members[name] for name in present], MAX_CLASS_FILE)
+        return zip(present, contents, strict=True)
+
     def classes_holding(self, text: str) -> list[str]:
-        members = [member for member in self.members if member.endswith(".class")]
-        contents = zip(members, self.files.starts(members, MAX_CLASS_FILE), strict=True)
-        return [
-            self.resource_of(member)[0].removesuffix(".class") for member, data in contents if text.encode() in data
-        ]
+        return [name for name, data in self.read_classes() if text.encode() in data]
 
     def class_holds(self, name: str, text: str) -> bool:
         members = [member for member in self.files.paths if member.endswith(f"{name.replace('.', '/')}.class")]
         return any(text.encode() in data for data in self.files.starts(members, MAX_CLASS_FILE))
+
+    @property
+    def has_class_folders(self) -> bool:
+        return self.entry.path.is_dir() or any(member.startswith(self._class_folders) for member in self.members)
 
     def is_in_class_folder(self, class_name: str) -> bool:
         """Tells whether a class lies where a build, a war or a Spring Boot jar keeps the project's own classes."""
@@ -162,7 +178,11 @@ class Jar:
         if member.startswith(self._class_folders):
             folder = next(each for each in self._class_folders if member.startswith(each))
             member = member.removeprefix(folder)
-        if (match := _FOR_RELEASE.match(member)) and self.manifest.get("multi-release", "").lower() == "true":
+        if (
+            member.startswith(VERSIONS)
+            and (match := _FOR_RELEASE.match(member))
+            and self.manifest.get("multi-release", "").lower() == "true"
+        ):
             return match[2], int(match[1])
         return member, 0
 
@@ -178,45 +198,48 @@ class Jar:
         elif member.lower().endswith(JAR_SUFFIXES[:-1]) or (head.startswith(ZIP_ENTRY_MAGIC) and not is_gzipped):
             self.inner_archives.append(member)
 
-    def _scan_classes(self, members: list[str]) -> None:
-        latest: dict[str, int] = {}
-        for member, data in zip(members, self.files.starts(members, MAX_CLASS_FILE + 1), strict=True):
-            if len(data) > MAX_CLASS_FILE:
-                cause = f"has the class {member}, which is above the limit of {MAX_CLASS_FILE >> 20} MiB"
-                raise PackagerError(cause, "Split that class, or leave the jar out.", file=self.origin)
-            self.allowance.spend(size=len(data))
-            name, release = self.resource_of(member.removesuffix(".class"))
-            if not name.startswith(VERSIONS):
-                self.class_names.add(name)
-                if release:
-                    latest[name] = max(release, latest.get(name, 0))
-                if found := read_class(name, release, data, is_beside_libraries=bool(self.native_files)):
-                    self.classes.setdefault(name, []).append(found)
-        for name, versions in self.classes.items():
-            if latest.get(name, 0) not in (each.release for each in versions):
-                versions.append(JavaClass(name, latest[name]))
-            versions.sort(key=lambda each: -each.release)
+    @property
+    def _key_of_classes(self) -> tuple[str, object] | None:
+        """Every build asks about the same dependencies, so what their classes show is kept."""
+        return (
+            ("classes", disk.stamp(self.entry.path)) if self.entry.coordinates and self.entry.path.is_file() else None
+        )
 
-    def _recall_or_scan_classes(self, members: list[str]) -> None:
-        """Every build asks about the same dependencies, and reading their classes is most of the work."""
-        key = ("classes", disk.stamp(self.entry.path))
-        if remembered := cache.recall(key, tuple[set[str], dict[str, list[JavaClass]]]):
-            self.class_names, self.classes = remembered
-        else:
-            self._scan_classes(members)
-            cache.remember(key, (self.class_names, self.classes))
+    def _start_on_classes(self, members: list[str], scanner: Scanner) -> None:
+        named = ((member, *self.resource_of(member.removesuffix(".class"))) for member in members)
+        entries = [(member, name, release) for member, name, release in named if not name.startswith(VERSIONS)]
+        self.class_names = {name for _, name, _ in entries}
+        self._latest = dict(sorted((name, release) for _, name, release in entries if release))
+        for at in range(0, len(entries), CLASSES_IN_A_BATCH):
+            batch, has_libraries = entries[at : at + CLASSES_IN_A_BATCH], bool(self.native_files)
+            self._scans.append(scanner.start(self.files, batch, self.allowance, is_beside_libraries=has_libraries))
 
-    def scan(self) -> None:
-        members = self.files.paths
+    def start_scan(self, scanner: Scanner) -> None:
+        """Finds the native files and the inner jars. What the classes show is known only after `finish_scan`."""
+        members, key = self.files.paths, self._key_of_classes
         self.allowance.spend(entries=len(members))
         others = [member for member in members if not member.endswith(".class")]
         for member, head in zip(others, self.files.starts(others, HEAD_SIZE), strict=True):
             self._note_content(member, head)
-        classes = [member for member in members if member.endswith(".class")]
-        if self.entry.coordinates and self.entry.path.is_file():
-            self._recall_or_scan_classes(classes)
+        if key and (remembered := cache.recall(key, tuple[set[str], dict[str, list[JavaClass]]])):
+            self.class_names, self.classes = remembered
         else:
-            self._scan_classes(classes)
+            self._start_on_classes([member for member in members if member.endswith(".class")], scanner)
+
+    def finish_scan(self) -> None:
+        scans, self._scans = self._scans, []
+        for outcome in (wait() for wait in scans):
+            if isinstance(outcome, PackagerError):
+                raise outcome
+            self.allowance.spend(size=outcome.size)
+            for found in outcome.classes:
+                self.classes.setdefault(found.name, []).append(found)
+        for name, versions in self.classes.items() if scans else ():
+            if self._latest.get(name, 0) not in (each.release for each in versions):
+                versions.append(JavaClass(name, self._latest[name]))
+            versions.sort(key=lambda each: -each.release)
+        if scans and (key := self._key_of_classes):
+            cache.remember(key, (self.class_names, self.classes))
 
     def place_of(self, member: str, *, gunzip: bool = False) -> Path:
         """Under its path in the jar, since a library may look for another beside itself, or at its own name."""

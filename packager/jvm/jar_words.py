@@ -33,6 +33,16 @@ class BuiltFor(StrEnum):
         return Os.LINUX if self == BuiltFor.MUSL else Os(self)
 
 
+class LoaderKind(StrEnum):
+    """The ways to load a library, each of which looks in other places."""
+
+    PATH = "path"  # System.load, which looks nowhere
+    JAVA = "java"
+    JNA = "jna"
+    JNR = "jnr"
+    FOREIGN = "foreign"
+
+
 class JarWords(Table, frozen=True, kw_only=True):
     """The keys are explained in the data file."""
 
@@ -45,6 +55,12 @@ class JarWords(Table, frozen=True, kw_only=True):
     jdk_modules: tuple[str, ...]
     jdk_jars: tuple[str, ...]
     jdk_libraries: tuple[str, ...]
+    loaders: dict[LoaderKind, dict[str, tuple[str, ...]]]
+    search_settings: dict[LoaderKind, tuple[str, ...]]
+    changes_the_search: tuple[str, ...]
+    start_scripts: tuple[str, ...]
+    jna_folders: dict[Os, tuple[str, ...]]
+    in_libsystem: tuple[str, ...]
     launchers: dict[str, tuple[str, ...]]
     servers: dict[str, tuple[str, ...]]
     harmless_imports: HarmlessImports
@@ -85,6 +101,12 @@ def claim_of(path: str) -> Claim:
     system = next((name for name, known in data.systems.items() if not known.isdisjoint(words)), None)
     arches = [arch for arch, pattern in data.cpus.items() if re.search(pattern, path.lower())]
     return Claim(system, arches[0] if len(arches) == 1 else None)
+
+
+def os_named_in(name: str) -> Os | None:
+    """Returns the OS that a Java name is about, such as `NativeIO$Windows`, `isMac` or `IS_OS_LINUX`."""
+    system = claim_of(re.sub("(?<=[a-z0-9])(?=[A-Z])", "/", name)).system
+    return system.os if system else None
 
 
 @cache

@@ -44,6 +44,8 @@ class KnownLibrary(Table, frozen=True, kw_only=True):
     use: str = ""
     modules: tuple[str, ...] = ()
     fallback: Fallback | None = None
+    chosen_by: tuple[str, ...] = ()
+    off_switches: tuple[str, ...] = ()
     harmless_imports: HarmlessImports | None = None
     # Where its loader puts a library, and where it takes one from instead
     extract_to: tuple[str, ...] = ("java.io.tmpdir",)

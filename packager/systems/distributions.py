@@ -1,7 +1,7 @@
 """The system that libraries will run on: a clean one, or one that `platforms/systems/distributions.toml` names."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -99,6 +99,11 @@ class Distribution:
             if matches(library, [pattern]) and self.installer in packages:
                 return f"{data.installers[self.installer]} {packages[self.installer]}"
         return None
+
+    def install_command_for(self, is_wanted: Callable[[str], bool]) -> str | None:
+        """Does the same for the first library of any package that is wanted."""
+        wanted = (name.rstrip("*") for name in _data().packages if is_wanted(name.rstrip("*")))
+        return next(filter(None, map(self.install_command, wanted)), None)
 
     def font_install_command(self) -> str | None:
         packages = _data().font_packages.get(self.installer)

@@ -16,8 +16,10 @@ from packager.verify.checks import (
     jvm_rules,
     known,
     links,
+    optional,
     platforms,
     process,
+    programs,
     start,
     systems,
     unused,
@@ -66,15 +68,20 @@ JAR_CHECKS: tuple[Callable[[LoadPlan, JarSubject], Iterable[Finding]], ...] = (
     jvm_rules.version_for_a_jar,
     jvm_rules.modules,
     jvm_rules.native_access,
-    jvm_rules.libraries_not_found,
     jni.bindings_of_jar,
-    classes.classes_without_libraries,
     foreign.lookups,
     process.shadowed_libraries,
     process.rival_dependencies,
     process.assumed_preloads,
     process.absent_class_path_entries,
     unused.in_jar,
+)
+# These are about no library of the jar, and work out by themselves whether the application needs what fails.
+WEIGHED_JAR_CHECKS: tuple[Callable[[LoadPlan, JarSubject], Iterable[Finding]], ...] = (
+    classes.classes_without_libraries,
+    platforms.jar_for_another_os,
+    programs.programs,
+    programs.absent_programs,
 )
 APPLICATION_CHECKS: tuple[Callable[[LoadPlan, WholeApplication], Iterable[Finding]], ...] = (
     start.open_questions,
@@ -98,17 +105,17 @@ _ADVICE_FOR_JARS = {
 
 
 def for_a_jar(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
-    """Gives a finding the file's path in its jar, advice that needs no compiler, and the jar's fallback."""
-    finding, advice = (
-        known.with_fallback(finding, plan, subject, was_thrown=was_thrown),
-        _ADVICE_FOR_JARS.get(finding.code),
-    )
-    fix = advice.format(jar=subject.jar.name) if advice and not finding.remedy else finding.fix
-    return finding.changed(file=subject.paths.get(finding.file, finding.file), fix=fix)
+    """Gives a finding advice that needs no compiler, a severity that suits its use, and the file's path in its jar."""
+    if (advice := _ADVICE_FOR_JARS.get(finding.code)) and not finding.remedy:
+        finding = finding.changed(fix=advice.format(jar=subject.jar.name))
+    finding = optional.unless_optional(finding, plan, subject, was_thrown=was_thrown)
+    return finding.changed(file=subject.paths.get(finding.file, finding.file))
 
 
 def check_jar(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
-    return (for_a_jar(finding, plan, subject) for check in JAR_CHECKS for finding in check(plan, subject))
+    findings = (for_a_jar(finding, plan, subject) for check in JAR_CHECKS for finding in check(plan, subject))
+    yield from jni.with_harmless_relocations_joined(findings, subject.jar)
+    yield from (finding for check in WEIGHED_JAR_CHECKS for finding in check(plan, subject))
 
 
 def check_whole_application(plan: LoadPlan, subject: WholeApplication) -> Iterator[Finding]:

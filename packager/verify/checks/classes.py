@@ -8,14 +8,17 @@ from packager.files.names import matches
 from packager.findings import Finding, WarningReason
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
-from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, renamed_for, system_by_ending
+from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, os_named_in, system_by_ending
+from packager.jvm.usage import Needed
 from packager.linker import base_name, fits
 from packager.linker.jni import binds, jni_exports
 from packager.rules import Code
 from packager.support.text import some
 from packager.systems.kinds import Libc
+from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform
 from packager.verify.checks.jni import UNUSED_SHARE
+from packager.verify.checks.not_found import has_a_loader_of_its_own, names_not_found, need_of_absent
 from packager.verify.planning.plan import JarSubject, LoadPlan
 from packager.verify.planning.selection import exports_for_other_oses
 
@@ -73,29 +76,52 @@ def _has_a_library(plan: LoadPlan, java_class: JavaClass) -> bool:
     )
 
 
-def _jar_for_another_os(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Jar | None:
-    """Returns the jar that has its library for another OS: its own, or one whose name gives that OS."""
+def _is_for_other_oses_only(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> bool:
+    """Tells whether its library is in a jar for another platform. If that matters, that jar has a finding."""
     others = (each for each in plan.application.class_path.jars if each.native_files and claim_of(each.name).system)
-    for other in (jar, *(each for each in others if not plan.selection.libraries[each])):
-        exported = exports_for_other_oses(other, plan.platform.os)
-        if any(binds(java_class.name, method, exported) for method in java_class.methods):
-            return other
-    return None
-
-
-def _unsupported(jar: Jar, java_class: JavaClass, other: Jar, platform: Platform) -> Finding:
-    message = (
-        f"has native methods in {java_class.title}, whose library is in {other.name}, "
-        f"and in no jar for {platform.os_and_arch}"
+    return any(
+        any(binds(java_class.name, method, exports_for_other_oses(other, own_os)) for method in java_class.methods)
+        for other, own_os in (
+            (jar, plan.platform.os),
+            *((each, None) for each in others if not plan.selection.libraries[each]),
+        )
     )
-    fix = f"Add that jar's counterpart for this platform, most likely {renamed_for(other.name, platform)}."
-    return Finding(Code.UNSUPPORTED_PLATFORM, jar.name, message, fix)
 
 
 def _without_library(jar: Jar, classes: Sequence[JavaClass]) -> Finding:
     message = f"has native methods that no library implements, in {some([each.title for each in classes])}"
     fix = "If the application calls them, add the jar or the folder that holds their library."
     return Finding(Code.NO_NATIVE_LIBRARY, jar.name, message, fix)
+
+
+def _as_not_found(finding: Finding, evidence: str) -> Finding:
+    fix = "Add the jar that holds their library, or load it, and name its folder with -Djava.library.path=FOLDER."
+    return finding.changed(code=Code.LIBRARY_NOT_FOUND, message=f"{finding.message}. It is needed: {evidence}", fix=fix)
+
+
+def _weighed(plan: LoadPlan, subject: JarSubject, classes: Sequence[JavaClass], *, are_few: bool) -> Finding:
+    """It is an error if the application is sure to call them. It is shown if the jar is of no use without them."""
+    jar, usage = subject.jar, plan.application.usage
+    finding, code = _without_library(jar, classes), usage.code_of({(jar, each.name) for each in classes})
+    may_register = any(each.has_on_load and not each.names for each in map(jni_exports, subject.entries))
+    if may_register:
+        return finding.as_warning(WarningReason.AS_RELEASED)
+    need = need_of_absent(plan, jar, code._replace(loaders=frozenset()))
+    if need.needed == Needed.BY_THE_APPLICATION and not has_a_loader_of_its_own(plan, jar):
+        return _as_not_found(finding, need.evidence)
+    is_own = any(usage.own.has(jar, each.name) for each in classes) and usage.own.is_certain
+    is_of_no_use = need.needed == Needed.NO and not is_own
+    return finding.as_warning(
+        WarningReason.AS_RELEASED, when=is_of_no_use or (are_few and need.needed != Needed.BY_THE_APPLICATION)
+    )
+
+
+def _for_this_os(plan: LoadPlan, jar: Jar, classes: Sequence[JavaClass]) -> Iterator[Finding]:
+    """A library that works without its native code on most systems may have no other way on one of them."""
+    usage, on = plan.application.usage, plan.platform.os
+    for each in (each for each in classes if os_named_in(base_name(each.name)) == on):
+        if use := usage.use_for_this_os(usage.code_of({(jar, each.name)}), on):
+            yield _as_not_found(_without_library(jar, [each]), f"on {operating_system(on).title}, {use}")
 
 
 def _needs_class_checks(plan: LoadPlan, jar: Jar) -> bool:
@@ -117,24 +143,24 @@ def classes_without_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[F
     may_have_a_library = plan.application.has_other_libraries or not all(
         fits(e, platform) for e in plan.selection.files
     )
-    without_library, as_released, unsupported = list[JavaClass](), list[JavaClass](), dict[Jar, Finding]()
+    without_library, as_released, usually_without = list[JavaClass](), list[JavaClass](), list[JavaClass]()
     for each in classes:
-        is_normal = matches(each.name, jar_words().optional_classes)
-        has_no_library = (
-            each.name in native and not may_have_a_library and (is_normal or not _has_a_library(plan, each))
-        )
-        other = _jar_for_another_os(plan, jar, each) if has_no_library and not is_normal else None
-        absent = [path for path in _absent_paths(plan, each) if not is_normal and not plan.options.ignores(path)]
-        if other and other is not jar:
-            unsupported.setdefault(other, _unsupported(jar, each, other, platform))
-        elif absent:
+        has_native_methods = each.name in native and not may_have_a_library
+        if matches(each.name, jar_words().optional_classes):
+            is_for_this_os = has_native_methods and os_named_in(base_name(each.name)) == platform.os
+            usually_without += [each] if is_for_this_os and not _has_a_library(plan, each) else []
+        elif absent := [path for path in _absent_paths(plan, each) if not plan.options.ignores(path)]:
             yield from (_absent_file(plan, each, path) for path in absent)
-        elif has_no_library and not is_normal:
-            (as_released if other else without_library).append(each)
-    yield from unsupported.values()
-    if without_library:
+        elif has_native_methods and not _has_a_library(plan, each):
+            (as_released if _is_for_other_oses_only(plan, jar, each) else without_library).append(each)
+    asking = [each for each in classes if not matches(each.name, jar_words().optional_classes)]
+    not_found = (
+        [] if plan.application.has_other_libraries else list(names_not_found(plan, jar, asking, without_library))
+    )
+    yield from not_found
+    yield from _for_this_os(plan, jar, usually_without)
+    if without_library and not any(each.warning_reason != WarningReason.AS_RELEASED for each in not_found):
         are_few = bool(subject.entries) and len(without_library) < UNUSED_SHARE * len(native)
-        may_register = any(each.has_on_load and not each.names for each in map(jni_exports, subject.entries))
-        yield _without_library(jar, without_library).as_warning(WarningReason.AS_RELEASED, when=are_few or may_register)
+        yield _weighed(plan, subject, without_library, are_few=are_few)
     if as_released:
         yield _without_library(jar, as_released).as_warning(WarningReason.AS_RELEASED)

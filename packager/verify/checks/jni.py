@@ -3,7 +3,7 @@
 Only classes that a `Java_` export names are compared here. `classes.py` asks whether the others have a library.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from packager.binary import Library
 from packager.binary.class_file import Method
@@ -11,6 +11,7 @@ from packager.files import disk
 from packager.findings import Finding, WarningReason
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
+from packager.linker import base_name
 from packager.linker.jni import binds, class_of, jni_exports
 from packager.rules import Code
 from packager.support.text import some
@@ -137,3 +138,21 @@ def bindings_of_jar(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     for library in (*own, *filter(selection.is_surely_hidden, selection.libraries.get(subject.jar, ()))):
         if jni_exports(library).is_jni:
             yield from _Binding(plan, library, selection.jar_of_origin(library)).findings()
+
+
+def with_harmless_relocations_joined(findings: Iterable[Finding], jar: Jar) -> Iterator[Finding]:
+    """A shaded jar may have dozens of classes that cannot bind. If it works without them, one warning is enough."""
+    harmless = []
+    for finding in findings:
+        if finding.code == Code.MISSING_JNI_METHOD and finding.warning_reason == WarningReason.FALLS_BACK:
+            harmless.append(finding)
+        else:
+            yield finding
+    if len(harmless) > 1:
+        files = some(list(dict.fromkeys(base_name(finding.file) for finding in harmless)))
+        example = f"{base_name(harmless[0].file)} {harmless[0].message}"
+        message = f"has native methods that cannot bind to {files}. For example, {example}"
+        harmless = [harmless[0].changed(file=jar.name, message=message)]
+    yield from (
+        each.changed(fix=f"Nothing has to change. Only the authors of {jar.name} can fix it.") for each in harmless
+    )

@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 
 from packager.findings import Finding
-from packager.images.class_path import folder_with_library, main_class_of
-from packager.images.installed_jvm import installed_jvm, library_path
+from packager.images.installed_jvm import installed_jvm
 from packager.jvm.classes import JavaClass, java_needed_by
 from packager.jvm.jar import Jar, Role
 from packager.jvm.java_command import values_of
 from packager.jvm.jdk import jdk_facts
 from packager.rules import Code
-from packager.support.text import some
-from packager.verify.checks.jdk import is_the_applications, own_packages
 from packager.verify.planning.plan import JarSubject, LoadPlan, Loads
 
 DENY, ENABLE = "--illegal-native-access", "--enable-native-access"
@@ -89,21 +86,3 @@ def native_access(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     if not ("ALL-UNNAMED" in granted or (granted and has_modules) or is_an_agent):
         message = f"cannot be loaded, since Java runs with {DENY}=deny and nothing grants it access"
         yield Finding(Code.NATIVE_ACCESS_DENIED, subject.entries[0].name, message, GRANT_ACCESS)
-
-
-def libraries_not_found(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
-    """Checks the names that an image's own classes give to System.loadLibrary, unless a jar has such a library."""
-    root, jar = plan.image, subject.jar
-    asking = [each for each in plan.application.class_path.classes_of(jar) if each.loaded_names] if root else []
-    for each in (each for each in asking if is_the_applications(plan, jar, each, own_packages(plan))):
-        assert root
-        for name in each.loaded_names if each.methods or each.title == main_class_of(root) else ():
-            file = f"lib{name}.so"
-            if folder_with_library(root, name) or plan.selection.all_named(file) or plan.options.ignores(file):
-                continue
-            message = f"is what {each.title} loads, and Java looks for it only in {':'.join(library_path(root))}"
-            fix = "Copy it into one of those folders. `packager bundle --package` can ship a library of conda-forge."
-            if paths := [f"/{path}" for path in root.files.walk("", ("proc", "sys")) if path.endswith(f"/{file}")]:
-                message += f". It lies at {some(paths)}"
-                fix = f"Start Java with -Djava.library.path={paths[0].removesuffix(f'/{file}')}."
-            yield Finding(Code.LIBRARY_NOT_FOUND, file, message, fix)

@@ -4,24 +4,13 @@ import os
 from collections.abc import Iterator
 
 from packager.files.names import matches
-from packager.findings import Finding, WarningReason
+from packager.findings import Finding
 from packager.jvm.jar_words import BuiltFor
 from packager.jvm.known_copies import KnownCopy
 from packager.rules import Code
 from packager.systems.kinds import Libc
 from packager.verify.planning.plan import JarSubject, LoadPlan
 from packager.verify.planning.selection import arches_of, read_native_file, system_of
-
-# These fail a load with an exception, which a library can catch.
-_CAN_BE_CAUGHT = (
-    Code.MISSING_DEPENDENCY,
-    Code.UNREACHABLE_DEPENDENCY,
-    Code.NEEDS_NEWER_OS,
-    Code.WRONG_ARCHITECTURE,
-    Code.CANNOT_EXTRACT,
-    Code.HOST_LEAK,
-    Code.PAGE_ALIGNMENT,
-)
 
 
 def _copies(plan: LoadPlan, subject: JarSubject) -> list[KnownCopy]:
@@ -82,24 +71,3 @@ def system_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
             command = system.install_command(pattern)
             fix = f"Install it where the application runs{f': `{command}`' if command else ''}."
             yield Finding(Code.MISSING_DEPENDENCY, copy.jar.name, message, fix, install=command)
-
-
-def _concerned(finding: Finding, plan: LoadPlan, subject: JarSubject) -> list[KnownCopy | None]:
-    """Returns the owner of each file that a problem is about. It may be about the whole jar."""
-    files = subject.jar.native_files
-    named = (finding.file, *finding.chain[:1])
-    meant = [file for file in files if file.name in named or file.member in named]
-    return [plan.selection.known.owner_of(file) for file in meant or files if file.header]
-
-
-def with_fallback(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
-    """Makes a finding a warning if the library, or for an unsupported platform its users, can fall back to Java."""
-    is_unsupported = finding.code == Code.UNSUPPORTED_PLATFORM
-    if finding.warning_reason or not (is_unsupported or was_thrown or finding.code in _CAN_BE_CAUGHT):
-        return finding
-    fallbacks = [owner.library.fallback if owner else None for owner in _concerned(finding, plan, subject)]
-    first = next(iter(fallbacks), None)
-    if first is None or not all(each and (each.by_itself or is_unsupported) for each in fallbacks):
-        return finding
-    message = f"{finding.message}; {'it falls' if first.by_itself else 'its users fall'} back to {first.to}"
-    return finding.changed(message=message, warning_reason=WarningReason.FALLS_BACK)

@@ -5,19 +5,26 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from packager.files.names import matches
-from packager.findings import Finding
+from packager.findings import Finding, WarningReason
 from packager.formats.jar import OUR_FOLDER
 from packager.jvm.jar import Jar, NativeFile
-from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words
+from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, renamed_for
 from packager.linker.jni import jni_exports
 from packager.rules import Code
 from packager.systems.cpus import COMMON_CPUS
 from packager.systems.kinds import Libc, Os
 from packager.systems.platforms import Platform
 from packager.verify.checks.known import takes_the_systems
+from packager.verify.checks.optional import unless_optional
 from packager.verify.planning.for_jars import is_ignored
 from packager.verify.planning.plan import JarSubject, LoadPlan
-from packager.verify.planning.selection import arches_of, read_native_file, system_by_dependencies, system_of
+from packager.verify.planning.selection import (
+    arches_of,
+    is_a_program,
+    read_native_file,
+    system_by_dependencies,
+    system_of,
+)
 
 FIX = (
     "Take a version, or add a jar with a classifier, that has {platform}. "
@@ -29,8 +36,16 @@ def _os_of(system: BuiltFor | None) -> Os | None:
     return system.os if system else None
 
 
-def _platforms_of(files: Iterable[NativeFile]) -> str:
-    pairs = {(system_of(file), arch) for file in files for arch in arches_of(file) or ("",)}
+def _built_for(file: NativeFile) -> BuiltFor | None:
+    """A file whose path names no system may be for musl or Android, which only its dependencies show."""
+    system, arch = system_of(file), next((arch for arch in arches_of(file) if arch in COMMON_CPUS), None)
+    if system == BuiltFor.LINUX and arch and not is_a_program(file):
+        return system_by_dependencies(read_native_file(file, arch)) or system
+    return system
+
+
+def platforms_of(files: Iterable[NativeFile]) -> str:
+    pairs = {(_built_for(file), arch) for file in files for arch in arches_of(file) or ("",)}
     known = sorted(
         Platform(os, arch, libc=Libc.MUSL if system == BuiltFor.MUSL else Libc.GLIBC).os_and_arch
         for system, arch in pairs
@@ -40,18 +55,37 @@ def _platforms_of(files: Iterable[NativeFile]) -> str:
 
 
 def _finding(file: str, name: str, files: list[NativeFile], platform: Platform) -> Finding:
-    message = f"has native code for {_platforms_of(files)}, and none for {platform.os_and_arch}"
+    message = f"has native code for {platforms_of(files)}, and none for {platform.os_and_arch}"
     return Finding(
         Code.UNSUPPORTED_PLATFORM, file, message, FIX.format(platform=platform.os_and_arch, name=shlex.quote(name))
     )
 
 
 def _is_for_another_os(jar: Jar, platform: Platform) -> bool:
-    """Applications list such jars for every OS, and each does nothing on the others."""
     if any(OUR_FOLDER in file.member for file in jar.native_files):
         return False  # the generated loader needs one of its product's jars to be for this platform
     named = claim_of(jar.name).system
-    return (named is not None and named.os != platform.os) or matches(jar.name, jar_words().optional_jars)
+    return named is not None and named.os != platform.os
+
+
+def _libraries_in(jar: Jar, plan: LoadPlan) -> list[NativeFile]:
+    files = (file for file in jar.native_files if file.header and not is_ignored(file, plan.options))
+    return [file for file in files if not jar.is_web_content(file.member) and not is_a_program(file)]
+
+
+def jar_for_another_os(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
+    """Applications list such jars for every OS. One with no counterpart is an error, unless its code is optional."""
+    jar, selection, platform = subject.jar, plan.selection, plan.platform
+    if (
+        plan.options.all_platforms
+        or not _is_for_another_os(jar, platform)
+        or family_of(jar.name) in selection.jar_families
+    ):
+        return
+    if files := [file for file in _libraries_in(jar, plan) if family_of(file.name) not in selection.library_families]:
+        fix = f"Add its counterpart for this platform, most likely {renamed_for(jar.name, platform)}."
+        finding = unless_optional(_finding(jar.name, "", files, platform).changed(fix=fix), plan, subject)
+        yield finding.as_warning(WarningReason.AS_RELEASED, when=finding.severity == "warning")
 
 
 def _telling_build(files: list[NativeFile], platform: Platform) -> NativeFile | None:
@@ -70,14 +104,14 @@ def unsupported_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Findi
     jar, selection = subject.jar, plan.selection
     if plan.options.all_platforms or takes_the_systems(plan, subject):
         return
-    files = [file for file in jar.native_files if file.header and file.header.is_library]
-    files = [file for file in files if not is_ignored(file, plan.options) and not jar.is_web_content(file.member)]
+    files = _libraries_in(jar, plan)
     families: dict[str, list[NativeFile]] = {}
     for file in files:
         if family_of(file.name) not in selection.library_families:
             families.setdefault(family_of(file.name), []).append(file)
     if family_of(jar.name) not in selection.jar_families:
-        if families and not _is_for_another_os(jar, plan.platform):
+        is_optional = matches(jar.name, jar_words().optional_jars)
+        if families and not is_optional and not _is_for_another_os(jar, plan.platform):
             yield _finding(jar.name, glob.escape(jar.name), files, plan.platform)
     elif selection.libraries.get(jar):  # it may be merged from several jars, of which one lacks the platform
         for family, builds in families.items():

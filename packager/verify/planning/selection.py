@@ -16,11 +16,11 @@ from packager.formats.jar import OUR_FOLDER
 from packager.jvm.jar import Jar, NativeFile, Role
 from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, system_by_ending
 from packager.jvm.known_copies import KnownCopies, KnownCopy
-from packager.linker import base_name, fits
+from packager.linker import base_name, fits, relative_part
 from packager.linker.jni import jni_exports
 from packager.rules import Code
 from packager.support.parallel import run_all
-from packager.systems.cpus import COMMON_CPUS
+from packager.systems.cpus import COMMON_CPUS, CPUS
 from packager.systems.kinds import Libc, Os
 from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform
@@ -96,6 +96,16 @@ def read_native_file(file: NativeFile, arch: str) -> Library:
         return Library(empty, file.name, arch=arch, defects=(defect,))
 
 
+def is_a_program(file: NativeFile) -> bool:
+    """The header of a position-independent program, or of a universal one for macOS, is that of a library."""
+    if file.header is None or not file.header.is_library:
+        return file.header is not None
+    if is_library_name(file.name):
+        return False
+    arch = next((arch for arch in file.header.arches if arch in CPUS), None)
+    return arch is not None and read_native_file(file, arch).is_program
+
+
 class Selection:
     """A class path's native files for one platform. With `musl_builds_only`, builds for glibc are not tried on musl."""
 
@@ -119,6 +129,7 @@ class Selection:
         for jar, libraries in self.libraries.items():
             for library in libraries if jar.entry.role == Role.CLASS_PATH else ():
                 self._add_links_for(library, libraries)
+                self._add_neighbours_for(library, libraries)
         web_content = [jar for jar, libraries in self.libraries.items() if libraries or jar in self.programs]
         self.jar_families = {family_of(jar.name) for jar in web_content}
         self.library_families = {family_of(library.name) for library in self.files}
@@ -192,12 +203,26 @@ class Selection:
             stem, dot, ending = name.partition(".")
             plain = [other for other in self.all_named(stem.rpartition("_")[0] + dot + ending) if other in others]
             if plain and is_plain_name(name) and disk.holds(library.path, jar_words().linking_loaders):
-                link = replace(plain[0], path=plain[0].path.with_name(name), name=name)
-                if not link.path.exists():
-                    shutil.copyfile(plain[0].path, link.path)
-                self.files[link] = self.files[plain[0]]
-                self._by_place[self._fold(str(link.path))] = link
-                self._by_name[self._fold(name)] = [link]
+                self._by_name[self._fold(name)] = [self._copy(plain[0], plain[0].path.with_name(name))]
+
+    def _add_neighbours_for(self, library: Library, others: list[Library]) -> None:
+        """A library that searches its own folder for another of its jar relies on its loader to put that there.
+
+        That matters on musl only. Elsewhere it is enough to load the other first.
+        """
+        searches_beside_itself = any(relative_part(path) in ("", "/", "/.") for path in library.search_paths)
+        for dependency in library.dependencies if searches_beside_itself and self.platform.libc == Libc.MUSL else ():
+            other = next((each for each in others if each.name == dependency.name and fits(each, self.platform)), None)
+            if other and not self.at(library.path.with_name(other.name)):
+                self._copy(other, library.path.with_name(other.name))
+
+    def _copy(self, original: Library, place: Path) -> Library:
+        copy = replace(original, path=place, name=place.name)
+        if not place.exists():
+            shutil.copyfile(original.path, place)
+        self.files[copy] = self.files[original]
+        self._by_place[self._fold(str(place))] = copy
+        return copy
 
     def jar_of_origin(self, library: Library) -> Jar:
         """A loose library may be a copy of one in a jar, as `extract` writes it."""

@@ -1,0 +1,81 @@
+"""Finds the classes that refer to others. Each jar is read once for each package that is asked about."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from packager.binary.bytecode import Body
+from packager.binary.class_file import ClassFile
+from packager.binary.reader import FormatError
+from packager.jvm.jar import Jar
+
+SHARED_DEPTH = 3  # one search serves all the packages whose names start alike so far
+
+
+class Code(NamedTuple):
+    superclass: str = ""
+    bodies: tuple[Body, ...] = ()
+
+
+def _start_of(class_name: str) -> bytes:
+    package = class_name.split("/")[:-1]
+    return "/".join(package[:SHARED_DEPTH] or [class_name]).encode(errors="replace")
+
+
+def _as_constant(text: str) -> bytes:
+    """A text is stored after its length, so this is found only where it stands whole."""
+    data = text.encode(errors="replace")
+    return len(data).to_bytes(2) + data
+
+
+class References:
+    def __init__(self) -> None:
+        self._naming: dict[tuple[Jar, bytes], list[str]] = {}  # the classes in which the start of a package occurs
+        self._code: dict[tuple[Jar, str], Code] = {}
+        self._last_read: tuple[Jar | None, dict[str, bytes]] = None, {}
+
+    def _search(self, jar: Jar, starts: set[bytes]) -> dict[str, bytes]:
+        """Notes in which classes each of these occurs. Returns those of the classes that had to be read."""
+        found: dict[bytes, list[str]] = {start: [] for start in starts if (jar, start) not in self._naming}
+        read = {}
+        for name, data in jar.read_classes() if found else ():
+            for start, names in found.items():
+                if start in data:
+                    names.append(name)
+                    read[name] = data
+        self._naming.update(((jar, start), names) for start, names in found.items())
+        return read
+
+    def _candidates(self, jar: Jar, starts: set[bytes]) -> dict[str, bytes]:
+        """Returns the classes in which one of these occurs. Only the last jar's are kept in memory."""
+        kept = (self._last_read[1] if self._last_read[0] is jar else {}) | self._search(jar, starts)
+        names = {name for start in starts for name in self._naming[jar, start]}
+        if names:
+            kept.update(jar.read_classes(names - kept.keys()))
+            self._last_read = jar, kept
+        return {name: kept[name] for name in sorted(names)}
+
+    def users_of(self, class_names: Collection[str], jar: Jar) -> Iterator[str]:
+        """Yields the classes of a jar that refer to one of these."""
+        wanted = [_as_constant(name) for name in class_names]
+        if not jar.class_names.isdisjoint(class_names):
+            wanted += [_as_constant(name.replace("/", ".")) for name in class_names]  # for Class.forName
+        for name, data in self._candidates(jar, set(map(_start_of, class_names))).items():
+            if any(constant in data for constant in wanted):
+                yield name
+
+    def names_any(self, texts: Iterable[str], jar: Jar) -> bool:
+        """Tells whether one of these texts occurs in some class of a jar."""
+        starts = {text.encode(errors="replace") for text in texts}
+        self._search(jar, starts)
+        return any(self._naming[jar, start] for start in starts)
+
+    def code_of(self, jar: Jar, name: str) -> Code:
+        if (jar, name) not in self._code:
+            kept = self._last_read[1] if self._last_read[0] is jar else {}
+            data = kept.get(name) or dict(jar.read_classes({name})).get(name, b"")
+            try:
+                file = ClassFile(data)
+                self._code[jar, name] = Code(file.superclass, tuple(file.bodies(name)))
+            except FormatError:
+                self._code[jar, name] = Code()
+        return self._code[jar, name]

@@ -1,0 +1,138 @@
+"""Turns the errors of a library into warnings, where the application can do without that library."""
+
+from collections.abc import Iterable, Sequence
+
+from packager.binary import Library
+from packager.binary.bytecode import Member
+from packager.files import disk
+from packager.findings import Finding, WarningReason
+from packager.jvm.jar import Jar, NativeFile
+from packager.jvm.jar_words import family_of
+from packager.jvm.known_copies import KnownCopy
+from packager.jvm.usage import NativeCode, Need, Needed
+from packager.linker import AT_LOAD_TIME, base_name
+from packager.linker.jni import binds, class_of, jni_exports
+from packager.linker.minimum_versions import oldest_os, too_new_for
+from packager.rules import Code
+from packager.systems.cpus import COMMON_CPUS
+from packager.verify.planning.plan import JarSubject, LoadPlan
+from packager.verify.planning.selection import arches_of, read_native_file
+
+# These end in an exception, which Java code can catch.
+_CAN_BE_CAUGHT = (
+    Code.MISSING_DEPENDENCY,
+    Code.UNREACHABLE_DEPENDENCY,
+    Code.NEEDS_NEWER_OS,
+    Code.WRONG_ARCHITECTURE,
+    Code.MALFORMED_BINARY,
+    Code.UNSUPPORTED_PLATFORM,
+    Code.CANNOT_EXTRACT,
+    Code.HOST_LEAK,
+    Code.PAGE_ALIGNMENT,
+    Code.STATIC_TLS,
+    Code.EXECUTABLE_STACK,
+)
+
+
+def _classes_of(plan: LoadPlan, file: NativeFile, library: Library) -> set[tuple[Jar, str]]:
+    """Returns the classes whose native methods a library has, or had before they were shaded."""
+    class_path, exports, found = plan.application.class_path, jni_exports(library), set[tuple[Jar, str]]()
+    for name in set(map(class_of, exports.names)):
+        jar = class_path.jar_with_class(name, near=file.jar)
+        shaded = (each for each in class_path.namesakes_of(name) if each[0] is file.jar)
+        found.update([(jar, name)] if jar and name in jar.classes else [])
+        found.update(
+            (jar, each.name) for jar, each in shaded if any(binds(name, m, exports.names) for m in each.methods)
+        )
+    if exports.has_on_load and not found:  # it registers its methods, and holds the ends of their classes' names
+        natives = [(jar, name) for jar in class_path.jars for name, each in jar.classes.items() if each[0].methods]
+        endings = {each: "/".join(each[1].split("/")[-2:]) for each in natives}
+        held = disk.holds(library.path, endings.values())
+        found = {each for each, ending in endings.items() if ending in held}
+    return {each for each in found if each[0] is file.jar} or found
+
+
+def _read(plan: LoadPlan, file: NativeFile) -> Library | None:
+    for_this_platform = next((library for library, each in plan.selection.files.items() if each is file), None)
+    arch = next((arch for arch in arches_of(file) if arch in COMMON_CPUS), None)
+    return for_this_platform or (read_native_file(file, arch) if arch else None)
+
+
+def _code_of(plan: LoadPlan, file: NativeFile, owner: KnownCopy | None) -> NativeCode:
+    library, jar = _read(plan, file), file.jar
+    if library and (classes := _classes_of(plan, file, library)):
+        code = plan.application.usage.code_of(classes)
+    else:  # it is called through JNA or java.lang.foreign, or it cannot be read
+        natives = {(jar, name) for name, versions in jar.classes.items() if versions[0].methods}
+        loaders = {(jar, name) for name, versions in jar.classes.items() if versions[0].loads}
+        code = NativeCode(frozenset(natives), frozenset(loaders))
+    constants = (
+        (owner.renamed(each).replace(".", "/").rpartition("/") for each in owner.library.chosen_by) if owner else ()
+    )
+    return code._replace(choices=tuple(Member(enum, name, f"L{enum};") for enum, _, name in constants))
+
+
+def _one_of_each(files: Iterable[NativeFile]) -> list[NativeFile]:
+    """The builds of one library have the same classes, so one that can be read stands for all."""
+    ranked = sorted(files, key=lambda file: not set(arches_of(file)).isdisjoint(COMMON_CPUS))
+    return list({family_of(file.name): file for file in ranked}.values())
+
+
+def _is_hit(entry: Library, finding: Finding, plan: LoadPlan, subject: JarSubject) -> bool:
+    """One finding stands for all the files that lack one library, or that are too new."""
+    graph = subject.graph
+    loaded = graph.dependencies_first([entry])
+    if finding.code == Code.NEEDS_NEWER_OS and len(subject.entries) > 1:
+        return any(too_new_for(graph.distribution, oldest_os(plan.platform, subject.link([entry]))))
+    lacking = (base_name(edge.dependency.name) for edge in graph.failures() if edge.source in loaded)
+    return base_name(finding.file) in (each.name for each in loaded) or not set(lacking).isdisjoint(finding.chain[-1:])
+
+
+def _concerned(finding: Finding, plan: LoadPlan, subject: JarSubject) -> list[NativeFile]:
+    """Returns the libraries that Java loads, and that a finding is about. It may be about the whole jar."""
+    entries = [] if finding.code == Code.UNSUPPORTED_PLATFORM else subject.entries
+    if hit := [entry for entry in entries if _is_hit(entry, finding, plan, subject)]:
+        return [plan.selection.files[entry] for entry in hit]
+    files = [file for file in subject.jar.native_files if file.header and file.header.is_library]
+    return _one_of_each([file for file in files if finding.file in (file.name, file.member)] or files)
+
+
+def _stops_the_load(finding: Finding, subject: JarSubject) -> bool:
+    """A function that is bound lazily lets the library load, and kills the JVM when it is called."""
+    graph = subject.graph
+    refused = {each.library for each in graph.unbound if each not in graph.put_off}
+    refused.update(edge.source for edge in graph.failures())
+    loads = (graph.dependencies_first([entry], AT_LOAD_TIME) for entry in subject.entries)
+    with_it = [libraries for libraries in loads if finding.file in (each.name for each in libraries)]
+    return bool(with_it) and all(not refused.isdisjoint(libraries) for libraries in with_it)
+
+
+def _need_of(file: NativeFile, finding: Finding, plan: LoadPlan) -> Need:
+    """A known library's entry tells what the classes do not show, and yields to the application's own classes."""
+    usage, os, owner = plan.application.usage, plan.platform.os, plan.selection.known.owner_of(file)
+    fallback = owner.library.fallback if owner else None
+    if not (fallback and (fallback.by_itself or finding.code == Code.UNSUPPORTED_PLATFORM)):
+        return usage.need(_code_of(plan, file, owner), os)
+    own = usage.need_of_the_application(_code_of(plan, file, owner), os) if usage.own.jars else None
+    known = Need(Needed.NO, f"{'it falls' if fallback.by_itself else 'its users fall'} back to {fallback.to}")
+    return own if own and own.needed == Needed.BY_THE_APPLICATION else known
+
+
+def with_evidence(finding: Finding, needs: Sequence[Need]) -> Finding:
+    """Makes an error a warning if nothing needs any of its libraries. Either way it says what has shown that."""
+    if needs and all(each.needed == Needed.NO for each in needs):
+        message = f"{finding.message}. The application can do without it: {needs[0].evidence}"
+        fix = f"Nothing has to change. If you want the native code: {finding.fix[:1].lower()}{finding.fix[1:]}"
+        return finding.changed(message=message, fix=fix, warning_reason=WarningReason.FALLS_BACK)
+    evidence = next((each.evidence for each in needs if each.evidence and each.needed != Needed.NO), "")
+    return finding.changed(message=f"{finding.message}. It is needed: {evidence}") if evidence else finding
+
+
+def unless_optional(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
+    if finding.severity != "error":
+        return finding
+    is_released_so = finding.code == Code.MISSING_JNI_METHOD and subject.jar not in plan.application.usage.own.jars
+    is_refused = finding.code == Code.MISSING_SYMBOL and _stops_the_load(finding, subject)
+    if not (was_thrown or is_released_so or is_refused or finding.code in _CAN_BE_CAUGHT):
+        return finding
+    return with_evidence(finding, [_need_of(file, finding, plan) for file in _concerned(finding, plan, subject)])
