@@ -145,10 +145,13 @@ def _application_blocks(overall: Result, table: ResultTable, *, verbose: bool) -
     of_jars = Digest([result for result in overall.bundles if result.origin], overall.suggestions)
     yield in_columns(everything.outcomes())
     yield _action_lines(of_jars)
+    causes, name_places = of_jars.causes(), len(table.columns) > 1
+    grave = [cause for cause in causes if cause.finding.severity in ("error", "incomplete")]
+    yield from (_cause_lines(cause, name_places=name_places) for cause in grave)
     yield _table_lines(table) if verbose else _few_rows(table)
     load_tests = chain(_load_test_lines(of_jars.results), _loader_lines(of_jars.results))
     yield (line for text in load_tests for line in _wrapped(text, "", "    "))
-    yield from (_cause_lines(cause, name_places=len(table.columns) > 1) for cause in of_jars.causes())
+    yield from (_cause_lines(cause, name_places=name_places) for cause in causes[len(grave) :])
     yield _note_lines(of_jars)
 
 

@@ -11,7 +11,7 @@ from packager.verify.results import LEVELS, OUR_LOADER, Result, TargetResult
 OF_THE_DEPLOYMENT = (Code.CANNOT_EXTRACT, Code.MISSING_MODULE, Code.NATIVE_ACCESS_DENIED)
 # Warnings that are true, but that the reader can do nothing about. --verbose shows them.
 _VERBOSE_FOR_BUNDLES = (Code.STATIC_TLS, Code.MULTIPLE_OPENMP)
-_VERBOSE_FOR_JARS = (*_VERBOSE_FOR_BUNDLES, Code.FOREIGN_SEARCH_PATH, Code.UNCHECKED_IMPORTS)
+_VERBOSE_FOR_JARS = (*_VERBOSE_FOR_BUNDLES, Code.FOREIGN_SEARCH_PATH, Code.UNCHECKED_IMPORTS, Code.JDK_RUNTIME)
 
 
 def should_load(result: TargetResult) -> bool:

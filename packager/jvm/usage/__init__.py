@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Collection, Iterable, Sequence
 
-from packager.jvm.jar import Jar
+from packager.jvm.jar import Jar, NativeFile
 from packager.jvm.usage.effects import outermost
 from packager.jvm.usage.need import Inquiry, NativeCode, Need, Needed, OwnCode, project_of
 from packager.jvm.usage.references import References
@@ -16,16 +16,26 @@ def _shared_packages(first: str, second: str) -> int:
     return len(posixpath.commonprefix([first.split("/")[:-1], second.split("/")[:-1]]))
 
 
+def _is_shared(jar: Jar, loader: str, nearness: int, classes: Collection[tuple[Jar, str]]) -> bool:
+    packages = {posixpath.dirname(name) for _, name in classes}
+    others = (name for name, each in jar.classes.items() if each[0].methods and posixpath.dirname(name) not in packages)
+    return any(_shared_packages(loader, name) >= nearness for name in others)
+
+
 class Usage:
     """Answers questions about one class path. It reads classes only when it is asked, and keeps each answer."""
 
     def __init__(self, jars: Sequence[Jar], own: OwnCode) -> None:
         self._jars, self.own = jars, own
+        self.code_by_file: dict[NativeFile, NativeCode] = {}  # kept for the checks, which ask for each system
         self._references = References()
         self._needs: dict[tuple[NativeCode, Os, bool], Need] = {}
 
     def code_of(self, classes: Collection[tuple[Jar, str]]) -> NativeCode:
-        """Adds the loaders to some classes with native methods: those of their project that lie nearest to them."""
+        """Adds the loaders to some classes with native methods: those of their project that lie nearest to them.
+
+        A loader that other native classes lie as near to may be for their library, and tells nothing of this one.
+        """
         nearness = {
             (jar, loader): max(_shared_packages(loader, name) for _, name in classes)
             for jar in {jar for jar, _ in classes}
@@ -34,7 +44,8 @@ class Usage:
         }
         loaders = {loader for loader, shared in nearness.items() if shared == max(nearness.values())}
         itself = {loader for loader in loaders if any(outermost(loader[1]) == outermost(name) for _, name in classes)}
-        return NativeCode(frozenset(classes), frozenset(itself or loaders))
+        own = {loader for loader in loaders if not _is_shared(*loader, nearness[loader], classes)}
+        return NativeCode(frozenset(classes), frozenset(itself or own))
 
     def _inquiry(self, code: NativeCode, os: Os) -> Inquiry:
         return Inquiry(code, self._jars, self.own, self._references, os)
@@ -57,6 +68,10 @@ class Usage:
     def use_for_this_os(self, code: NativeCode, os: Os) -> str:
         """Names a method that tests for this OS, and then cannot avoid the library. It is empty if there is none."""
         return self._inquiry(code, os).use_for_this_os()
+
+    def minor_feature(self, code: NativeCode, os: Os) -> str:
+        """Describes a library that only a small part of a large jar uses. The text is empty for any other."""
+        return self._inquiry(code, os).minor_feature()
 
     def users_of(self, class_names: Collection[str], jar: Jar) -> set[str]:
         """Returns the other classes of a jar that refer to one of these. A nested class counts as its outer one."""

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from packager.binary.bytecode import Body, Instruction, Kind, Member
-from packager.jvm.jar_words import os_named_in
+from packager.jvm.jar_words import LoaderKind, os_named_in
+from packager.jvm.library_requests import Load
 from packager.jvm.usage.paths import LOAD_ERRORS, Paths, Source, Thrown, Value, follow, simple_name
 from packager.systems.kinds import Os
 
@@ -14,6 +15,7 @@ INITIALISER = "<clinit>"
 CONSTRUCTOR = "<init>"
 _NAMES_IN_LAMBDAS = {INITIALISER: "static", CONSTRUCTOR: "new"}
 _STARTS_CODE = (Kind.CALL, Kind.READ, Kind.NEW, Kind.LAMBDA)
+_IS_NO_WORK = re.compile(r"^java/lang/|^java/io/PrintStream|(?i:log)[^/]*(/|$)")
 _FOR_NAME = ("java/lang/Class", "forName")
 _COMPARES_TEXT = ("contains", "startsWith", "equals", "equalsIgnoreCase")
 _OS_TEST = re.compile(r"(?i)(is|on)?_?(os)?_?(windows|win|linux|mac_?(os)?_?x?|osx|darwin)_?(os)?")
@@ -42,12 +44,17 @@ def os_tests_in(body: Body, os: Os) -> dict[int, Value]:
     return values
 
 
+def _is_a_status(descriptor: str) -> bool:
+    return descriptor == "Z" or descriptor.endswith(("Throwable;", "Error;", "Exception;"))
+
+
 class Effect(NamedTuple):
     """What the failure does to one method."""
 
     at_worst: Paths  # if every call that may fail does
     at_best: Paths  # if only those fail that must
-    precaution: str  # how it goes on without the library, if it does; completes "<method> ..."
+    asks: str = ""  # how it goes on without the library, if it asks first; completes "<method> ..."
+    catches: str = ""  # the same, if it catches the failure
     guards_native_code: bool = False  # it asks, and then calls native code or not
 
 
@@ -60,13 +67,26 @@ class Effects:
         self.must_fail: set[Member] = set()
         self.answers: dict[Member, bool] = {}  # what a method returns, or a field holds, after a failed load
         self.superclasses: dict[str, str] = {}
-        self.loads: dict[tuple[Member, int], Thrown] = {}  # the calls that load the library, by method and position
+        self._loads: dict[tuple[Member, int], Thrown] = {}  # the calls that load the library, by method and position
+        self._loading_classes: set[str] = set()
+        self._used_classes: set[str] = set()  # those through which the library is called
         self._natives: set[Member] = set()
+        self._uses: set[Member] = set()  # the failing methods that lead to one of those classes
+        self._studied: dict[Member, tuple[object, Effect | None]] = {}  # with what was known of its callees
+        self._named: dict[Member, set[str]] = {}  # the classes that each method refers to
         self._members: defaultdict[str, set[Member]] = defaultdict(set)  # of which something is known, by class
 
     def add_native(self, member: Member) -> None:
         self._natives.add(member)
+        self._uses.add(member)
+        self._used_classes.add(member.owner)
         self._note_failure(member, Thrown.ERROR, is_certain=True)
+
+    def add_load(self, load: Load) -> None:
+        """Through JNA and its like, a library is called by way of the class that loads it."""
+        self._loads[load.method, load.position] = Thrown.ERROR if load.throws_error else Thrown.EXCEPTION
+        self._loading_classes.add(load.method.owner)
+        self._used_classes.update([] if load.loader in (LoaderKind.PATH, LoaderKind.JAVA) else [load.method.owner])
 
     def _note_failure(self, member: Member, thrown: Thrown, *, is_certain: bool) -> None:
         self.may_fail[member] = thrown
@@ -124,7 +144,7 @@ class Effects:
             if instruction.kind not in _STARTS_CODE:
                 continue
             started = self.started_by(body, position)
-            if thrown := self.loads.get((body.member, position)):
+            if thrown := self._loads.get((body.member, position)):
                 may[position] = must[position] = thrown
             elif member := next((each for each in started if each in self.may_fail), None):
                 may[position] = Thrown.ERROR if member.name == INITIALISER else self.may_fail[member]
@@ -135,69 +155,124 @@ class Effects:
     def _questions(self, body: Body) -> dict[int, Member]:
         reading = ((at, each) for at, each in enumerate(body.instructions) if each.kind in (Kind.CALL, Kind.READ))
         declared = ((at, self._declared(each.member)) for at, each in reading if each.member.owner in self.superclasses)
-        return {at: member for at, member in declared if member in self.answers}
+        return {at: member for at, member in declared if member in self.answers} | self._reflective_questions(body)
+
+    def _reflective_questions(self, body: Body) -> dict[int, Member]:
+        """Finds `(Boolean) Class.forName("a.B").getMethod("isAvailable").invoke(null)`."""
+        texts = {each.text for each in body.instructions} if _FOR_NAME[0] in self._named[body.member] else set()
+        members = (each for text in sorted(texts) for each in sorted(self._members.get(text.replace(".", "/"), ())))
+        asked = next((each for each in members if each in self.answers and each.name in texts), None)
+        return {at: asked for at, each in enumerate(body.instructions) if asked and each.member.name == "booleanValue"}
 
     def _note_answers(self, body: Body, failed: Paths, loaded: Paths) -> bool:
-        """Notes what tells the two cases apart. Returns whether anything does."""
-        found = {}
-        if body.member.descriptor.endswith(("Z", ";")) and len(failed.returned_knowingly) == 1:
-            found[body.member] = failed.returned_knowingly, loaded.returned
-        for member in {*failed.written, *loaded.written}:
-            if member.descriptor.endswith(("Z", ";")) and outermost(member.owner) == outermost(body.member.owner):
-                written = failed.written_knowingly[member] or failed.written[member] or {False}
-                found[member] = written, loaded.written[member] or {False}
-        telling = {
-            member: truth
-            for member, (if_failed, if_loaded) in found.items()
-            for truth in if_failed
-            if truth is not None and len(if_failed) == 1 and if_loaded - if_failed
-        }
-        for member, truth in telling.items():
-            self.answers.setdefault(member, truth)
-            self._members[member.owner].add(member)
-        return body.member in telling
+        """Notes the result and the fields that tell whether the library has loaded. Returns whether any does.
 
-    def _precaution(self, body: Body, questions: dict[int, Member], at_worst: Paths, at_best: Paths) -> str:
-        """A `catch (Throwable t)` counts only where a class picks an implementation, since many just write a log."""
-        owner = outermost(body.member.owner)
-        for paths in (at_best, at_worst):
-            if not paths.returned_knowingly or paths.failing:
-                continue
-            for at, question in questions.items():
-                if paths.asked and at in paths.reached and outermost(question.owner) != owner:
-                    return f"asks {question.title} first"
-            picks = body.member.name == INITIALISER or (body.is_static and body.member.descriptor.endswith(";"))
-            for at, handler in paths.caught.items():
-                is_another_class = outermost(body.instructions[at].member.owner) != owner
-                is_for_loads = simple_name(handler.caught) in LOAD_ERRORS
-                is_a_use = is_another_class and (body.member, at) not in self.loads
-                if is_a_use and (is_for_loads or (picks and not handler.caught.endswith("Exception"))):
-                    return f"catches the {simple_name(handler.caught)}"
+        A method that has met the failure itself may say so in any way. Otherwise only a plain question counts.
+        """
+        has_met_it = bool(failed.caught) or failed.has_tested_the_os
+        member, found = body.member, {}
+        is_a_question = member.descriptor.startswith("()") and _is_a_status(member.descriptor[2:])
+        if has_met_it and body.is_static and member.descriptor.endswith(")Z"):
+            found[member] = failed.returned_knowingly or failed.returned, loaded.returned
+        elif is_a_question or (body.is_static and member.descriptor.endswith(")Z")):
+            found[member] = failed.returned, loaded.returned
+        for field in {each.member for each in body.instructions if each.kind == Kind.WRITE and each.is_static}:
+            may_tell = _is_a_status(field.descriptor) or (has_met_it and member.name == INITIALISER)
+            if may_tell and outermost(field.owner) == outermost(member.owner):
+                written = failed.written_knowingly[field] or failed.written[field] or {False}
+                found[field] = written, loaded.written[field] or {False}
+        is_telling = False
+        for each, (if_failed, if_loaded) in found.items() if failed.can_return else ():
+            if if_failed in ({True}, {False}) and if_loaded - if_failed:
+                self.answers.setdefault(each, True in if_failed)
+                self._members[each.owner].add(each)
+                is_telling |= each == member or _is_a_status(each.descriptor)
+        return is_telling
+
+    def _is_a_use(self, body: Body, position: int) -> bool:
+        """Tells whether an instruction uses the library, and is no mere step in loading it."""
+        return any(each in self._uses for each in self.started_by(body, position))
+
+    def _asks(self, body: Body, questions: dict[int, Member], failed: Paths, loaded: Paths) -> str:
+        """The answer must decide between the library and something else. A line in a log is nothing else."""
+        instead = (body.instructions[at].member.owner for at in failed.reached - loaded.reached)
+        has_another_way = any(owner and not _IS_NO_WORK.search(owner) for owner in instead)
+        leaves_it_out = body.member.name != INITIALISER and any(
+            self._is_a_use(body, at) for at in loaded.reached - failed.reached
+        )
+        for at, question in questions.items() if failed.asked and (has_another_way or leaves_it_out) else ():
+            if at in failed.reached and outermost(question.owner) != outermost(body.member.owner):
+                return f"asks {question.title} first"
         return ""
+
+    def _catches(self, body: Body, failed: Paths) -> str:
+        """A `catch (Throwable t)` counts only where a class picks an implementation, since many just write a log."""
+        picks = body.member.name == INITIALISER or (body.is_static and body.member.descriptor.endswith(";"))
+        for at, handler in failed.caught.items():
+            is_another_class = outermost(body.instructions[at].member.owner) != outermost(body.member.owner)
+            is_meant = simple_name(handler.caught) in LOAD_ERRORS or (
+                picks and not handler.caught.endswith("Exception")
+            )
+            if is_another_class and is_meant and self._is_a_use(body, at):
+                return f"catches the {simple_name(handler.caught)}"
+        return ""
+
+    def _may_concern(self, body: Body) -> bool:
+        """Most methods name nothing that is known, and that is quickly seen."""
+        if body.member not in self._named:
+            self._named[body.member] = {each.member.owner for each in body.instructions}
+        named = self._named[body.member]
+        is_in_a_known_class = body.member.owner in self._members or body.member.owner in self._loading_classes
+        return is_in_a_known_class or _FOR_NAME[0] in named or any(map(self._is_known, named))
+
+    def _is_known(self, class_name: str) -> bool:
+        return class_name in self._members or self.superclasses.get(class_name, "") in self._members
 
     def study(self, body: Body, *, counts_any_path: bool) -> Effect | None:
         """Returns None for a method that has nothing to do with the library.
 
         With `counts_any_path`, a method must fail if any of its paths does.
         """
-        if body.member not in self._natives:
+        if body.member in self._natives or not self._may_concern(body):
+            return None
+        (may, must), questions = self._throwing(body, counts_any_path=counts_any_path), self._questions(body)
+        given = may, must, questions, counts_any_path, [self._is_a_use(body, at) for at in may]
+        if body.member not in self._studied or self._studied[body.member][0] != given:
             self.may_fail.pop(body.member, None)
             self.must_fail.discard(body.member)
-        (may, must), questions = self._throwing(body, counts_any_path=counts_any_path), self._questions(body)
-        if not (may or questions):
-            return None
-        os_tests = os_tests_in(body, self._os)
-        if_failed = os_tests | {at: Value(self.answers[each], Source.ANSWER) for at, each in questions.items()}
-        if_loaded = os_tests | {at: Value(not self.answers[each]) for at, each in questions.items()}
-        at_worst, loaded = follow(body, may, if_failed), follow(body, {}, if_loaded)
+            effect = (
+                self._effect(body, may, must, questions, counts_any_path=counts_any_path) if may or questions else None
+            )
+            self._studied[body.member] = given, effect
+        return self._studied[body.member][1]
+
+    def _effect(
+        self,
+        body: Body,
+        may: dict[int, Thrown],
+        must: dict[int, Thrown],
+        questions: dict[int, Member],
+        *,
+        counts_any_path: bool,
+    ) -> Effect:
+        if_failed = {at: Value(self.answers[each], Source.ANSWER) for at, each in questions.items()}
+        if_failed |= os_tests_in(body, self._os)
+        at_worst = follow(body, may, if_failed)
         at_best = at_worst if may == must else follow(body, must, if_failed)
-        if at_worst.failing or at_best.failing:
-            is_exception = Thrown.ERROR not in (*at_worst.failing.values(), *at_best.failing.values())
+        if failing := at_best.failing | at_worst.failing:
             is_certain = bool(at_best.failing) and (counts_any_path or not at_best.can_return)
-            self._note_failure(body.member, Thrown.EXCEPTION if is_exception else Thrown.ERROR, is_certain=is_certain)
-        passes_the_question_on = self._note_answers(body, at_worst, loaded)
-        precaution = "" if passes_the_question_on else self._precaution(body, questions, at_worst, at_best)
-        is_guard = bool(at_worst.returned_knowingly and not at_worst.failing) and any(
-            at in loaded.reached and (body.member, at) not in self.loads for at in may
-        )
-        return Effect(at_worst, at_best, precaution, is_guard and not passes_the_question_on)
+            thrown = Thrown.ERROR if Thrown.ERROR in failing.values() else Thrown.EXCEPTION
+            self._note_failure(body.member, thrown, is_certain=is_certain)
+            if body.member.owner in self._used_classes or any(self._is_a_use(body, at) for at in may) or at_worst.asked:
+                self._uses.add(body.member)
+        if not (questions or at_worst.caught or at_worst.has_tested_the_os):
+            return Effect(at_worst, at_best)
+        loaded = follow(body, {}, {at: Value(not self.answers[each]) for at, each in questions.items()})
+        if self._note_answers(body, at_worst, loaded):
+            return Effect(at_worst, at_best)
+        goes_on = bool(at_worst.returned_knowingly or at_worst.has_tested_the_os) and not at_worst.failing
+        is_a_guard = goes_on and any(at in loaded.reached and self._is_a_use(body, at) for at in may)
+        going_on = [each for each in (at_best, at_worst) if each.returned_knowingly and not each.failing]
+        asks = next(filter(None, (self._asks(body, questions, each, loaded) for each in going_on)), "")
+        catches = next(filter(None, (self._catches(body, each) for each in going_on)), "")
+        return Effect(at_worst, at_best, asks, catches, is_a_guard)

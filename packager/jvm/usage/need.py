@@ -14,14 +14,17 @@ from packager.binary.bytecode import Body, Kind, Member
 from packager.jvm.jar import Jar
 from packager.jvm.library_requests import loads_in
 from packager.jvm.usage.effects import CONSTRUCTOR, INITIALISER, Effect, Effects, outermost
-from packager.jvm.usage.paths import Thrown
 from packager.jvm.usage.references import References
 from packager.systems.kinds import Os
 
 PROJECT_DEPTH = 2  # classes whose packages start alike so far are of one project
 MOST_ROUNDS = 6  # each leads one class further from the library
-MOST_CLASSES = 400  # of one dependency; past that, a failure is no longer followed through it
+ROUNDS_FOR_DOUBTS = 2  # after these, a method is followed only if it is sure to fail
+MOST_CLASSES = 300  # of one dependency; past that, a failure is no longer followed through it
 PASSES_IN_A_CLASS = 8
+FEW_CLASSES = 8
+BINDING_SHARE = 0.1  # of a jar's classes. If more of them fail without a library, the jar is a binding of it
+LARGE_JAR, SIDE_SHARE = 500, 0.02  # in a jar of so many classes, a feature that takes no more than this share is minor
 
 
 def project_of(class_name: str) -> str:
@@ -69,19 +72,41 @@ class _Party:
     def failing(self) -> Iterator[tuple[Body, Effect]]:
         return ((body, effect) for body, effect in self.effects.values() if effect.at_worst.failing)
 
+    def _doubts_own_precautions(self) -> tuple[bool, bool]:
+        """A binding asks and catches here and there, and is still of no use without its library.
+
+        Returns whether that goes for this party's questions, and for its handlers.
+        """
+        dependent = {outermost(body.member.owner) for body, _ in self.failing()} if self.is_home else set()
+        if len(dependent) <= FEW_CLASSES:
+            return False, False
+        return len(dependent) >= BINDING_SHARE * len(set(map(outermost, self.jar.class_names))), True
+
     @property
     def precaution(self) -> str:
-        for member, (_, effect) in self.effects.items():
-            if effect.precaution:
-                return f"{member.title} {effect.precaution}"
-        guards = (member for member, (_, effect) in self.effects.items() if effect.guards_native_code)
-        is_sealed = all(body.is_private for body, _ in self.failing())
-        return next((f"{member.title} calls it only if it has loaded" for member in guards if is_sealed), "")
+        doubts_questions, doubts_handlers = self._doubts_own_precautions()
+        found = [
+            f"{member.title} {effect.asks}"
+            for member, (_, effect) in self.effects.items()
+            if effect.asks and not doubts_questions
+        ]
+        found += (
+            f"{member.title} {effect.catches}"
+            for member, (_, effect) in self.effects.items()
+            if effect.catches and not doubts_handlers
+        )
+        if all(body.is_private for body, _ in self.failing()):
+            found += (
+                f"{member.title} calls it only if it has loaded"
+                for member, (_, effect) in self.effects.items()
+                if effect.guards_native_code
+            )
+        return next(iter(found), "")
 
 
 def _use(body: Body, positions: Iterable[int]) -> str:
-    called = body.instructions[min(positions)].member
-    return f"{body.member.title} uses {called.title} unguarded" if called.owner else f"{body.member.title} requires it"
+    called = next(filter(lambda each: each.owner, (body.instructions[at].member for at in sorted(positions))), None)
+    return f"{body.member.title} uses {called.title} unguarded" if called else f"{body.member.title} throws without it"
 
 
 class Inquiry:
@@ -113,9 +138,7 @@ class Inquiry:
                 self._effects.add_native(body.member)
         for load in loads_in(bodies):
             if not code.names or not set(code.names).isdisjoint(load.names):
-                self._effects.loads[load.method, load.position] = (
-                    Thrown.ERROR if load.throws_error else Thrown.EXCEPTION
-                )
+                self._effects.add_load(load)
 
     def _study(self, party: _Party, name: str, *, is_strict: bool) -> bool:
         """Studies a class until nothing in it changes. Returns whether anything has."""
@@ -135,8 +158,10 @@ class Inquiry:
     def _explore(self, party: _Party, first: set[str], *, is_strict: bool = False) -> None:
         """Studies these classes, then those of the party that use them, and so on."""
         changed = first | {name for name in sorted(first) if self._study(party, name, is_strict=is_strict)}
-        for _ in range(MOST_ROUNDS):
-            if not is_strict and (party.precaution or len(party.classes) > MOST_CLASSES):
+        for number in range(MOST_ROUNDS):
+            if not is_strict and len(party.classes) > MOST_CLASSES:
+                return
+            if not is_strict and (party.precaution or number >= ROUNDS_FOR_DOUBTS):
                 changed = {name for name in changed if self._effects.is_certain_about(name)}
             users = self._references.users_of(changed, party.jar) if changed else ()
             ours = [name for name in users if project_of(name) == party.project]
@@ -241,3 +266,14 @@ class Inquiry:
                 if outermost(body.member.owner) not in native and outermost(called.owner) in native:
                     return _use(body, paths.failing)
         return ""
+
+    def minor_feature(self) -> str:
+        """Describes a library that a few classes of a large jar use, and that its other classes can pass by."""
+        everything = {outermost(name) for party in self._homes for name in party.jar.class_names}
+        failing = [each for party in self._homes for each in party.failing()]
+        dependent = {outermost(body.member.owner) for body, effect in failing if effect.at_best.failing}
+        choosing = (body.member for body, effect in failing if effect.at_best.failing and effect.at_best.can_return)
+        if len(everything) < LARGE_JAR or len(dependent) > SIDE_SHARE * len(everything):
+            return ""
+        counts = f"only {len(dependent)} of {len(everything):,} classes depend on it"
+        return next((f"{counts}, and {member.title} uses it only in some cases" for member in choosing), "")

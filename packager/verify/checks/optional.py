@@ -1,22 +1,22 @@
 """Turns the errors of a library into warnings, where the application can do without that library."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from packager.binary import Library
 from packager.binary.bytecode import Member
 from packager.files import disk
 from packager.findings import Finding, WarningReason
 from packager.jvm.jar import Jar, NativeFile
-from packager.jvm.jar_words import family_of
+from packager.jvm.jar_words import claim_of, family_of
 from packager.jvm.known_copies import KnownCopy
-from packager.jvm.usage import NativeCode, Need, Needed
+from packager.jvm.usage import NativeCode, Need, Needed, project_of
 from packager.linker import AT_LOAD_TIME, base_name
 from packager.linker.jni import binds, class_of, jni_exports
 from packager.linker.minimum_versions import oldest_os, too_new_for
 from packager.rules import Code
 from packager.systems.cpus import COMMON_CPUS
 from packager.verify.planning.plan import JarSubject, LoadPlan
-from packager.verify.planning.selection import arches_of, read_native_file
+from packager.verify.planning.selection import arches_of, read_native_file, system_of
 
 # These end in an exception, which Java code can catch.
 _CAN_BE_CAUGHT = (
@@ -28,6 +28,7 @@ _CAN_BE_CAUGHT = (
     Code.UNSUPPORTED_PLATFORM,
     Code.CANNOT_EXTRACT,
     Code.HOST_LEAK,
+    Code.LIBRARY_NOT_FOUND,
     Code.PAGE_ALIGNMENT,
     Code.STATIC_TLS,
     Code.EXECUTABLE_STACK,
@@ -58,14 +59,19 @@ def _read(plan: LoadPlan, file: NativeFile) -> Library | None:
     return for_this_platform or (read_native_file(file, arch) if arch else None)
 
 
-def _code_of(plan: LoadPlan, file: NativeFile, owner: KnownCopy | None) -> NativeCode:
+def _find_code_of(plan: LoadPlan, file: NativeFile) -> NativeCode:
     library, jar = _read(plan, file), file.jar
     if library and (classes := _classes_of(plan, file, library)):
-        code = plan.application.usage.code_of(classes)
-    else:  # it is called through JNA or java.lang.foreign, or it cannot be read
-        natives = {(jar, name) for name, versions in jar.classes.items() if versions[0].methods}
-        loaders = {(jar, name) for name, versions in jar.classes.items() if versions[0].loads}
-        code = NativeCode(frozenset(natives), frozenset(loaders))
+        return plan.application.usage.code_of(classes)
+    # It is called through JNA or java.lang.foreign, or it cannot be read.
+    natives = {(jar, name) for name, versions in jar.classes.items() if versions[0].methods}
+    loaders = {(jar, name) for name, versions in jar.classes.items() if versions[0].loads}
+    return NativeCode(frozenset(natives), frozenset(loaders))
+
+
+def _code_of(plan: LoadPlan, file: NativeFile, owner: KnownCopy | None) -> NativeCode:
+    found = plan.application.usage.code_by_file
+    code = found[file] = found.get(file) or _find_code_of(plan, file)
     constants = (
         (owner.renamed(each).replace(".", "/").rpartition("/") for each in owner.library.chosen_by) if owner else ()
     )
@@ -107,25 +113,50 @@ def _stops_the_load(finding: Finding, subject: JarSubject) -> bool:
     return bool(with_it) and all(not refused.isdisjoint(libraries) for libraries in with_it)
 
 
+def _is_a_helper_for_one_os(file: NativeFile, finding: Finding) -> bool:
+    """The authors of a portable jar who build a library for one OS only mean the jar to work without it."""
+    builds = (each for each in file.jar.native_files if family_of(each.name) == family_of(file.name))
+    oses = {system.os for each in builds if (system := system_of(each))}
+    return finding.code == Code.UNSUPPORTED_PLATFORM and len(oses) == 1 and not claim_of(file.jar.name).system
+
+
 def _need_of(file: NativeFile, finding: Finding, plan: LoadPlan) -> Need:
     """A known library's entry tells what the classes do not show, and yields to the application's own classes."""
-    usage, os, owner = plan.application.usage, plan.platform.os, plan.selection.known.owner_of(file)
+    usage, on, owner = plan.application.usage, plan.platform.os, plan.selection.known.owner_of(file)
     fallback = owner.library.fallback if owner else None
-    if not (fallback and (fallback.by_itself or finding.code == Code.UNSUPPORTED_PLATFORM)):
-        return usage.need(_code_of(plan, file, owner), os)
-    own = usage.need_of_the_application(_code_of(plan, file, owner), os) if usage.own.jars else None
-    known = Need(Needed.NO, f"{'it falls' if fallback.by_itself else 'its users fall'} back to {fallback.to}")
-    return own if own and own.needed == Needed.BY_THE_APPLICATION else known
+    if owner and fallback and (fallback.by_itself or finding.code == Code.UNSUPPORTED_PLATFORM):
+        # Its own jar may have a Main-Class, which shows its version and is no application.
+        main_project = project_of(usage.own.main_class)
+        is_itself = main_project and main_project == project_of(
+            owner.renamed(owner.library.class_name).replace(".", "/")
+        )
+        has_own_classes = usage.own.jars and (usage.own.is_certain or not is_itself)
+        own = usage.need_of_the_application(_code_of(plan, file, owner), on) if has_own_classes else None
+        known = Need(Needed.NO, f"{'it falls' if fallback.by_itself else 'its users fall'} back to {fallback.to}")
+        return own if own and own.needed == Needed.BY_THE_APPLICATION else known
+    code = _code_of(plan, file, owner)
+    if _is_a_helper_for_one_os(file, finding) and (feature := usage.minor_feature(code, on)):
+        own = usage.need_of_the_application(code, on)
+        return own if own.needed == Needed.BY_THE_APPLICATION else Need(Needed.NO, feature)
+    return usage.need(code, on)
 
 
-def with_evidence(finding: Finding, needs: Sequence[Need]) -> Finding:
+def _with_evidence(finding: Finding, needs: Iterable[Need]) -> Finding:
     """Makes an error a warning if nothing needs any of its libraries. Either way it says what has shown that."""
-    if needs and all(each.needed == Needed.NO for each in needs):
-        message = f"{finding.message}. The application can do without it: {needs[0].evidence}"
-        fix = f"Nothing has to change. If you want the native code: {finding.fix[:1].lower()}{finding.fix[1:]}"
-        return finding.changed(message=message, fix=fix, warning_reason=WarningReason.FALLS_BACK)
-    evidence = next((each.evidence for each in needs if each.evidence and each.needed != Needed.NO), "")
-    return finding.changed(message=f"{finding.message}. It is needed: {evidence}") if evidence else finding
+    evidence = ""
+    for need in needs:
+        if need.needed != Needed.NO:
+            return (
+                finding.changed(message=f"{finding.message}. It is needed: {need.evidence}")
+                if need.evidence
+                else finding
+            )
+        evidence = evidence or need.evidence
+    if not evidence:
+        return finding
+    message = f"{finding.message}. The application can do without it: {evidence}"
+    fix = f"Nothing has to change. To get the native code: {finding.fix[:1].lower()}{finding.fix[1:]}"
+    return finding.changed(message=message, fix=fix, warning_reason=WarningReason.FALLS_BACK)
 
 
 def unless_optional(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
@@ -135,4 +166,4 @@ def unless_optional(finding: Finding, plan: LoadPlan, subject: JarSubject, *, wa
     is_refused = finding.code == Code.MISSING_SYMBOL and _stops_the_load(finding, subject)
     if not (was_thrown or is_released_so or is_refused or finding.code in _CAN_BE_CAUGHT):
         return finding
-    return with_evidence(finding, [_need_of(file, finding, plan) for file in _concerned(finding, plan, subject)])
+    return _with_evidence(finding, (_need_of(file, finding, plan) for file in _concerned(finding, plan, subject)))

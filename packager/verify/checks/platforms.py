@@ -70,7 +70,8 @@ def _is_for_another_os(jar: Jar, platform: Platform) -> bool:
 
 def _libraries_in(jar: Jar, plan: LoadPlan) -> list[NativeFile]:
     files = (file for file in jar.native_files if file.header and not is_ignored(file, plan.options))
-    return [file for file in files if not jar.is_web_content(file.member) and not is_a_program(file)]
+    used = (file for file in files if file not in plan.selection.switched_off and not jar.is_web_content(file.member))
+    return [file for file in used if not is_a_program(file)]
 
 
 def jar_for_another_os(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:

@@ -31,7 +31,9 @@ from packager.verify.results import OUR_LOADER, OWN_LOADER, TargetResult
 # Lines of a child's output that may explain a failure: Wine's, a C++ exception's, and a JVM crash report's.
 _ERROR_LINE = re.compile(r"err:module|error|exception|what\(\)|^# .*(SIG|frame|\+0x)", re.IGNORECASE)
 _MISSING_CLASS = re.compile(r"java\.lang\.NoClassDefFoundError: ([\w/$]+)(?![\w ]*initialize)")
+_NOT_ON_THE_PATH = re.compile(r"UnsatisfiedLinkError: no (\S+) in java\.library\.path")
 _CRASHED_IN = re.compile(r"^# C +\[([^+\]]+)", re.MULTILINE)
+_OF_THE_FILE = (Code.NEEDS_NEWER_OS, Code.MISSING_JNI_METHOD, Code.MALFORMED_BINARY, Code.STATIC_TLS)
 TOO_NEW_A_CLASS = "UnsupportedClassVersionError"
 MOST_QUOTED_IN_A_NOTE = 240
 MOST_ERROR_LINES = 4
@@ -108,9 +110,11 @@ class Attempt:
         return result.with_findings(findings)
 
     def _fix(self, otherwise: str) -> str:
-        """Inside an image, an error means what it would mean in production."""
-        explained = findings_in(self.error_text) if self.runner.is_inside else []
-        return explained[0].fix if explained else otherwise
+        """Inside an image, an error means what it would mean in production. Elsewhere, this machine may be its cause."""
+        explained = (
+            each for each in findings_in(self.error_text) if self.runner.is_inside or each.code in _OF_THE_FILE
+        )
+        return next((each.fix for each in explained), otherwise)
 
     @cached_property
     def error_text(self) -> str:
@@ -149,7 +153,7 @@ class Attempt:
         """Returns libraries that the load mapped, and that are not the bundle's, the JDK's or a clean system's."""
         platform, system = self.plan.platform, self.plan.deployment.distribution
         folders = [self.work.resolve(), *([self.plan.bundle.folder.resolve()] if self.plan.bundle else [])]
-        folders += {library.path.resolve().parent for library in self.subject.graph.libraries}
+        folders += {library.path.resolve().parent for library in self.plan.libraries()}
         folders += map(self.runner.host_path, self._texts(EventKind.STARTED))  # the JDK's
         mapped = {text: self.runner.host_path(text) for text in self._texts(EventKind.MAPPED)}
         allowed = (*host_requirements, *system.has)
@@ -222,7 +226,13 @@ class Attempt:
                 f"Load test skipped. JNI_OnLoad of {name} needs the class {missing}, which is in no jar or folder "
                 "that was given. Add it to the class path."
             )
-        fix = self._fix("If its start-up code is at fault, use another build; if it is only slow, raise --timeout.")
+        is_slow = self.transcript.status is None
+        fix = (
+            "If it is only slow, raise --timeout."
+            if is_slow
+            else "If its start-up code is at fault, use another build."
+        )
+        fix = self._fix(fix)
         if missing or "JNI version" in self.error_text:
             fix = f"Its JNI_OnLoad failed. Put {missing or 'the classes that it looks up'} on the class path."
         return self._failing(result, Finding(Code.LOAD_FAILED, name, f"did not load: {self.cause}", fix))
@@ -283,6 +293,16 @@ class Attempt:
                 result = result.with_findings([finding])
         return result
 
+    def _never_found(self) -> Iterator[Finding]:
+        """Yields the libraries that a jar's own classes have asked for in vain. That this tool can load them is no help."""
+        on, said = self.plan.platform.os, " ".join((*self._texts(EventKind.THREW), self.own_loader_said))
+        files = {operating_system(on).library_name.format(name): name for name in _NOT_ON_THE_PATH.findall(said)}
+        for entry in self.subject.entries:
+            if entry.name in files and self.runner.guest_path(entry.path) not in self._texts(EventKind.OWN):
+                message = f"was not found in a load test: no {files[entry.name]} in java.library.path"
+                fix = "Copy it out of the jar, and start Java with -Djava.library.path=FOLDER."
+                yield Finding(Code.LIBRARY_NOT_FOUND, entry.name, message, fix)
+
     def _with_loader(self, result: TargetResult) -> TargetResult:
         script = self.script
         if not isinstance(self.subject, JarSubject) or not self.runner.has_jvm:
@@ -306,5 +326,7 @@ class Attempt:
             )
         if findings:
             return self._failing(result, *findings)
+        if never_found := list(self._never_found()):
+            return self._failing(result, *never_found)
         result = self._with_awt(self._with_loader(result))
         return self._with_smoke_test(structs.replace(result, level="loaded") if not result.has_errors else result)

@@ -199,12 +199,21 @@ def _setup_for(plan: LoadPlan, glibc_needed: str) -> Setup:
     )
 
 
+def _added_folders(plan: LoadPlan, result: TargetResult) -> list[str]:
+    """Returns a result's folder of loose libraries, if the load test has it on java.library.path and nobody said so."""
+    is_told = plan.image or any(name in plan.settings for name in ("java.library.path", "$LD_LIBRARY_PATH"))
+    loose = (each.jar for each in plan.jars if each.jar.entry.role == Role.LOOSE_LIBRARIES and not is_told)
+    return [jar.origin for jar in loose if jar.origin == result.origin]
+
+
 def _with_notes(result: TargetResult, plan: LoadPlan, runner: Runner) -> TargetResult:
     """Says how the load test differed from the real deployment."""
     notes = []
     if result.runner and not runner.is_confined:
         why = bubblewrap.why_unavailable()
         notes.append(f"The code was not confined: it ran with this user's files and network. {why}")
+    if result.level != "static" and (folders := _added_folders(plan, result)):
+        notes.append(f"The load test had the libraries in {folders[0]} on java.library.path. Production must too.")
     if result.level != "static" and plan.platform.cuda:
         notes.append("No GPU was used: this check ran on the CPU alone.")
     if result.level != "static" and plan.deployment.conditions != Conditions() and not runner.is_inside:

@@ -10,7 +10,7 @@ from packager.systems.deployment import Deployment
 from packager.verify.options import Options
 from packager.verify.planning.for_bundles import subject_of_bundle
 from packager.verify.planning.for_jars import subject_of_jar
-from packager.verify.planning.plan import LoadPlan, WholeApplication
+from packager.verify.planning.plan import LoadPlan, WholeApplication, settings_of, start_of
 from packager.verify.planning.selection import Selection
 
 
@@ -26,6 +26,7 @@ def plan_for(application: Application, deployment: Deployment, options: Options)
     selection = Selection(class_path.jars, deployment.platform, known, musl_builds_only=is_all_that_is_shipped)
     others = {*class_path.absent, *(copy.jar for copy in known.with_classes)}
     jars = (jar for jar in class_path.checked_jars if jar.native_files or jar.classes or jar in others)
+    selection.switch_off(settings_of(application, start_of(deployment)))
     subjects = [subject_of_jar(jar, class_path, selection, deployment, options) for jar in jars]
     nothing = Graph({}, (), (), deployment.distribution)
     whole = WholeApplication(graph=nothing, link=lambda _: nothing, smoke=options.smoke, notes=application.notes)

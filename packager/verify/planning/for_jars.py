@@ -141,6 +141,8 @@ def subject_of_jar(
 
     loader = _Loader(selection, deployment, class_path.named_resources, jar.entry.role != Role.LOOSE_LIBRARIES)
     offered = [library for library in selection.libraries.get(jar, ()) if not selection.is_surely_hidden(library)]
+    switches = dict.fromkeys(filter(None, (selection.switched_off.get(selection.files[each]) for each in offered)))
+    offered = [library for library in offered if selection.files[library] not in selection.switched_off]
     ignored = [library for library in offered if is_ignored(selection.files[library], options)]
     usable = [library for library in offered if fits(library, deployment.platform) and library not in ignored]
     unusable = [library for library in offered if not fits(library, deployment.platform) and library not in ignored]
@@ -171,6 +173,7 @@ def subject_of_jar(
     notes = [f"Ignored: {some([library.name for library in ignored])}."] if ignored else []
     if stubs := [file.member for file in selection.stubs.get(jar, ())]:
         notes.append(f"Not checked, assumed to be a link or a linker script: {some(stubs)}.")
+    notes += (f"-D{switch} switches its native code off." for switch in switches)
     if waiting:
         notes.append(f"{waiting[0].name} is loaded after libraries from a download or a cache. Check that cache too.")
     if passed_over:

@@ -34,6 +34,15 @@ def loaded_name(library: Library) -> str:
     return library.soname or library.name.lower()
 
 
+def start_of(deployment: Deployment) -> Start:
+    system = deployment.distribution
+    return system.start if isinstance(system, Root) else start_without_an_image(deployment.conditions)
+
+
+def settings_of(application: Application, start: Start) -> Settings:
+    return {**start.settings, **application.settings, **properties_in(start.conditions.jvm_options)}
+
+
 class Evidence(StrEnum):
     """What tells that `System.load` is called on a library."""
 
@@ -131,11 +140,11 @@ class LoadPlan:
 
     @cached_property
     def start(self) -> Start:
-        return self.root.start if self.root else start_without_an_image(self.deployment.conditions)
+        return start_of(self.deployment)
 
     @cached_property
     def settings(self) -> Settings:
-        return {**self.start.settings, **self.application.settings, **properties_in(self.start.conditions.jvm_options)}
+        return settings_of(self.application, self.start)
 
     @cached_property
     def jvm_options(self) -> list[str]:

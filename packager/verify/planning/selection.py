@@ -15,6 +15,7 @@ from packager.files.names import is_plain_name, matches
 from packager.formats.jar import OUR_FOLDER
 from packager.jvm.jar import Jar, NativeFile, Role
 from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, system_by_ending
+from packager.jvm.java_command import Settings
 from packager.jvm.known_copies import KnownCopies, KnownCopy
 from packager.linker import base_name, fits, relative_part
 from packager.linker.jni import jni_exports
@@ -119,6 +120,7 @@ class Selection:
         self.programs: dict[Jar, list[NativeFile]] = {}
         self.stubs: dict[Jar, list[NativeFile]] = {}
         self.hidden_by: dict[Library, NativeFile] = {}  # where an earlier jar has another file at the same path
+        self.switched_off: dict[NativeFile, str] = {}  # with the property that does it
         self._by_resource: dict[str, list[Library]] = {}
         self._by_place: dict[str, Library] = {}
         self._by_name: dict[str, list[Library]] = {}
@@ -223,6 +225,14 @@ class Selection:
         self.files[copy] = self.files[original]
         self._by_place[self._fold(str(place))] = copy
         return copy
+
+    def switch_off(self, settings: Settings) -> None:
+        """Notes the known libraries that a property such as io.netty.transport.noNative tells not to load."""
+        for file in (file for jar in self.libraries for file in jar.native_files):
+            owner = self.known.owner_of(file)
+            for name in map(owner.renamed, owner.library.off_switches) if owner else ():
+                if settings.get(name, "false").strip().lower() in ("true", "yes", "1", ""):  # as Netty reads them
+                    self.switched_off[file] = name
 
     def jar_of_origin(self, library: Library) -> Jar:
         """A loose library may be a copy of one in a jar, as `extract` writes it."""
