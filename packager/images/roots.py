@@ -14,7 +14,7 @@ from packager.errors import UsageError
 from packager.files.resources import read_small_file
 from packager.files.tree import FileTree
 from packager.images.start import ImageSettings, Start, read_start
-from packager.linker.elf import ORIGIN
+from packager.linker.elf import MARKER, ORIGIN
 from packager.support.versions import numbers
 from packager.systems.conditions import Conditions
 from packager.systems.cpus import CPUS
@@ -27,6 +27,7 @@ MUSL_FOLDERS = ("lib", "usr/local/lib", "usr/lib")
 # The library that defines each family of symbol versions.
 VERSIONED_LIBRARIES = ("libc.so.6", "libm.so.6", "libstdc++.so.6", "libgcc_s.so.1", "libz.so.1")
 JVM = "libjvm.so"
+_KINDS = {"amzn": "amazonlinux", "rocky": "rockylinux"}  # where os-release has another name than --system
 MAX_INCLUDE_DEPTH = 3
 CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _CACHE_HEADER = struct.Struct("<20sI24x")  # the magic, and the count of entries
@@ -140,12 +141,27 @@ def _newest_versions(root: Root) -> dict[str, str]:
 
 
 def _same_as_named(files: FileTree) -> Distribution | None:
-    """Returns the named system that its os-release names, or one of that kind."""
+    """Returns the named system that its os-release names, or else the latest of that kind."""
     text = files.text_of("etc/os-release") or files.text_of("usr/lib/os-release")
     values = dict(re.findall(r'^(\w+)="?([^"\n]*)', text, re.MULTILINE))
-    kinds = (values.get("ID", ""), *values.get("ID_LIKE", "").split())
-    names = (name for kind in kinds for name in distribution_names() if name.partition("-")[0] == kind)
-    return find_distribution(next(names, ""))
+    version = values.get("VERSION_ID", "")
+    for kind in (_KINDS.get(each, each) for each in (values.get("ID", ""), *values.get("ID_LIKE", "").split())):
+        of_its_kind = [name for name in distribution_names() if name.partition("-")[0] == kind]
+        names = (f"{kind}-{version}", f"{kind}-{version.partition('.')[0]}", *reversed(of_its_kind))
+        if name := next((name for name in names if name in of_its_kind), None):
+            return find_distribution(name)
+    return None
+
+
+def _installer(files: FileTree, like: Distribution | None) -> str:
+    """A minimal image of Red Hat's kin has only the smallest of their package managers."""
+    present = (name for name in ("dnf", "microdnf", "yum") if files.has_file(f"usr/bin/{name}"))
+    return next(present, like.installer if like else "")
+
+
+def _markers(root: Root) -> tuple[str, ...]:
+    library = root.library("libc.so.6")
+    return tuple(sorted(each for each in (library.versions or () if library else ()) if each.startswith(MARKER)))
 
 
 def _dynamic_linkers(files: FileTree, arches: Iterable[str]) -> dict[tuple[str, Libc], str]:
@@ -197,7 +213,8 @@ def read_root(files: FileTree, label: str, arch: str | None, start: Start | None
         name=label,
         arch=arch,
         libc=libc,
-        installer=like.installer if like else "",
+        installer=_installer(files, like),
+        renamed_packages=like.renamed_packages if like else "",
         preloaded=tuple(map(posixpath.basename, re.findall(r"[^:\s]+", start.environment.get("LD_PRELOAD", "")))),
         files=files,
         start=start,
@@ -205,4 +222,4 @@ def read_root(files: FileTree, label: str, arch: str | None, start: Start | None
         libraries=libraries,
         uncached={name: path for name, path in configured if files.has_file(path)},
     )
-    return root if libc == Libc.MUSL else replace(root, versions=_newest_versions(root))
+    return root if libc == Libc.MUSL else replace(root, versions=_newest_versions(root), markers=_markers(root))

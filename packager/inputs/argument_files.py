@@ -6,7 +6,7 @@ from packager.binary import is_library_name
 from packager.errors import PackagerError
 from packager.files import disk
 from packager.files.resources import read_text
-from packager.inputs.class_paths import entries_of
+from packager.inputs.class_paths import entries_of, without_absent_folders
 from packager.inputs.kinds import Context, Input, Location
 from packager.jvm import java_command
 from packager.jvm.application import JAVAS_WILDCARDS, Application
@@ -20,7 +20,9 @@ def read(location: Location, context: Context) -> Input | None:
     words = list(java_command.words_of(read_text(path)))
     is_class_path_alone = len(words) == 1 and not words[0].startswith("-")
     command = java_command.parse(["-cp", *words] if is_class_path_alone else words)
-    entries = entries_of(command.jar or command.class_path, () if command.jar else JAVAS_WILDCARDS)
+    entries, notes = without_absent_folders(
+        entries_of(command.jar or command.class_path, () if command.jar else JAVAS_WILDCARDS)
+    )
     for entry in entries_of(command.module_path):
         inside = context.read(Location(entry.label, entry.path, entry.label), context) if entry.path.is_dir() else None
         entries += inside.entries if isinstance(inside, Application) else [entry]
@@ -40,5 +42,6 @@ def read(location: Location, context: Context) -> Input | None:
         main_class=command.main_class,
         settings=command.properties,
         jvm_options=tuple(command.options),
+        notes=notes,
         starts_a_jar=bool(command.jar),
     )

@@ -16,6 +16,9 @@ from packager.jvm.application import WILDCARDS, Application, expanded
 from packager.jvm.jar import JAR_MANIFEST, JAR_SUFFIXES, MAX_JAR_ENTRIES, ClassPathEntry, Role
 from packager.jvm.jar_words import is_the_jdks, jar_words
 from packager.jvm.linked_modules import LINKED_MODULES
+from packager.support.text import some
+
+FULL_FOLDER = 20  # jars
 
 
 def names_in_zip(location: Location) -> list[str]:
@@ -56,6 +59,12 @@ def _of_runtime(location: Location, home: str, names: Sequence[str]) -> Iterator
         yield _entry(location, home, Role.RUNTIME_LIBRARIES, own)
 
 
+def _in_side_folders(jars: Sequence[str]) -> set[str]:
+    """A folder that is full of jars goes on a class path as `jars/*`, which leaves out its subfolders."""
+    below = {name for name in jars if "/" in name}
+    return below if len(jars) - len(below) >= max(FULL_FOLDER, 4 * len(below)) else set()
+
+
 def read_folder(location: Location, context: Context) -> Input | None:
     names = list(disk.walk(location.path)) if location.is_folder and not context.options.as_bundles else []
     homes = [name.removesuffix(LINKED_MODULES) for name in names if f"/{name}".endswith(f"/{LINKED_MODULES}")]
@@ -63,7 +72,8 @@ def read_folder(location: Location, context: Context) -> Input | None:
     jdk_jars = tuple(home + name for home in homes for name in jar_words().jdk_jars)
     jars = [name for name in names if name.lower().endswith(JAR_SUFFIXES) and not name.startswith(jdk_jars)]
     others = [name for name in names if not name.lower().endswith(JAR_SUFFIXES) and not name.startswith(tuple(homes))]
-    entries = [*runtimes, *(_entry(location, name) for name in jars)]
+    aside = _in_side_folders(jars)
+    entries = [*runtimes, *(_entry(location, name)._replace(is_in_a_side_folder=name in aside) for name in jars)]
     has_classes, libraries = any(name.endswith(".class") for name in others), list(filter(is_library_name, others))
     if (not entries and not has_classes) or FILE_LIST in names:  # a whole package may have jars among its data
         return None
@@ -85,7 +95,21 @@ def entries_of(class_path: str, wildcards: tuple[str, ...] = WILDCARDS) -> list[
     return [ClassPathEntry(path, str(path)) for path in paths]
 
 
+def without_absent_folders(entries: list[ClassPathEntry]) -> tuple[list[ClassPathEntry], tuple[str, ...]]:
+    """Builds list folders that they have not needed to make. A jar that is absent is a mistake, and stays."""
+    absent = [
+        each
+        for each in entries
+        if not os.path.lexists(each.path) and not each.path.suffix and each.path.name not in WILDCARDS
+    ]
+    if not absent or not any(os.path.lexists(each.path) for each in entries):
+        return entries, ()
+    note = f"Class path entry {some([each.label for each in absent])} does not exist. Java ignores it."
+    return [each for each in entries if each not in absent], (note,)
+
+
 def read_list(location: Location, context: Context) -> Input | None:
     is_list = (os.pathsep in location.text and "://" not in location.text) or location.path.name in WILDCARDS
     entries = entries_of(location.text) if is_list else []
-    return Application(location.label, context.scratch, entries) if entries else None
+    entries, notes = without_absent_folders(entries)
+    return Application(location.label, context.scratch, entries, notes=notes) if entries else None

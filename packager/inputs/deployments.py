@@ -56,7 +56,8 @@ def _on(system: Distribution, cpu: str | None, options: InputOptions) -> Iterato
     elif options.all_platforms or system.os == Os.MACOS:  # Macs of both kinds are common
         platforms = [Platform(system.os, arch) for arch in COMMON_CPUS]
     else:
-        yield Deployment(Platform(system.os, host_platform().arch, libc=system.libc), system, is_cpu_open=True)
+        platform = Platform(system.os, host_platform().arch, libc=system.libc)
+        yield Deployment(platform, system.for_cpu(platform.cpu), is_cpu_open=True)
         return
     for platform in platforms:
         if not system.suits(platform) or cpu not in (None, platform.arch):

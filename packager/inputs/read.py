@@ -1,5 +1,6 @@
 """Turns the user's arguments into inputs. `verify-load`, `slim`, `extract` and `diff` all start here."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -47,7 +48,9 @@ READERS: tuple[Callable[[Location, Context], Input | None], ...] = (
 
 
 def _read(location: Location, context: Context) -> Input:
-    for reader in READERS:
+    # A class path may be longer than any path, so nothing else is asked about it.
+    is_a_list = os.pathsep in location.text and "://" not in location.text and not location.text.startswith("@")
+    for reader in [class_paths.read_list] if is_a_list and not os.path.lexists(location.path) else READERS:
         if reading := reader(location, context):
             return reading
     problem = "is not a regular file" if location.path.exists() else "does not exist"
@@ -80,6 +83,7 @@ def _joined(parts: Sequence[Application], scratch: Path) -> Application:
         entries,
         main_class=next(filter(None, (part.main_class for part in parts)), ""),
         jvm_options=tuple(option for part in parts for option in part.jvm_options),
+        notes=tuple(note for part in parts for note in part.notes),
         starts_a_jar=all(part.starts_a_jar for part in parts),
         settings={name: value for part in reversed(parts) for name, value in part.settings.items()},
     )

@@ -63,6 +63,7 @@ class ClassPathEntry(NamedTuple):
     image: FileTree | None = None  # set if it lies in a container image, where its neighbours lie too
     coordinates: str | None = None  # if a build has told them
     brought_in_by: tuple[str, ...] = ()
+    is_in_a_side_folder: bool = False  # so it is most likely not on the class path
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from packager.systems.operating_systems import Symbols, linux_symbols
 
 ORIGIN = re.compile(r"\$(ORIGIN(?!\w)|\{ORIGIN\})")
 PRIVATE = "GLIBC_PRIVATE"
+MARKER = "GLIBC_ABI_"  # such a version has no symbols, and stands for a feature of the dynamic linker
 
 
 class Scope(NamedTuple):
@@ -137,7 +138,7 @@ class ElfProcess(Process):
     def _is_too_new(self, version: str) -> bool:
         """Such a version raises the oldest usable OS, which has a finding of its own, as a private version has."""
         family, _, number = version.rpartition("_")
-        if version == PRIVATE:
+        if version == PRIVATE or version.startswith(MARKER):
             return True
         if family not in self.system.version_families:
             return False

@@ -32,7 +32,7 @@ def _symbol_versions(library: Library, graph: Graph, arch: str) -> set[str]:
         oldest = [table[name][0] for table in tables if table.get(name)]
         if oldest and not version and not any(name in other.exports for other in graph.libraries):
             versions.add(min(oldest, key=numbers))
-    return versions
+    return versions - set(graph.distribution.markers)  # a system may have got a marker before its glibc did
 
 
 class Evidence(NamedTuple):
@@ -62,7 +62,8 @@ def evidence_of_newer_os(platform: Platform, graph: Graph) -> Iterator[Evidence]
 def as_minimum_version(symbol_version: str, library: Library) -> MinimumVersion | None:
     """Returns the part of Linux that a version such as GLIBC_2.28 belongs to, with its number."""
     system = operating_system(Os.LINUX)
-    family, _, number = system.named_versions.get(symbol_version, symbol_version).rpartition("_")
+    named = (numbered for pattern, numbered in system.named_versions.items() if fnmatchcase(symbol_version, pattern))
+    family, _, number = next(named, symbol_version).rpartition("_")
     is_known = family in system.version_families and numbers(number)
     return MinimumVersion(system.version_families[family], number, library.name) if is_known else None
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+from collections import Counter
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -33,31 +35,46 @@ def _rule(code: Code) -> dict[str, Any]:
         "id": code.value,
         "shortDescription": _text(code.heading),
         "fullDescription": _text(code.explanation),
+        "help": {"text": f"{code.explanation} Each alert names its fix. To keep one, accept it in {CONFIG_FILE}."},
         "defaultConfiguration": {"level": LEVELS[code.severity]},
     }
 
 
-def _result(result: TargetResult, finding: Finding) -> dict[str, Any]:
-    file = next((name for name in PROJECT_FILES if Path(name).is_file()), result.target.replace("\\", "/"))
+def _path_in_repository(target: str) -> str:
+    """GitHub takes a path from the repository's root, and a build may run in a module's folder."""
+    here = Path.cwd()
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    folders = (folder for folder in (here, *here.parents) if folder.is_relative_to(root))
+    files = (folder / name for folder in folders for name in PROJECT_FILES)
+    path = next(filter(Path.is_file, files), None) or Path(os.path.abspath(target))  # noqa: PTH100 - links stay
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+
+
+def _result(result: TargetResult, finding: Finding, seen: Counter[str]) -> dict[str, Any]:
     where = f" on {result.place}" if result.place else ""
     identity = (Path(title_of(result)).name, result.place, finding.code, finding.file, finding.chain)
+    fingerprint = hashlib.sha256(ascii(identity).encode()).hexdigest()
+    seen[fingerprint] += 1
+    uri = quote(_path_in_repository(result.target), errors="replace")
     location = {
-        "physicalLocation": {"artifactLocation": {"uri": quote(file, errors="replace")}, "region": {"startLine": 1}},
+        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": 1}},
         "logicalLocations": [{"name": title_of(result), "kind": "module"}],
     }
     return {
         "ruleId": finding.code,
-        "level": LEVELS[finding.code.severity if finding.severity == "accepted" else finding.severity],
+        "level": LEVELS[finding.severity],
         "message": _text(f"{title_of(result)}{where}: {finding.file} {finding.message}. {finding.fix}"),
         "locations": [location],
-        "partialFingerprints": {"finding/v1": hashlib.sha256(ascii(identity).encode()).hexdigest()},
-        "suppressions": [{"kind": "external", "justification": finding.reason}] if finding.reason else [],
+        # GitHub tells results apart by this key alone, and would otherwise fill it in from their common line.
+        "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint[:16]}:{seen[fingerprint]}"},
     }
 
 
 def log(overall: Result) -> str:
-    driver = {"name": "packager", "version": __version__, "rules": list(map(_rule, Code))}
-    results = [_result(result, finding) for result in overall.bundles for finding in result.findings]
+    """Accepted findings are left out. GitHub does not read SARIF's suppressions, and would open an alert for each."""
+    driver, seen = {"name": "packager", "version": __version__, "rules": list(map(_rule, Code))}, Counter[str]()
+    cases = ((result, finding) for result in overall.bundles for finding in result.findings)
+    results = [_result(result, finding, seen) for result, finding in cases if finding.severity != "accepted"]
     invocation = {"executionSuccessful": overall.outcome != "incomplete"}
     run = {"tool": {"driver": driver}, "invocations": [invocation], "results": results}
     return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)

@@ -56,7 +56,9 @@ class InsideJvm(Jvm):
         super().__init__(Path(root.start.java), work)
         self._root, self._java, self._granted_options = root, root.start.java, granted_options
         self._container, self._secrets = Container(root, work), secrets_of(root)
-        outside = [path for path in (work, *inputs) if not path.is_relative_to(root.files.top)]
+        # Where the root is this machine's own, the sandbox's /tmp would cover what lies there.
+        is_this_machine = work.is_relative_to(root.files.top)
+        outside = [path for path in (work, *inputs) if is_this_machine or not path.is_relative_to(root.files.top)]
         folders = list(dict.fromkeys(path if path.is_dir() else path.parent for path in outside))
         self._bound = {
             path: f"{OURS}/{folders.index(path)}"
@@ -78,9 +80,12 @@ class InsideJvm(Jvm):
         start = self._root.start
         self._folder = start.folder if self._root.files.has_folder(start.folder) else "/"
 
+    def _is_the_whole_machine(self, mount: tuple[Path, str]) -> bool:
+        return mount[0] == self._root.files.top and self.work.is_relative_to(mount[0])
+
     def guest_path(self, path: Path) -> str:
         path = path.absolute()
-        for folder, place in ((self._root.files.top, ""), *self._bound.items()):
+        for folder, place in sorted(((self._root.files.top, ""), *self._bound.items()), key=self._is_the_whole_machine):
             if path.is_relative_to(folder):
                 return "/".join((place, *path.relative_to(folder).parts)) or "/"
         self._bound[path] = f"{OURS}/file-{len(self._bound)}/{path.name if ':' not in path.name else 'entry.jar'}"

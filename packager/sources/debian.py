@@ -20,6 +20,7 @@ class Packages(Table, frozen=True, kw_only=True):
     architecture: str
     names: tuple[str, ...]
     glibc: str = ""  # its version in that suite
+    with_dependencies: bool = False
 
 
 @memoize
@@ -50,7 +51,7 @@ def _keep_links_inside(root: Path) -> None:
 
 
 def unpack(packages: Packages, root: Path) -> None:
-    """Unpacks packages without their dependencies or scripts. apt gets a state of its own, so the machine's is safe."""
+    """Unpacks packages, and runs none of their scripts. apt gets a state of its own, so the machine's is safe."""
     with cache.scratch() as work:
         (work / "lists/partial").mkdir(parents=True)
         (work / "status").touch()
@@ -67,7 +68,8 @@ def unpack(packages: Packages, root: Path) -> None:
         }
         apt = ["apt-get", "--quiet=2", *(f"-o{name}={value}" for name, value in settings.items())]
         _run([*apt, "update"], work)
-        _run([*apt, "download", *packages.names], work)
+        with_all = ["install", "--download-only", "--no-install-recommends", "--yes", f"-oDir::Cache::Archives={work}"]
+        _run([*apt, *(with_all if packages.with_dependencies else ["download"]), *packages.names], work)
         root.mkdir(parents=True, exist_ok=True)
         for package in sorted(work.glob("*.deb")):
             _run(["dpkg-deb", "--extract", package, root], work)

@@ -20,7 +20,10 @@ class Deployment(NamedTuple):
     def taking(self, platform: Platform) -> "Deployment | None":
         """Returns the same system with a bundle's CPU and flavor, if it can run that bundle."""
         if self.distribution.suits(platform) and (self.is_cpu_open or platform.arch == self.platform.arch):
-            return self._replace(platform=platform._replace(libc=self.distribution.libc), is_cpu_open=False)
+            system = (
+                self.distribution.for_cpu(platform.cpu) if platform.arch != self.platform.arch else self.distribution
+            )
+            return self._replace(platform=platform._replace(libc=system.libc), distribution=system, is_cpu_open=False)
         return None
 
 

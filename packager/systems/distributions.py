@@ -19,6 +19,11 @@ from packager.systems.platforms import Platform
 USUAL_PAGE_SIZE = 4096
 
 
+class OnCpu(Table, frozen=True, kw_only=True):
+    versions: dict[str, str] = {}
+    markers: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Distribution:
     """The keys are explained in the data file."""
@@ -29,11 +34,14 @@ class Distribution:
     arch: str | None = None  # set if it is for one CPU only
     libc: Libc = Libc.GLIBC
     versions: dict[str, str] = field(default_factory=dict)
+    markers: tuple[str, ...] = ()
+    on_cpus: dict[str, OnCpu] = field(default_factory=dict)
     lacks: tuple[str, ...] = ()
     has: tuple[str, ...] = ()
     fonts: bool | None = None
     lacks_symbols: tuple[str, ...] = ()
     installer: str = ""
+    renamed_packages: str = ""
     arm_page_size: int = USUAL_PAGE_SIZE
     preloaded: tuple[str, ...] = ()  # the libraries that every process has in scope
 
@@ -41,7 +49,23 @@ class Distribution:
         return self.arch == cpu.name if self.arch else cpu.runs(self.os, self.name)
 
     def for_cpu(self, cpu: Cpu) -> Self:
-        return replace(self, lacks=(*self.lacks, *cpu.lacks)) if cpu.lacks and not self.arch else self
+        own, listed = self.on_cpus.get(cpu.name, OnCpu()), _data().systems.get(self.name or "")
+        system = (
+            replace(self, versions=listed.versions | own.versions, markers=own.markers)
+            if listed and self.on_cpus
+            else self
+        )
+        return replace(system, lacks=(*self.lacks, *cpu.lacks)) if cpu.lacks and not self.arch else system
+
+    @property
+    def _package_family(self) -> str:
+        installer = _data().installers.get(self.installer)
+        return installer.packages if installer else ""
+
+    def _package_with(self, packages: dict[str, str]) -> str:
+        """Returns its name for one row of [packages]. The name is empty if it has no such package."""
+        usual = packages.get(self._package_family, "")
+        return _data().renamed.get(self.renamed_packages, {}).get(usual, usual)
 
     def suits(self, platform: Platform) -> bool:
         """musl loads many builds for glibc, and glibc none for musl."""
@@ -64,10 +88,14 @@ class Distribution:
 
     def with_packages(self, names: Collection[str]) -> Self:
         """Returns the system with these packages installed. Those of other package managers are ignored."""
-        data = _data()
+        data, family = _data(), self._package_family
         names = {*names, *(other for name in names for other in data.brings.get(name, ()))}
-        added = (library for library, packages in data.packages.items() if packages.get(self.installer) in names)
-        has_fonts = self.installer in data.font_packages and names >= set(data.font_packages[self.installer])
+        added = (
+            library
+            for library, packages in data.packages.items()
+            if (own := self._package_with(packages)) and not names.isdisjoint((own, packages[family]))
+        )
+        has_fonts = family in data.font_packages and names >= set(data.font_packages[family])
         return replace(self, has=(*self.has, *added), fonts=has_fonts or self.fonts)
 
     def has_library_at(self, _path: str, _asking: Path) -> bool:
@@ -96,8 +124,8 @@ class Distribution:
     def install_command(self, library: str) -> str | None:
         data = _data()
         for pattern, packages in data.packages.items():
-            if matches(library, [pattern]) and self.installer in packages:
-                return f"{data.installers[self.installer]} {packages[self.installer]}"
+            if matches(library, [pattern]) and (package := self._package_with(packages)):
+                return f"{data.installers[self.installer].command} {package}"
         return None
 
     def install_command_for(self, is_wanted: Callable[[str], bool]) -> str | None:
@@ -106,12 +134,18 @@ class Distribution:
         return next(filter(None, map(self.install_command, wanted)), None)
 
     def font_install_command(self) -> str | None:
-        packages = _data().font_packages.get(self.installer)
-        return f"{_data().installers[self.installer]} {' '.join(packages)}" if packages else None
+        packages = _data().font_packages.get(self._package_family)
+        return f"{_data().installers[self.installer].command} {' '.join(packages)}" if packages else None
+
+
+class _Installer(Table, frozen=True):
+    command: str
+    packages: str
 
 
 class _Data(Table, frozen=True):
-    installers: dict[str, str]
+    installers: dict[str, _Installer]
+    renamed: dict[str, dict[str, str]]
     font_packages: dict[str, list[str]]
     brings: dict[str, list[str]]
     packages: dict[str, dict[str, str]]
@@ -121,9 +155,12 @@ class _Data(Table, frozen=True):
 @cache
 def _data() -> _Data:
     data = load_data("systems/distributions.toml", dict[str, dict[str, Any]])
-    systems = data["systems"]
+    systems, measured = data["systems"], load_data("systems/measured.toml", dict[str, dict[str, Any]])
     for name, keys in systems.items():  # each stands after the one that it is like
-        systems[name] = (systems[keys.pop("like")] if "like" in keys else {}) | keys
+        inherited = systems[keys.pop("like")] if "like" in keys else {}
+        more = keys.pop("also_has", ())
+        systems[name] = inherited | keys | measured.get(name, {})
+        systems[name]["has"] = [*systems[name].get("has", ()), *more]
     return msgspec.convert(data, _Data)
 
 
@@ -136,14 +173,23 @@ def package_names() -> set[str]:
     """Returns all that --installed knows."""
     data = _data()
     with_libraries = (name for packages in data.packages.values() for name in packages.values())
-    return {*with_libraries, *data.brings, *(name for names in data.font_packages.values() for name in names)}
+    renamed = (name for names in data.renamed.values() for name in names.values() if name)
+    return {*with_libraries, *renamed, *data.brings, *(name for names in data.font_packages.values() for name in names)}
+
+
+def _installer_of(command: str) -> str:
+    return next(each.command for each in _data().installers.values() if command.startswith(f"{each.command} "))
+
+
+def packages_in(command: str) -> list[str]:
+    """Takes apart a command that `install_command` gave."""
+    return command.removeprefix(_installer_of(command)).split()
 
 
 def joined_install_command(commands: Collection[str]) -> str:
     """Makes one command from several that `install_command` gave for one system."""
-    installer = next(each for each in _data().installers.values() if all(c.startswith(f"{each} ") for c in commands))
-    packages = {package for command in commands for package in command.removeprefix(installer).split()}
-    return " ".join([installer, *sorted(packages)])
+    packages = {package for command in commands for package in packages_in(command)}
+    return " ".join([_installer_of(next(iter(commands))), *sorted(packages)])
 
 
 def is_musl(library_name: str) -> bool:

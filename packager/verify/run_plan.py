@@ -10,6 +10,7 @@ from packager.jvm.coordinates import coordinates_of
 from packager.linker import Graph, base_name
 from packager.rules import Code
 from packager.support.text import some
+from packager.verify.advice import with_tested_advice
 from packager.verify.checks import check_bundle_files, check_jar, check_whole_application
 from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Loads, Subject, WholeApplication
 from packager.verify.policy import (
@@ -21,6 +22,7 @@ from packager.verify.policy import (
 )
 from packager.verify.results import LoadedFile, ResolvedDependency, TargetResult
 
+IN_A_SIDE_FOLDER = "It lies in a subfolder, which is taken not to be on the class path. If it is, name the class path."
 STOPS_THE_JVM = (Code.MISSING_JVM, Code.PERMISSION_DENIED, Code.NEEDS_NEWER_JVM)
 
 
@@ -138,8 +140,11 @@ def _with_load_tests(plan: LoadPlan, results: dict[Subject, TargetResult]) -> di
 
 def run_plan(plan: LoadPlan) -> list[TargetResult]:
     results = {subject: static_result(plan, subject) for subject in plan.subjects}
+    results = with_tested_advice(plan, results, static_result)
     if not plan.options.static and not _cannot_start(plan, results):
         results = _with_load_tests(plan, results)
+    for subject in (each for each in plan.jars if each.jar.entry.is_in_a_side_folder and results[each].has_errors):
+        results[subject] = as_unproven(results[subject]).with_notes(IN_A_SIDE_FOLDER)
     if plan.has_unknown_options:
         results = {subject: each if subject is plan.whole else as_unproven(each) for subject, each in results.items()}
     shown = results.values() if plan.options.verbose else map(without_verbose_warnings, results.values())

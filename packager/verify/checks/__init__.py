@@ -103,10 +103,18 @@ _ADVICE_FOR_JARS = {
     Code.OLD_JDK_RUNTIME: "Use a JDK whose msvcp140.dll is version 14.40 or later.",
 }
 
+# The same, where the jar is surely another project's.
+_ADVICE_FOR_DEPENDENCIES = dict.fromkeys(
+    (Code.MALFORMED_BINARY, Code.OVERWRITTEN_HEADERS, Code.FOREIGN_SEARCH_PATH),
+    "Take another version of {jar}, or check that your build does not change the file.",
+) | {Code.MISSING_JNI_METHOD: "Look for a second version of it on the class path, or take another version of {jar}."}
+
 
 def for_a_jar(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
     """Gives a finding advice that needs no compiler, a severity that suits its use, and the file's path in its jar."""
-    if (advice := _ADVICE_FOR_JARS.get(finding.code)) and not finding.remedy:
+    is_a_dependency = subject.jar.entry.coordinates or subject.jar.outermost
+    advice = (_ADVICE_FOR_JARS | (_ADVICE_FOR_DEPENDENCIES if is_a_dependency else {})).get(finding.code)
+    if advice and not finding.remedy:
         finding = finding.changed(fix=advice.format(jar=subject.jar.name))
     finding = optional.unless_optional(finding, plan, subject, was_thrown=was_thrown)
     return finding.changed(file=subject.paths.get(finding.file, finding.file))
@@ -114,7 +122,7 @@ def for_a_jar(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thro
 
 def check_jar(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     findings = (for_a_jar(finding, plan, subject) for check in JAR_CHECKS for finding in check(plan, subject))
-    yield from jni.with_harmless_relocations_joined(findings, subject.jar)
+    yield from optional.one_warning_for_each_library(jni.with_harmless_relocations_joined(findings, subject.jar))
     yield from (finding for check in WEIGHED_JAR_CHECKS for finding in check(plan, subject))
 
 

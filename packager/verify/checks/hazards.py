@@ -73,7 +73,7 @@ def _runtime_generation(library: Library) -> tuple[int, int]:
 
 
 def old_runtimes(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
-    graph, system = subject.graph, operating_system(plan.platform.os)
+    graph, system, is_said = subject.graph, operating_system(plan.platform.os), False
     for source, dependency, _, runtime, _ in graph.edges:
         if plan.platform.os != Os.WINDOWS or not matches(dependency.name, system.cpp_runtime):
             continue
@@ -82,7 +82,8 @@ def old_runtimes(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
         if runtime and _runtime_generation(source) > _runtime_generation(runtime):
             message = f"{built}, which is newer than the {runtime.name} beside it"
             yield Finding(Code.OLD_JDK_RUNTIME, source.name, message, "Ship a newer runtime.", graph.chain(source))
-        elif source.toolset > system.newest_safe_toolset:
+        elif source.toolset > system.newest_safe_toolset and not is_said:
+            is_said = isinstance(subject, JarSubject)  # its reader cannot build any of them again
             message = f"{built}, and can crash with the older {dependency.name} that many JDKs load first"
             fix = "Use a JDK with a 14.40 or later runtime, or build with _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR."
             yield Finding(Code.OLD_JDK_RUNTIME, source.name, message, fix, graph.chain(source))
@@ -97,7 +98,7 @@ def barred_from_system(_plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
             and dependency.name not in operating_system(Os.LINUX).in_jvm
         ):
             message = f"needs {dependency.name}, but was linked with -z nodefaultlib, so no system folder is searched"
-            fix = "Link it without -z nodefaultlib."
+            fix = "Take a build that was linked without -z nodefaultlib."
             yield Finding(Code.UNREACHABLE_DEPENDENCY, source.name, message, fix, graph.chain(source))
 
 

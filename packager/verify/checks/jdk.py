@@ -1,5 +1,6 @@
 """Findings of the JDK that a system brings: whether it can start, and whether java.awt has what it needs."""
 
+import re
 from collections.abc import Iterator
 
 from packager.findings import Finding, WarningReason
@@ -22,6 +23,7 @@ from packager.verify.planning.plan import LoadPlan, Loads
 
 THE_JDK = "the JDK"
 ADD_A_JVM = "Build it on a JRE image, or correct JAVA_HOME, PATH or its command."
+LIBRARY_SIZE = 100  # classes
 OWN_PACKAGE_DEPTH = 2  # classes whose packages start alike so far are of one project
 
 
@@ -75,23 +77,41 @@ def own_packages(plan: LoadPlan) -> set[str]:
     return {"/".join(name.split(".")[:-1][:OWN_PACKAGE_DEPTH]) for name in names if name}
 
 
+def _is_published(jar: Jar) -> bool:
+    """Tells whether a jar is named as a release in a repository is, and holds no other project."""
+    is_a_release = re.search(r"-\d[\w.]*\.jar$", jar.name) and not jar.inner_jars
+    return bool(jar.entry.coordinates or (is_a_release and len(jar.maven_artifacts) <= 1 and not jar.has_class_folders))
+
+
 def is_the_applications(plan: LoadPlan, jar: Jar, java_class: JavaClass, packages: set[str]) -> bool:
     is_alone = not packages and len(plan.application.class_path.checked_jars) == 1
     package = "/".join(java_class.package.split("/")[:OWN_PACKAGE_DEPTH])
-    return is_alone or package in packages or jar.is_in_class_folder(java_class.name)
+    # Unless a command or a class folder tells, a large jar with a version may be a library.
+    may_be_a_library = not plan.application.usage.own.is_certain and len(jar.class_names) >= LIBRARY_SIZE
+    is_named = (is_alone or package in packages) and not (may_be_a_library and _is_published(jar))
+    if package in packages and not is_named:  # it may be an application all the same, if it uses the class
+        return _is_used_elsewhere(plan, jar, java_class) or java_class.name == plan.application.usage.own.main_class
+    return is_named or jar.is_in_class_folder(java_class.name)
+
+
+def _is_used_elsewhere(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> bool:
+    """Many libraries hold a demo or a viewer that only its own package refers to."""
+    usage = plan.application.usage
+    users = (name for each in {jar, *usage.own.jars} for name in usage.users_of([java_class.name], each))
+    return len(jar.class_names) < LIBRARY_SIZE or any(name.rpartition("/")[0] != java_class.package for name in users)
 
 
 def awt_finding(plan: LoadPlan, key: str, lacking: str, fix: str) -> Finding:
     """`lacking` tells what stands in the way of a use that the application makes of java.awt."""
     use, users, packages = jdk_facts().awt[key], plan.awt_users[key], own_packages(plan)
     own = [each.title for jar, each in users if is_the_applications(plan, jar, each, packages)]
-    jars = list(dict.fromkeys(jar.name for jar, _ in users))
+    in_use = [] if own else [jar.name for jar, each in users if _is_used_elsewhere(plan, jar, each)]
+    jars = list(dict.fromkeys(in_use or (jar.name for jar, _ in users)))
     who = f"{own[0]} {use.doing}" if own else f"code in {some(jars)} {use.doing}, if the application calls it"
     code = Code.MISSING_FONTS if use.needs_a_font else Code.MISSING_DEPENDENCY
     install = plan.deployment.distribution.font_install_command() if fix == fix_for_fonts(plan) else None
-    return Finding(code, THE_JDK, f"{lacking}, and {who}", fix, install=install).as_warning(
-        WarningReason.PARTIAL, when=not own
-    )
+    finding = Finding(code, THE_JDK, f"{lacking}, and {who}", fix, install=install)
+    return finding.as_warning(WarningReason.PARTIAL if in_use else WarningReason.AS_RELEASED, when=not own)
 
 
 def fix_for_fonts(plan: LoadPlan) -> str:
@@ -143,7 +163,9 @@ def awt_findings(plan: LoadPlan, key: str) -> Iterator[Finding]:
     elif use.needs_a_font and not system.fonts and not (root and not _lacking_for_fonts(plan, root)):
         is_sure = system.fonts is False
         lacking = f"finds no font on {system.title}{'' if is_sure else ', unless its package brings one'}"
-        yield awt_finding(plan, key, lacking, fix_for_fonts(plan)).as_warning(WarningReason.UNPROVEN, when=not is_sure)
+        finding = awt_finding(plan, key, lacking, fix_for_fonts(plan))
+        is_shown = finding.warning_reason != WarningReason.AS_RELEASED
+        yield finding.as_warning(WarningReason.UNPROVEN, when=is_shown and not is_sure)
 
 
 def awt(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:

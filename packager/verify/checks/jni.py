@@ -21,6 +21,7 @@ from packager.verify.planning.selection import exports_for_other_oses
 SAME_VERSION = "Use the library and the classes of one version; look for a second version on the class path."
 # Many large classes declare a few native methods that nothing calls and nobody has written.
 UNUSED_SHARE = 0.2
+UNUSED_SHARE_WITH_A_CLASSIFIER = 0.5  # such a class also declares what only other platforms have
 
 
 def _dotted(class_name: str) -> str:
@@ -72,7 +73,8 @@ class _Binding:
     def _is_as_released(self, jar: Jar, java_class: JavaClass, unbound: list[Method], *, are_mangled: bool) -> bool:
         if self._own_jar is None or not _were_released_together(jar, self._own_jar):
             return False
-        if len(unbound) < UNUSED_SHARE * len(java_class.methods):
+        share = UNUSED_SHARE if jar is self._own_jar else UNUSED_SHARE_WITH_A_CLASSIFIER
+        if len(unbound) < share * len(java_class.methods):
             return True
         if are_mangled or len(unbound) == len(java_class.methods):
             return False

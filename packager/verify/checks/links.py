@@ -36,7 +36,7 @@ _HOW_TO_REACH = {
     Os.MACOS: "put it beside {source} and change the reference to @loader_path/{name}",
 }
 _HOW_TO_BUNDLE: dict[Provenance, str] = {
-    "loose files": "Run `packager bundle` on these files, or {by_hand}.",
+    "loose files": 'Either {by_hand}, or let `packager bundle` do it with a recipe that has main = ["{first}"].',
     "earlier bundle": "Bundle it again with this release (with --revision, if it is published), or {by_hand}.",
     "new bundle": "Let {source} be edited (it is signed, or kept by the recipe), or {by_hand}.",
 }
@@ -73,7 +73,9 @@ def _unreachable(edge: Edge, wants: str, graph: Graph, platform: Platform, prove
     message = f"{wants}. The file is there, but {why}"
     if edge.system_path:
         message += f", so it gets macOS's own {edge.system_path}"
-    return Finding(Code.UNREACHABLE_DEPENDENCY, source, message, fix.format(source=source, by_hand=by_hand), chain)
+    return Finding(
+        Code.UNREACHABLE_DEPENDENCY, source, message, fix.format(source=source, by_hand=by_hand, first=chain[0]), chain
+    )
 
 
 def _unreachable_in_jar(edge: Edge, wants: str, graph: Graph) -> Finding:
@@ -91,7 +93,8 @@ def _unreachable_in_jar(edge: Edge, wants: str, graph: Graph) -> Finding:
 
 def how_to_install(name: str, graph: Graph) -> str:
     if command := graph.distribution.install_command(name):
-        return f"Install it where the application runs: `{command}`."
+        what = "the Visual C++ redistributable" if "VCRedist" in command else "it"
+        return f"Install {what} where the application runs: `{command}`."
     if (
         graph.distribution.libc == Libc.GLIBC
         and graph.distribution.os == Os.LINUX
@@ -120,6 +123,13 @@ def _broken(edges: list[Edge], graph: Graph, platform: Platform, provenance: Pro
     if edge.status == "missing":
         message = f"{wants}, which {graph.distribution.title} lacks"
         fix = how_to_install(name, graph) if provenance == "jar" else f"Add a source that ships {name}, and bundle it."
+        if provenance == "loose files":
+            command = graph.distribution.install_command(name)
+            fix = (
+                f"{how_to_install(name, graph)} Or ship it with them."
+                if command
+                else f"Ship {name} with these files, or install it where they run."
+            )
         install = graph.distribution.install_command(name) if provenance == "jar" else None
         return Finding(Code.MISSING_DEPENDENCY, edge.source.name, message, fix, chain, install=install)
     if provenance == "jar":
@@ -211,7 +221,7 @@ def missing_symbols(graph: Graph, of_jars: Selection | None = None) -> Iterator[
         finding = Finding(Code.MISSING_SYMBOL, library.name, message, fix, graph.chain(library))
         if library not in refused and _is_as_released(library, symbols):
             finding = finding.changed(fix="Its vendor releases it so.", warning_reason=WarningReason.AS_RELEASED)
-        yield finding.as_warning(WarningReason.PARTIAL, when=bool(why_harmless))
+        yield finding.as_warning(WarningReason.AS_RELEASED, when=bool(why_harmless))
 
 
 def unchecked_imports(_plan: LoadPlan, subject: Loads) -> Iterator[Finding]:

@@ -1,6 +1,6 @@
 """Turns the errors of a library into warnings, where the application can do without that library."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from packager.binary import Library
 from packager.binary.bytecode import Member
@@ -167,3 +167,13 @@ def unless_optional(finding: Finding, plan: LoadPlan, subject: JarSubject, *, wa
     if not (was_thrown or is_released_so or is_refused or finding.code in _CAN_BE_CAUGHT):
         return finding
     return _with_evidence(finding, (_need_of(file, finding, plan) for file in _concerned(finding, plan, subject)))
+
+
+def one_warning_for_each_library(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Where nothing needs a library, its first fault is enough. --verbose shows the others."""
+    said: set[str] = set()
+    for finding in findings:
+        library = finding.chain[0] if finding.chain else base_name(finding.file)
+        is_falling_back = finding.warning_reason == WarningReason.FALLS_BACK
+        yield finding.as_warning(WarningReason.AS_RELEASED, when=is_falling_back and library in said)
+        said.update([library] if is_falling_back else [])

@@ -57,7 +57,7 @@ def above_min_os(plan: LoadPlan, subject: Loads) -> Iterator[Finding]:
             message = f"needs {minimum.name} {minimum.version}, but the minimum is {title} {min_os}"
             if minimum.name != title:
                 message += f", whose systems may have only {allowed[minimum.name]}"
-            fix = "Raise the minimum (--min-os, or min_os in the recipe), or use a build made for an older system."
+            fix = "Raise the minimum (--min-os, or the key min_os), or use a build made for an older system."
             yield Finding(Code.NEEDS_NEWER_OS, minimum.file or str(plan.platform), message, fix)
 
 

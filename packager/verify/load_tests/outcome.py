@@ -110,7 +110,7 @@ class Attempt:
         return result.with_findings(findings)
 
     def _fix(self, otherwise: str) -> str:
-        """Inside an image, an error means what it would mean in production. Elsewhere, this machine may be its cause."""
+        """Inside an image, an error means what it would mean in production. Elsewhere, the host may cause it."""
         explained = (
             each for each in findings_in(self.error_text) if self.runner.is_inside or each.code in _OF_THE_FILE
         )
@@ -272,7 +272,7 @@ class Attempt:
         else:
             message = f"loaded, but {main_class} failed: {self.cause}"
             fix = "If it names a library that is opened at run time, ship that, and declare it under `runtime`."
-            if not self.subject.loads:
+            if self.plan.bundle is None:
                 fix = self._fix("If that is an UnsatisfiedLinkError, save it to a file and give that to verify-load.")
         return self._failing(result, Finding(Code.RUN_FAILED, name, message, fix))
 
@@ -294,7 +294,7 @@ class Attempt:
         return result
 
     def _never_found(self) -> Iterator[Finding]:
-        """Yields the libraries that a jar's own classes have asked for in vain. That this tool can load them is no help."""
+        """Yields the libraries that a jar's own classes have asked for in vain. Loading them by path is no help."""
         on, said = self.plan.platform.os, " ".join((*self._texts(EventKind.THREW), self.own_loader_said))
         files = {operating_system(on).library_name.format(name): name for name in _NOT_ON_THE_PATH.findall(said)}
         for entry in self.subject.entries:

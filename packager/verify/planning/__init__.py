@@ -1,9 +1,12 @@
 """Works out what one JVM will load, for an application on a deployment."""
 
+from collections.abc import Collection, Container
+from dataclasses import replace
 from pathlib import Path
 
 from packager.inputs.bundle import Bundle
 from packager.jvm.application import Application
+from packager.jvm.jar import Jar
 from packager.jvm.known_copies import KnownCopies
 from packager.linker import Graph
 from packager.systems.deployment import Deployment
@@ -31,3 +34,14 @@ def plan_for(application: Application, deployment: Deployment, options: Options)
     nothing = Graph({}, (), (), deployment.distribution)
     whole = WholeApplication(graph=nothing, link=lambda _: nothing, smoke=options.smoke, notes=application.notes)
     return LoadPlan(application, deployment, options, selection, whole, subjects)
+
+
+def plan_with_packages(plan: LoadPlan, packages: Collection[str], jars: Container[Jar]) -> LoadPlan:
+    """Plans these jars again, for the same system with more packages installed."""
+    deployment = plan.deployment._replace(distribution=plan.deployment.distribution.with_packages(packages))
+    class_path = plan.application.class_path
+    subjects = [
+        subject_of_jar(each.jar, class_path, plan.selection, deployment, plan.options) if each.jar in jars else each
+        for each in plan.jars
+    ]
+    return replace(plan, deployment=deployment, jars=subjects)

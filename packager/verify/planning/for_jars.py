@@ -78,6 +78,11 @@ class _Loader:
         """Returns the loads that the entries take, and their outcome."""
         graph = self._graph(entries, entries)
         out_of_reach = [edge.target for edge in graph.edges if edge.status == "unreachable" and edge.target]
+        # The system may have a library of that name too. The jar's loader still takes its own.
+        also_the_systems = (edge.dependency.name for edge in graph.edges if edge.status == "host")
+        own_copies = list(filter(None, map(FilesNear(self.selection, entries).named, also_the_systems)))
+        if own_copies and self.loads_dependencies and not set(own_copies) <= set(entries):
+            return self.load(list(dict.fromkeys([*own_copies, *entries])))
         if not out_of_reach or not self.loads_dependencies:
             return entries, graph
         by_path = {*entries, *graph.dependencies_first(out_of_reach)}

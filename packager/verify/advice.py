@@ -1,0 +1,115 @@
+"""Tries each piece of advice to install a package on the model, before anyone is told to follow it."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from msgspec import structs
+
+from packager.findings import Finding, WarningReason
+from packager.linker import base_name
+from packager.rules import Code
+from packager.systems.distributions import joined_install_command, packages_in
+from packager.verify.planning import plan_with_packages
+from packager.verify.planning.plan import JarSubject, LoadPlan, Subject
+from packager.verify.results import TargetResult
+
+MOST_ROUNDS = 4  # a package may only uncover that the next one is missing too
+
+Check = Callable[[LoadPlan, Subject], TargetResult]
+Results = Mapping[Subject, TargetResult]
+
+
+def _library_of(finding: Finding) -> str:
+    """Returns the library that Java loads, which a finding is about."""
+    return finding.chain[0] if finding.chain else base_name(finding.file)
+
+
+def _is_a_failure(finding: Finding) -> bool:
+    return finding.severity == "error" or finding.warning_reason == WarningReason.FALLS_BACK
+
+
+def _kills_the_jvm(finding: Finding) -> bool:
+    return finding.code == Code.MISSING_SYMBOL and finding.severity == "error"
+
+
+class _Trial:
+    def __init__(self, plan: LoadPlan, results: Results, check: Check) -> None:
+        self._plan, self._check = plan, check
+        self._before = {
+            subject.jar: failures
+            for subject, result in results.items()
+            if isinstance(subject, JarSubject) and (failures := list(filter(_is_a_failure, result.findings)))
+        }
+        self._tried: dict[frozenset[str], dict[object, list[Finding]]] = {}
+
+    def _after(self, commands: Iterable[str]) -> dict[object, list[Finding]]:
+        """Returns each jar's failures, once these commands have been run."""
+        packages = frozenset(package for command in commands for package in packages_in(command))
+        if packages not in self._tried:
+            plan = plan_with_packages(self._plan, packages, self._before)
+            failing = (subject for subject in plan.jars if subject.jar in self._before)
+            self._tried[packages] = {
+                each.jar: list(filter(_is_a_failure, self._check(plan, each).findings)) for each in failing
+            }
+        return self._tried[packages]
+
+    def _new_crash(self, after: dict[object, list[Finding]]) -> Finding | None:
+        """Returns the crash of a library that the application did without while it could not load."""
+        for jar, before in self._before.items():
+            falling_back = {_library_of(each) for each in before if each.severity == "warning"}
+            for each in after[jar]:
+                if _kills_the_jvm(each) and _library_of(each) in falling_back:
+                    return each
+        return None
+
+    def tested(self, finding: Finding, subject: JarSubject) -> Finding:
+        """Returns the finding with advice that leaves no failure of its library, and makes nothing worse."""
+        assert finding.install
+        library = _library_of(finding)
+        own = {each.install for each in self._before[subject.jar] if each.install and _library_of(each) == library}
+        commands, left = set(own), list[Finding]()
+        for _ in range(MOST_ROUNDS):
+            after = self._after(commands)
+            left = [each for each in after[subject.jar] if _library_of(each) == library]
+            more = {each.install for each in left if each.install} - commands
+            if not more:
+                break
+            commands |= more
+        command, crash = joined_install_command(commands), self._new_crash(after)
+        # What no package is known for stays a finding with advice of its own, and does not make this advice wrong.
+        left = [
+            each
+            for each in left
+            if each.code != Code.MISSING_DEPENDENCY or each.install or not self._was_known(each, subject)
+        ]
+        if crash or left:
+            return _without_the_install(finding, command, crash or left[0], is_a_crash=bool(crash))
+        if commands == own:
+            return finding
+        whole = joined_install_command({finding.install, *commands - own})
+        return finding.changed(install=whole, fix=finding.fix.replace(finding.install, whole))
+
+    def _was_known(self, finding: Finding, subject: JarSubject) -> bool:
+        return any(each.chain == finding.chain and each.code == finding.code for each in self._before[subject.jar])
+
+
+def _without_the_install(finding: Finding, command: str, outcome: Finding, *, is_a_crash: bool) -> Finding:
+    then = (
+        f"{base_name(outcome.file)} {outcome.message.partition('. It is needed')[0].partition('. The application')[0]}"
+    )
+    if finding.severity == "warning":
+        fix = f"Nothing has to change. `{command}` would {'make it worse' if is_a_crash else 'not help'}: then {then}."
+        return finding.changed(install=None, fix=fix)
+    why = f"`{command}` would {'break another library' if is_a_crash else 'not be enough'}: then {then}."
+    return finding.changed(install=None, fix=f"{outcome.fix} {why}", remedy=outcome.remedy or outcome.fix)
+
+
+def with_tested_advice(plan: LoadPlan, results: Results, check: Check) -> dict[Subject, TargetResult]:
+    trial, tested = _Trial(plan, results, check), dict(results)
+    for subject, result in results.items():
+        if isinstance(subject, JarSubject):
+            findings = (
+                trial.tested(each, subject) if each.install and _is_a_failure(each) else each
+                for each in result.findings
+            )
+            tested[subject] = structs.replace(result, findings=tuple(findings))
+    return tested
