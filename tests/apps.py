@@ -48,10 +48,10 @@ def loading(*resources, name="com.example.Demo", method="add"):
     return classes(name, body)
 
 
-def works(*class_path, main="com.example.Demo", then=(), java="java"):
+def works(*class_path, main="com.example.Demo", then=(), java="java", options=()):
     """What a real JVM says."""
     path = os.pathsep.join(map(str, class_path))
-    command = [java, *QUICK_START, "-Djava.io.tmpdir=.", "-cp", path, main, *then]
+    command = [java, *QUICK_START, "-Djava.io.tmpdir=.", *options, "-cp", path, main, *then]
     return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
@@ -95,3 +95,37 @@ def copy_into(root, files):
     for place, source in files.items():
         Path(root, place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, Path(root, place))
+
+
+@cache
+def _compiled_together(sources, class_path):
+    folder = libs.fresh("sources")
+    folder.mkdir()
+    for name, text in sources:
+        package, _, simple_name = name.rpartition(".")
+        Path(folder, f"{simple_name}.java").write_text(f"package {package}; {text}", "utf-8")
+    options = [f"-J{each}" for each in QUICK_START] + ["-nowarn", "-cp", class_path or "."]
+    output_of(need("javac"), *options, "-d", folder / "classes", *folder.glob("*.java"))
+    return contents(folder / "classes")
+
+
+def compiled(sources, class_path=""):
+    """Class files, from the text of each class by its whole name."""
+    return dict(_compiled_together(tuple(sources.items()), str(class_path)))
+
+
+def below(files, *packages):
+    return {name: data for name, data in files.items() if name.startswith(packages)}
+
+
+def runnable(main):
+    return {"META-INF/MANIFEST.MF": f"Manifest-Version: 1.0\nMain-Class: {main}\n".encode()}
+
+
+def findings_of(results):
+    return [finding for result in results for finding in result.findings]
+
+
+def main_class(statements, members=""):
+    start = "public static void main(String[] args) throws Throwable"
+    return f"public class Main {{ {members} {start} {{ {statements} }} }}"

@@ -16,6 +16,7 @@ from packager.jvm.usage import OwnCode, Usage, project_of
 from packager.recipes.keys import Source
 from packager.sources.package import obtain
 
+OF_A_LIBRARY = ("bundle-symbolicname", "automatic-module-name")  # in a manifest
 JAVAS_WILDCARDS = ("*",)
 WILDCARDS = (*JAVAS_WILDCARDS, "*.jar")  # the second is for a shell that leaves it to the program
 
@@ -77,17 +78,19 @@ class Application:
         return next((jar.manifest for jar in jars if "main-class" in jar.manifest), {})
 
     def _main_jar(self) -> Jar | None:
-        """Many libraries have a Main-Class too. So it is the first jar, or else the only one that could be it."""
-        jars = [jar for jar in self.class_path.checked_jars if not jar.outermost]
+        """Many libraries have a Main-Class too. So it is the only jar that does not look like one, or else the first."""
         if self.main_class:
             return self.class_path.jar_with_class(self.main_class.replace(".", "/"))
-        runnable = [
-            jar for jar in jars if self.starts_a_jar and "main-class" in jar.manifest and not jar.entry.coordinates
-        ]
-        if self.is_an_image or len(jars) == 1 or (len(runnable) == 1 and runnable[0] is jars[0]):
-            return next(iter(runnable), None)
-        plain = [jar for jar in runnable if not jar.native_files and not jar.maven_artifacts]
-        return plain[0] if len(plain) == 1 else jars[0] if jars and jars[0] in runnable else None
+        jars = [jar for jar in self.class_path.checked_jars if not jar.outermost and self.starts_a_jar]
+        runnable = [jar for jar in jars if "main-class" in jar.manifest and not jar.entry.coordinates]
+        unlike_libraries = [jar for jar in runnable if jar.manifest.keys().isdisjoint(OF_A_LIBRARY)]
+        without_a_version = [jar for jar in unlike_libraries if not jar.has_a_version]
+        choices = (
+            (runnable[:1],)
+            if self.is_an_image
+            else (unlike_libraries, without_a_version, [each for each in jars[:1] if each in runnable])
+        )
+        return next((each[0] for each in choices if len(each) == 1), None)
 
     @cached_property
     def usage(self) -> Usage:

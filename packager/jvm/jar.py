@@ -117,6 +117,10 @@ class Jar:
     def name(self) -> str:
         return base_name(self.origin.rstrip("/"))
 
+    @property
+    def has_a_version(self) -> bool:
+        return bool(re.search(r"-\d[\w.-]*\.jar$", self.name))
+
     @cached_property
     def manifest(self) -> dict[str, str]:
         return manifest_in(self.files)

@@ -1,5 +1,6 @@
 """Tries each piece of advice to install a package on the model, before anyone is told to follow it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import structs
@@ -8,6 +9,7 @@ from packager.findings import Finding, WarningReason
 from packager.linker import base_name
 from packager.rules import Code
 from packager.systems.distributions import joined_install_command, packages_in
+from packager.verify.checks.optional import library_of, without_evidence
 from packager.verify.planning import plan_with_packages
 from packager.verify.planning.plan import JarSubject, LoadPlan, Subject
 from packager.verify.results import TargetResult
@@ -16,11 +18,6 @@ MOST_ROUNDS = 4  # a package may only uncover that the next one is missing too
 
 Check = Callable[[LoadPlan, Subject], TargetResult]
 Results = Mapping[Subject, TargetResult]
-
-
-def _library_of(finding: Finding) -> str:
-    """Returns the library that Java loads, which a finding is about."""
-    return finding.chain[0] if finding.chain else base_name(finding.file)
 
 
 def _is_a_failure(finding: Finding) -> bool:
@@ -39,6 +36,7 @@ class _Trial:
             for subject, result in results.items()
             if isinstance(subject, JarSubject) and (failures := list(filter(_is_a_failure, result.findings)))
         }
+        self._advised: set[str] = set()  # the commands that have passed. A user runs them all
         self._tried: dict[frozenset[str], dict[object, list[Finding]]] = {}
 
     def _after(self, commands: Iterable[str]) -> dict[object, list[Finding]]:
@@ -55,26 +53,26 @@ class _Trial:
     def _new_crash(self, after: dict[object, list[Finding]]) -> Finding | None:
         """Returns the crash of a library that the application did without while it could not load."""
         for jar, before in self._before.items():
-            falling_back = {_library_of(each) for each in before if each.severity == "warning"}
+            falling_back = {library_of(each) for each in before if each.severity == "warning"}
             for each in after[jar]:
-                if _kills_the_jvm(each) and _library_of(each) in falling_back:
+                if _kills_the_jvm(each) and library_of(each) in falling_back:
                     return each
         return None
 
     def tested(self, finding: Finding, subject: JarSubject) -> Finding:
         """Returns the finding with advice that leaves no failure of its library, and makes nothing worse."""
         assert finding.install
-        library = _library_of(finding)
-        own = {each.install for each in self._before[subject.jar] if each.install and _library_of(each) == library}
+        library = library_of(finding)
+        own = {each.install for each in self._before[subject.jar] if each.install and library_of(each) == library}
         commands, left = set(own), list[Finding]()
         for _ in range(MOST_ROUNDS):
-            after = self._after(commands)
-            left = [each for each in after[subject.jar] if _library_of(each) == library]
+            after = self._after({*commands, *self._advised})
+            left = [each for each in after[subject.jar] if library_of(each) == library]
             more = {each.install for each in left if each.install} - commands
             if not more:
                 break
             commands |= more
-        command, crash = joined_install_command(commands), self._new_crash(after)
+        crash = self._new_crash(after)
         # What no package is known for stays a finding with advice of its own, and does not make this advice wrong.
         left = [
             each
@@ -82,7 +80,10 @@ class _Trial:
             if each.code != Code.MISSING_DEPENDENCY or each.install or not self._was_known(each, subject)
         ]
         if crash or left:
-            return _without_the_install(finding, command, crash or left[0], is_a_crash=bool(crash))
+            return _without_the_install(
+                finding, joined_install_command(commands), crash or left[0], is_a_crash=bool(crash)
+            )
+        self._advised |= commands if finding.severity == "error" else set()
         if commands == own:
             return finding
         whole = joined_install_command({finding.install, *commands - own})
@@ -93,23 +94,30 @@ class _Trial:
 
 
 def _without_the_install(finding: Finding, command: str, outcome: Finding, *, is_a_crash: bool) -> Finding:
-    then = (
-        f"{base_name(outcome.file)} {outcome.message.partition('. It is needed')[0].partition('. The application')[0]}"
-    )
+    installing = f"Installing {' and '.join(packages_in(command))}"
+    then = f"then {base_name(outcome.file)} {without_evidence(outcome.message)}."
     if finding.severity == "warning":
-        fix = f"Nothing has to change. `{command}` would {'make it worse' if is_a_crash else 'not help'}: then {then}."
+        fix = f"Nothing has to change. {installing} would {'make it worse' if is_a_crash else 'not help'}: {then}"
         return finding.changed(install=None, fix=fix)
-    why = f"`{command}` would {'break another library' if is_a_crash else 'not be enough'}: then {then}."
+    why = f"{installing} would {'break another library' if is_a_crash else 'not be enough'}: {then}"
     return finding.changed(install=None, fix=f"{outcome.fix} {why}", remedy=outcome.remedy or outcome.fix)
 
 
 def with_tested_advice(plan: LoadPlan, results: Results, check: Check) -> dict[Subject, TargetResult]:
-    trial, tested = _Trial(plan, results, check), dict(results)
-    for subject, result in results.items():
-        if isinstance(subject, JarSubject):
-            findings = (
-                trial.tested(each, subject) if each.install and _is_a_failure(each) else each
-                for each in result.findings
-            )
-            tested[subject] = structs.replace(result, findings=tuple(findings))
-    return tested
+    trial = _Trial(plan, results, check)
+    cases = [
+        (subject, finding)
+        for subject, result in results.items()
+        for finding in result.findings
+        if isinstance(subject, JarSubject) and finding.install and _is_a_failure(finding)
+    ]
+    # Of two commands that must not both be run, the one that fixes more errors stays.
+    fixed = Counter(finding.install for _, finding in cases if finding.severity == "error")
+    cases.sort(key=lambda case: (case[1].severity != "error", -fixed[case[1].install]))
+    tested: dict[tuple[Subject, Finding], Finding] = {
+        (subject, each): trial.tested(each, subject) for subject, each in cases
+    }
+    return {
+        subject: structs.replace(result, findings=tuple(tested.get((subject, each), each) for each in result.findings))
+        for subject, result in results.items()
+    }

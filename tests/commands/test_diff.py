@@ -51,12 +51,12 @@ def test_it_shows_what_changed_and_fails_on_what_got_worse(run):
 
 
 def test_what_got_better_is_no_regression(run):
-    release("1.0.0", needs=NEW_GLIBC | {"libz.so.1": []})
+    release("1.0.0", needs=NEW_GLIBC | {"libgcc_s.so.1": []})
     release("2.0.0", exports=["f", "g", "h"], needs=OLD_GLIBC | {"libm.so.6": []}, licence="Apache-2.0")
     release("2.0.0", "win-cpu")
     status, out, _ = run("diff", "dist/t-1.0.0", "dist/t-2.0.0")
     assert (status, "glibc 2.25 -> 2.2.5" in out, out.endswith("No regression.\n")) == (0, True, True)
-    assert "linux-cpu now needs libz.so.1, which some systems lack" in regressions("dist/t-2.0.0", "dist/t-1.0.0")
+    assert "linux-cpu now needs libgcc_s.so.1, which some systems lack" in regressions("dist/t-2.0.0", "dist/t-1.0.0")
 
 
 def test_one_bundle_is_the_same_in_every_form(site):

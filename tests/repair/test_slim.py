@@ -37,7 +37,7 @@ def raw_entries(path):
     with zipfile.ZipFile(path) as archive, Path(path).open("rb") as file:
         assert archive.testzip() is None
         for entry in archive.infolist():
-            seek_to_content(file, entry)
+            seek_to_content(file, entry.header_offset)
             yield (
                 entry.filename,
                 entry.date_time,

@@ -36,7 +36,12 @@ def test_each_system_gets_its_own_result():
 
 
 @pytest.mark.parametrize(
-    ("needed", "lacking"), [("libstdc++.so.6", {"alpine", "distroless-base"}), ("libz.so.1", {"distroless-base"})]
+    ("needed", "lacking"),
+    [
+        ("libstdc++.so.6", {"alpine", "distroless-base"}),
+        ("libz.so.1", set()),
+        ("libcrypt.so.1", {"alpine", "distroless-base"}),
+    ],
 )
 def test_not_every_system_has_every_library(needed, lacking):
     app = jar(files={LINUX: library(needs={needed: []})})

@@ -59,7 +59,7 @@ ONE_JAR = {
 def test_one_jar(case):
     files, errors, warnings, words = ONE_JAR[case]
     app = jar(files=loading(LINUX) | files())
-    (result,) = checked(app)
+    (result,) = checked(app, verbose="unwinder" in case)
     assert works(app) == result.ok
     assert (codes(result), codes(result, "warning")) == (errors, warnings)
     assert all(words in finding.message for finding in result.findings)
@@ -89,7 +89,7 @@ def test_what_is_named_like_a_library_is_never_passed_over_in_silence():
 
 def test_the_only_library_is_in_a_jar_for_another_os():
     api, windows = jar("demo-1.jar", loading(LINUX)), jar("demo-1-windows-x86_64.jar", {"demo.dll": library(os="win")})
-    (result,) = checked(api, windows)
+    result = next(each for each in checked(api, windows) if each.origin == str(windows))
     assert (codes(result), "demo-1-linux-x86_64.jar" in result.findings[0].fix) == (["unsupported-platform"], True)
     assert found(checked(api, windows, jar("demo-1-linux-x86_64.jar", {LINUX: library()}))) == []
 

@@ -75,15 +75,11 @@ def test_on_alpine_with_musls_own_loader(name):
     assert (result.level, result.findings, "musl" in result.loaded_on) == ("loaded", (), True)
 
 
-@pytest.mark.parametrize(
-    ("names", "warnings"),
-    [(["rocksdb"], ["jdk-runtime"]), (["tokenizers"], ["jdk-runtime"]), (["openblas-win", *JAVACPP], [])],
-    ids=["rocksdb", "tokenizers", "openblas"],
-)
-def test_on_windows_under_wine(names, warnings):
+@pytest.mark.parametrize("names", [["rocksdb"], ["tokenizers"], ["openblas-win", *JAVACPP]], ids=lambda names: names[0])
+def test_on_windows_under_wine(names):
     need("wine")
     (result,) = checked(*paths(names), platform="win-cpu", static=False)
-    assert (result.level, codes(result), codes(result, "warning")) == ("loaded", [], warnings)
+    assert (result.level, codes(result), codes(result, "warning")) == ("loaded", [], [])
 
 
 def test_one_jars_library_needs_anothers():
@@ -98,13 +94,13 @@ def test_one_jars_library_needs_anothers():
 
 def test_grpc_imports_the_unwinder_lazily():
     for system in (None, "debian-12"):
-        (result,) = checked(pinned_file("grpc-1-65"), system=system, static=False)
-        assert (result.level, codes(result), codes(result, "warning")) == ("loaded", [], ["missing-symbol"])
+        (result,) = checked(pinned_file("grpc-1-65"), system=system, static=False, verbose=True)
+        assert (result.level, codes(result), "missing-symbol" in codes(result, "warning")) == ("loaded", [], True)
 
 
 def test_on_alpine_a_missing_function_strikes_only_when_it_is_called(tmp_path):
-    (result,) = checked(*paths(["jna"]), system="alpine", static=False)
-    assert (result.level, codes(result, "warning")) == ("loaded", ["missing-symbol"])
+    (result,) = checked(*paths(["jna"]), system="alpine", static=False, verbose=True)
+    assert (result.level, codes(result), "missing-symbol" in codes(result, "warning")) == ("loaded", [], True)
     (result,) = checked(pinned_file("argon2"), system="alpine")
     (finding,) = result.findings
     assert (finding.severity, "__memcpy_chk" in finding.message, "It loads, and" in finding.message) == (
@@ -121,7 +117,7 @@ def test_brotli4j_needs_the_jar_for_the_platform():
     jars = paths(["brotli4j", "brotli4j-service", "brotli4j-windows"])
     call = "com.aayushatharva.brotli4j.Brotli4jLoader.ensureAvailability();"
     Path("Use.java").write_text(f"class Use {{ public static void main(String[] args) {{ {call} }} }}")
-    (finding,) = checked(*jars, system="ubuntu-22.04")[0].findings
+    (finding,) = (each for result in checked(*jars, system="ubuntu-22.04") for each in result.findings)
     assert (finding.code, "native-linux-x86_64-1.16.0.jar" in finding.fix) == ("unsupported-platform", True)
     assert not works(*jars, main="Use.java")
     jars += paths(["brotli4j-linux"])

@@ -65,6 +65,9 @@ class Usage:
             self._needs[code, os, False] = need
         return self._needs[code, os, False]
 
+    def is_reached(self, code: NativeCode, os: Os) -> bool:
+        return self._inquiry(code, os).is_reached()
+
     def use_for_this_os(self, code: NativeCode, os: Os) -> str:
         """Names a method that tests for this OS, and then cannot avoid the library. It is empty if there is none."""
         return self._inquiry(code, os).use_for_this_os()

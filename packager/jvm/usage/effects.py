@@ -48,6 +48,11 @@ def _is_a_status(descriptor: str) -> bool:
     return descriptor == "Z" or descriptor.endswith(("Throwable;", "Error;", "Exception;"))
 
 
+def _has_another_way(body: Body, failed: Paths, loaded: Paths) -> bool:
+    instead = (body.instructions[at].member.owner for at in failed.reached - loaded.reached)
+    return any(owner and not _IS_NO_WORK.search(owner) for owner in instead)
+
+
 class Effect(NamedTuple):
     """What the failure does to one method."""
 
@@ -56,6 +61,7 @@ class Effect(NamedTuple):
     asks: str = ""  # how it goes on without the library, if it asks first; completes "<method> ..."
     catches: str = ""  # the same, if it catches the failure
     guards_native_code: bool = False  # it asks, and then calls native code or not
+    has_another_way: bool = False  # it runs other code in place of the library
 
 
 class Effects:
@@ -195,8 +201,7 @@ class Effects:
 
     def _asks(self, body: Body, questions: dict[int, Member], failed: Paths, loaded: Paths) -> str:
         """The answer must decide between the library and something else. A line in a log is nothing else."""
-        instead = (body.instructions[at].member.owner for at in failed.reached - loaded.reached)
-        has_another_way = any(owner and not _IS_NO_WORK.search(owner) for owner in instead)
+        has_another_way = _has_another_way(body, failed, loaded)
         leaves_it_out = body.member.name != INITIALISER and any(
             self._is_a_use(body, at) for at in loaded.reached - failed.reached
         )
@@ -275,4 +280,4 @@ class Effects:
         going_on = [each for each in (at_best, at_worst) if each.returned_knowingly and not each.failing]
         asks = next(filter(None, (self._asks(body, questions, each, loaded) for each in going_on)), "")
         catches = next(filter(None, (self._catches(body, each) for each in going_on)), "")
-        return Effect(at_worst, at_best, asks, catches, is_a_guard)
+        return Effect(at_worst, at_best, asks, catches, is_a_guard, _has_another_way(body, at_worst, loaded))

@@ -85,20 +85,17 @@ class _Party:
     @property
     def precaution(self) -> str:
         doubts_questions, doubts_handlers = self._doubts_own_precautions()
-        found = [
-            f"{member.title} {effect.asks}"
-            for member, (_, effect) in self.effects.items()
-            if effect.asks and not doubts_questions
-        ]
+        effects = sorted(
+            ((member, each) for member, (_, each) in self.effects.items()), key=lambda each: not each[1].has_another_way
+        )
+        found = [f"{member.title} {effect.asks}" for member, effect in effects if effect.asks and not doubts_questions]
         found += (
-            f"{member.title} {effect.catches}"
-            for member, (_, effect) in self.effects.items()
-            if effect.catches and not doubts_handlers
+            f"{member.title} {effect.catches}" for member, effect in effects if effect.catches and not doubts_handlers
         )
         if all(body.is_private for body, _ in self.failing()):
             found += (
                 f"{member.title} calls it only if it has loaded"
-                for member, (_, effect) in self.effects.items()
+                for member, effect in effects
                 if effect.guards_native_code
             )
         return next(iter(found), "")
@@ -220,7 +217,11 @@ class Inquiry:
             is_all_own = not is_a_library or any(map(party.jar.is_in_class_folder, party.classes))
             if use := self._unguarded_use(party, is_all_own=is_all_own):
                 return Need(Needed.BY_THE_APPLICATION, use)
-            guards = (member for member, (_, effect) in party.effects.items() if effect.guards_native_code)
+            guards = (
+                member
+                for member, (_, effect) in party.effects.items()
+                if effect.guards_native_code or effect.at_best.asked
+            )
             if is_all_own:
                 precautions += filter(None, [party.precaution])
                 precautions += (f"{member.title} goes on without it" for member in guards)
@@ -244,7 +245,12 @@ class Inquiry:
         """Returns the need of a party that uses the library, and neither asks nor lets its own users ask."""
         if user.precaution or any(answer.owner in user.classes for answer in self._effects.answers):
             return None
-        uses = (_use(body, effect.at_worst.failing) for body, effect in user.failing())
+
+        def is_indirect(failing: tuple[Body, Effect]) -> bool:
+            called = {failing[0].instructions[at].member.owner for at in failing[1].at_worst.failing}
+            return called <= {"", *user.classes}
+
+        uses = (_use(body, effect.at_worst.failing) for body, effect in sorted(user.failing(), key=is_indirect))
         return next((Need(Needed.BY_A_DEPENDENCY, f"{use}, in {user.jar.name}") for use in uses), None)
 
     def need(self) -> Need:
@@ -255,6 +261,10 @@ class Inquiry:
         of_the_application = self.by_the_application()
         order = (Needed.BY_THE_APPLICATION, Needed.BY_A_DEPENDENCY, Needed.NO, Needed.NOT_SHOWN)
         return min(of_the_application, of_dependencies, key=lambda each: order.index(each.needed))
+
+    def is_reached(self) -> bool:
+        """Tells whether any code runs into the library on this OS."""
+        return bool(self._effects.may_fail)
 
     def use_for_this_os(self) -> str:
         """Names a method that tests for this OS, and then cannot avoid the library."""

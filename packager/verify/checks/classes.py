@@ -9,7 +9,7 @@ from packager.findings import Finding, WarningReason
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
 from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, os_named_in, system_by_ending
-from packager.jvm.usage import Needed
+from packager.jvm.usage import Need, Needed
 from packager.linker import base_name, fits
 from packager.linker.jni import binds, jni_exports
 from packager.rules import Code
@@ -19,6 +19,7 @@ from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform
 from packager.verify.checks.jni import UNUSED_SHARE
 from packager.verify.checks.not_found import has_a_loader_of_its_own, names_not_found, need_of_absent
+from packager.verify.checks.optional import explained
 from packager.verify.planning.plan import JarSubject, LoadPlan
 from packager.verify.planning.selection import exports_for_other_oses
 
@@ -96,7 +97,7 @@ def _without_library(jar: Jar, classes: Sequence[JavaClass]) -> Finding:
 
 def _as_not_found(finding: Finding, evidence: str) -> Finding:
     fix = "Add the jar that holds their library, or load it, and name its folder with -Djava.library.path=FOLDER."
-    return finding.changed(code=Code.LIBRARY_NOT_FOUND, message=f"{finding.message}. It is needed: {evidence}", fix=fix)
+    return explained(finding.changed(code=Code.LIBRARY_NOT_FOUND, fix=fix), Need(Needed.BY_THE_APPLICATION, evidence))
 
 
 def _weighed(plan: LoadPlan, subject: JarSubject, classes: Sequence[JavaClass], *, are_few: bool) -> Finding:

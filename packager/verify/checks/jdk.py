@@ -1,6 +1,5 @@
 """Findings of the JDK that a system brings: whether it can start, and whether java.awt has what it needs."""
 
-import re
 from collections.abc import Iterator
 
 from packager.findings import Finding, WarningReason
@@ -79,8 +78,11 @@ def own_packages(plan: LoadPlan) -> set[str]:
 
 def _is_published(jar: Jar) -> bool:
     """Tells whether a jar is named as a release in a repository is, and holds no other project."""
-    is_a_release = re.search(r"-\d[\w.]*\.jar$", jar.name) and not jar.inner_jars
-    return bool(jar.entry.coordinates or (is_a_release and len(jar.maven_artifacts) <= 1 and not jar.has_class_folders))
+    is_a_release = jar.has_a_version and not jar.inner_jars
+    return bool(
+        jar.entry.coordinates
+        or (is_a_release and len({group for group, _ in jar.maven_artifacts}) <= 1 and not jar.has_class_folders)
+    )
 
 
 def is_the_applications(plan: LoadPlan, jar: Jar, java_class: JavaClass, packages: set[str]) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packager.files import disk
 from packager.files.names import matches
-from packager.files.resources import MAX_TEXT
+from packager.files.resources import read_small_file
 from packager.findings import Finding, WarningReason
 from packager.formats.jar import OUR_FOLDER
 from packager.jvm.classes import JavaClass
@@ -18,6 +18,7 @@ from packager.rules import Code
 from packager.support.text import some
 from packager.systems.kinds import Os
 from packager.verify.checks import search_places as places
+from packager.verify.checks.optional import explained
 from packager.verify.planning.plan import LoadPlan
 
 BINDING_SHARE = 0.25  # a jar is there for a library if this share of its classes stand directly on it
@@ -50,22 +51,16 @@ def need_of_absent(plan: LoadPlan, jar: Jar, code: NativeCode) -> Need:
     own = usage.need_of_the_application(code, on)
     if own.needed != Needed.NOT_SHOWN:
         return own
-    if not is_a_binding(plan, jar, {name for _, name in code.classes | code.loaders}):
+    if not is_a_binding(plan, jar, {name for _, name in code.classes | code.loaders}) or not usage.is_reached(code, on):
         return Need(Needed.NO)
     need = usage.need(code, on)
     is_what_was_named = need.needed == Needed.NOT_SHOWN and code.names and set(usage.own.jars) <= {jar}
     return Need(Needed.BY_A_DEPENDENCY, f"most of {jar.name} is built on it") if is_what_was_named else need
 
 
-def weighed(finding: Finding, need: Need) -> Finding:
-    if need.needed == Needed.NOT_SHOWN:
-        return finding.as_warning(WarningReason.UNPROVEN)
-    if need.needed == Needed.NO:
-        message = f"{finding.message}. The application can do without it: {need.evidence}"
-        return finding.changed(message=message if need.evidence else finding.message).as_warning(
-            WarningReason.AS_RELEASED
-        )
-    return finding.changed(message=f"{finding.message}. It is needed: {need.evidence}")
+def _weighed(finding: Finding, need: Need) -> Finding:
+    reasons = {Needed.NOT_SHOWN: WarningReason.UNPROVEN, Needed.NO: WarningReason.AS_RELEASED}
+    return explained(finding, need).changed(warning_reason=reasons.get(need.needed))
 
 
 def _option(load: Load, folder: str) -> str:
@@ -82,7 +77,8 @@ def _how_to_point_at(plan: LoadPlan, load: Load, folder: str) -> str:
 def _has_a_script_that_may_tell(folder: Path, load: Load) -> bool:
     settings = [name.lstrip("$") for name in jar_words().search_settings[load.loader]]
     files = (folder / name for name in disk.walk(folder) if matches(name, jar_words().start_scripts))
-    return any(path.is_file() and path.stat().st_size < MAX_TEXT and disk.holds(path, settings) for path in files)
+    texts = (read_small_file(path) for path in files if path.is_file())
+    return any(setting.encode() in text for text in texts for setting in settings)
 
 
 def _loose_file(plan: LoadPlan, load: Load, file: NativeFile) -> tuple[str, str, bool]:
@@ -173,7 +169,7 @@ def names_not_found(
             natives |= {(jar, each.name) for each in without_library if each.package == asking.package}
         need = need_of_absent(plan, jar, NativeCode(frozenset(natives), frozenset([(jar, asking.name)]), load.names))
         finding, is_sure = _finding(plan, asking, load, name)
-        finding = weighed(finding, need)
+        finding = _weighed(finding, need)
         if finding.severity == "error" and (not is_sure or _may_change_the_search(plan, jar)):
             finding = finding.as_warning(WarningReason.UNPROVEN)
         yield finding

@@ -18,6 +18,7 @@ from packager.systems.cpus import COMMON_CPUS
 from packager.verify.planning.plan import JarSubject, LoadPlan
 from packager.verify.planning.selection import arches_of, read_native_file, system_of
 
+_NEEDED, _NOT_NEEDED = ". It is needed: ", ". The application can do without it: "
 # These end in an exception, which Java code can catch.
 _CAN_BE_CAUGHT = (
     Code.MISSING_DEPENDENCY,
@@ -141,22 +142,33 @@ def _need_of(file: NativeFile, finding: Finding, plan: LoadPlan) -> Need:
     return usage.need(code, on)
 
 
-def _with_evidence(finding: Finding, needs: Iterable[Need]) -> Finding:
-    """Makes an error a warning if nothing needs any of its libraries. Either way it says what has shown that."""
-    evidence = ""
+def library_of(finding: Finding) -> str:
+    """Returns the library that Java loads, and that a finding is about."""
+    return finding.chain[0] if finding.chain else base_name(finding.file)
+
+
+def explained(finding: Finding, need: Need) -> Finding:
+    """Adds what has shown whether the application needs a library."""
+    lead = _NOT_NEEDED if need.needed == Needed.NO else _NEEDED
+    return finding.changed(message=f"{finding.message}{lead}{need.evidence}") if need.evidence else finding
+
+
+def without_evidence(message: str) -> str:
+    return message.partition(_NEEDED)[0].partition(_NOT_NEEDED)[0]
+
+
+def _weighed(finding: Finding, needs: Iterable[Need]) -> Finding:
+    """Makes an error a warning if nothing needs any of its libraries."""
+    unneeded = []
     for need in needs:
         if need.needed != Needed.NO:
-            return (
-                finding.changed(message=f"{finding.message}. It is needed: {need.evidence}")
-                if need.evidence
-                else finding
-            )
-        evidence = evidence or need.evidence
-    if not evidence:
+            return explained(finding, need)
+        unneeded.append(need)
+    if not unneeded:
         return finding
-    message = f"{finding.message}. The application can do without it: {evidence}"
-    fix = f"Nothing has to change. To get the native code: {finding.fix[:1].lower()}{finding.fix[1:]}"
-    return finding.changed(message=message, fix=fix, warning_reason=WarningReason.FALLS_BACK)
+    first_step = finding.fix.partition(". ")[0].removesuffix(".")
+    fix = f"Nothing has to change. To get the native code, {first_step[:1].lower()}{first_step[1:]}."
+    return explained(finding, unneeded[0]).changed(fix=fix, warning_reason=WarningReason.FALLS_BACK)
 
 
 def unless_optional(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
@@ -166,14 +178,14 @@ def unless_optional(finding: Finding, plan: LoadPlan, subject: JarSubject, *, wa
     is_refused = finding.code == Code.MISSING_SYMBOL and _stops_the_load(finding, subject)
     if not (was_thrown or is_released_so or is_refused or finding.code in _CAN_BE_CAUGHT):
         return finding
-    return _with_evidence(finding, (_need_of(file, finding, plan) for file in _concerned(finding, plan, subject)))
+    return _weighed(finding, (_need_of(file, finding, plan) for file in _concerned(finding, plan, subject)))
 
 
 def one_warning_for_each_library(findings: Iterable[Finding]) -> Iterator[Finding]:
     """Where nothing needs a library, its first fault is enough. --verbose shows the others."""
     said: set[str] = set()
     for finding in findings:
-        library = finding.chain[0] if finding.chain else base_name(finding.file)
+        library = library_of(finding)
         is_falling_back = finding.warning_reason == WarningReason.FALLS_BACK
         yield finding.as_warning(WarningReason.AS_RELEASED, when=is_falling_back and library in said)
         said.update([library] if is_falling_back else [])

@@ -1,0 +1,190 @@
+"""Libraries that a loader never finds. A real JVM shows which it finds."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from apps import below, checked, compiled, findings_of, found, jar, library, main_class, runnable, works
+from jvms import jdk
+from known_jars import JARS, paths
+from pinned import pinned_file
+
+ADD = "Java_com_acme_Main_add"
+NOT_FOUND = ["library-not-found"]
+
+
+def main(statements, members="", class_path="", more=None):
+    return compiled({"com.acme.Main": main_class(statements, members)} | (more or {}), class_path) | runnable(
+        "com.acme.Main"
+    )
+
+
+def calculator(loading='System.loadLibrary("calc");'):
+    return main("add();", f"static native int add(); static {{ {loading} }}")
+
+
+def starts(*class_path, options=(), java="java"):
+    return works(*class_path, main="com.acme.Main", options=options, java=java)
+
+
+def test_a_library_in_a_jar_that_nothing_extracts():
+    app = jar(files=calculator() | {"libcalc.so": library(ADD)})
+    (finding,) = findings_of(checked(app))
+    assert (starts(app), finding.code, finding.severity) == (False, "library-not-found", "error")
+    assert ("nothing extracts it" in finding.message, "-Djava.library.path=" in finding.fix) == (True, True)
+
+
+def test_a_loader_that_tries_the_name_first():
+    extracting = """try { System.loadLibrary("calc"); } catch (UnsatisfiedLinkError absent) { try {
+        java.nio.file.Path copy = java.nio.file.Files.createTempDirectory("calc").resolve("libcalc.so");
+        java.nio.file.Files.copy(Main.class.getResourceAsStream("/libcalc.so"), copy);
+        System.load(copy.toAbsolutePath().toString()); } catch (java.io.IOException e) { } }"""
+    app = jar(files=calculator(extracting) | {"libcalc.so": library(ADD)})
+    assert (starts(app), findings_of(checked(app, static=False))) == (True, [])
+
+
+def test_a_load_test_that_sees_the_error_does_not_pass():
+    app = jar(files=calculator('System.loadLibrary("xcalc".substring(1));') | {"libcalc.so": library(ADD)})
+    assert (starts(app), found(checked(app)), found(checked(app, static=False))) == (False, [], NOT_FOUND)
+
+
+@pytest.fixture
+def folder():
+    jar("app/calc.jar", calculator())
+    Path("app/lib").mkdir()
+    Path("app/lib/libcalc.so").write_bytes(library(ADD))
+    return "app"
+
+
+def test_a_folder_that_is_not_on_the_path(folder):
+    (finding,) = findings_of(checked(folder))
+    option = "-Djava.library.path=app/lib"
+    assert (starts("app/calc.jar"), finding.severity, f"--jvm-option={option}" in finding.fix) == (False, "error", True)
+    assert (starts("app/calc.jar", options=[option]), findings_of(checked(folder, jvm_option=option))) == (True, [])
+    assert findings_of(checked(folder, env="LD_LIBRARY_PATH=app/lib")) == []
+    assert found(checked(folder, jvm_option="-Djava.library.path=app")) == NOT_FOUND
+
+
+def test_a_start_script_may_name_the_folder(folder):
+    Path("app/start.sh").write_text('java -Djava.library.path="$HERE/lib" -jar calc.jar')
+    results = checked(folder, static=False)
+    assert (found(results), found(results, "warning")) == ([], NOT_FOUND)
+    assert any("on java.library.path" in note for result in results for note in result.notes)
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_smoke_test_may_load_a_loose_library():
+    Path("arguments").write_text("-Djava.library.path=app/lib -cp app/calc.jar")
+    results = checked("@arguments", static=False, smoke="com.acme.Main")
+    assert (findings_of(results), {each.level for each in results if each.entry}) == ([], {"ran"})
+
+
+@pytest.mark.parametrize(
+    ("statements", "errors"), [("add();", NOT_FOUND), ("try { add(); } catch (LinkageError e) { }", []), ("", [])]
+)
+def test_native_methods_of_the_main_class(statements, errors):
+    app = jar(files=main(statements, "static native int add();"))
+    assert (found(checked(app)), starts(app)) == (errors, not errors)
+
+
+def test_a_library_for_a_rare_mode_is_not_reported():
+    others = {f"org.driver.Part{number}": f"class Part{number} {{ }}" for number in range(12)}
+    driver = others | {
+        "org.driver.Auth": """public class Auth {
+            static { System.loadLibrary("auth"); } public static native void go(); }""",
+        "org.driver.Driver": "public class Driver { public static void open(boolean rare) { if (rare) Auth.go(); } }",
+    }
+    for statement, errors in (("org.driver.Driver.open(false);", []), ("org.driver.Auth.go();", NOT_FOUND)):
+        files = main(statement, more=driver)
+        jars = jar("app.jar", below(files, "com/", "META-INF")), jar("driver-1.jar", below(files, "org/"))
+        assert ([each.code for each in findings_of(checked(*jars))], starts(*jars)) == (errors, not errors)
+    assert (findings_of(checked(jars[1])), "library-not-found" in found(checked(jars[1], verbose=True), "warning")) == (
+        [],
+        True,
+    )
+
+
+def with_jna(name):
+    (jna,) = paths(JARS["JNA"])
+    members = "public interface C extends com.sun.jna.Library { }"
+    return main(f"com.sun.jna.Native.load({name}, C.class);", members, jna), jna
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("name", "errors"),
+    [
+        ('"acme"', NOT_FOUND),
+        ('"z"', []),
+        ('com.sun.jna.Platform.isWindows() ? "msvcrt" : "c"', []),
+        ('"libm.so.6"', []),
+    ],
+)
+def test_names_that_jna_gets(name, errors):
+    files, jna = with_jna(name)
+    app = jar(files=files)
+    assert (found(checked(app, jna, system="debian-12")), starts(app, jna)) == (errors, not errors)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(("place", "errors"), [("linux-x86-64/libacme.so", []), ("natives/libacme.so", NOT_FOUND)])
+def test_jna_extracts_from_its_own_folders_only(place, errors):
+    files, jna = with_jna('"acme"')
+    app = jar(files=files | {place: library("f")})
+    assert (found(checked(app, jna)), starts(app, jna)) == (errors, not errors)
+
+
+@pytest.mark.real
+def test_the_fix_names_the_package_the_option_and_a_bundle():
+    files, jna = with_jna('"magic"')
+    app = jar(files=files)
+    (finding,) = findings_of(checked(app, jna, system="ubuntu-24.04"))
+    assert finding.install == "apt-get install libmagic1t64"
+    assert ("-Djna.library.path=" in finding.fix, "packager bundle --package" in finding.fix) == (True, True)
+    assert findings_of(checked(app, jna, system="ubuntu-24.04", installed="libmagic1t64")) == []
+    assert findings_of(checked(app, jna, ignore="libmagic.so")) == []
+
+
+@pytest.mark.real
+def test_a_library_of_another_os_is_not_asked_for():
+    (jna,) = paths(JARS["JNA"])
+    loading = 'if (System.getProperty("os.name").startsWith("Windows")) com.sun.jna.NativeLibrary.getInstance("acme");'
+    app = jar(files=main(loading, class_path=jna))
+    assert (starts(app, jna), found(checked(app, jna)), found(checked(app, jna, system="windows-11"))) == (
+        True,
+        [],
+        NOT_FOUND,
+    )
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(("name", "errors"), [("acme", NOT_FOUND), ("z", [])])
+def test_names_that_jnr_gets(name, errors):
+    jars = [*map(pinned_file, ("jnr-ffi", "asm")), *paths(JARS["jffi"])]
+    loading = f'jnr.ffi.LibraryLoader.create(C.class).failImmediately().load("{name}").zlibVersion();'
+    app = jar(files=main(loading, "public interface C { String zlibVersion(); }", jars[0]))
+    assert (found(checked(app, *jars)), starts(app, *jars)) == (errors, not errors)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(("name", "errors"), [('"libz.so.1"', []), ('System.mapLibraryName("acme")', NOT_FOUND)])
+def test_names_that_the_foreign_api_gets(name, errors, monkeypatch):
+    monkeypatch.setenv("PATH", f"{jdk(25) / 'bin'}:{Path(shutil.which('sh')).parent}")
+    app = jar(files=main(f"java.lang.foreign.SymbolLookup.libraryLookup({name}, java.lang.foreign.Arena.global());"))
+    assert (found(checked(app)), starts(app)) == (errors, not errors)
+
+
+def test_a_native_class_for_this_os_is_not_hidden_as_normal():
+    files = compiled(
+        {
+            "org.apache.hadoop.NativeIO": "class NativeIO { static class Windows { static native boolean access(); } }",
+            "org.apache.hadoop.Shell": "class Shell { static boolean WINDOWS = java.io.File.separatorChar != '/'; }",
+            "org.apache.hadoop.Files": """class Files {
+                boolean canRead() { return !Shell.WINDOWS || NativeIO.Windows.access(); } }""",
+        }
+    )
+    assert (findings_of(checked(jar(files=files))), found(checked(jar(files=files), system="windows-11"))) == (
+        [],
+        NOT_FOUND,
+    )
