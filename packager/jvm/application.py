@@ -78,7 +78,7 @@ class Application:
         return next((jar.manifest for jar in jars if "main-class" in jar.manifest), {})
 
     def _main_jar(self) -> Jar | None:
-        """Many libraries have a Main-Class too. So it is the only jar that does not look like one, or else the first."""
+        """Many libraries have a Main-Class too. So it is the one jar that looks like none, or else the first."""
         if self.main_class:
             return self.class_path.jar_with_class(self.main_class.replace(".", "/"))
         jars = [jar for jar in self.class_path.checked_jars if not jar.outermost and self.starts_a_jar]

@@ -13,9 +13,8 @@ EXTRACT = f"""
     java.nio.file.Path copy = java.nio.file.Files.createTempDirectory("fast").resolve("libfast.so");
     java.nio.file.Files.copy(Native.class.getResourceAsStream("/{NATIVE}"), copy);
     System.load(copy.toAbsolutePath().toString());"""
-LOAD = (
-    f"static void load() {{ try {{ {EXTRACT} }} catch (java.io.IOException e) {{ throw new RuntimeException(e); }} }}"
-)
+LOAD = f"""public static native int sum();
+    static void load() {{ try {{ {EXTRACT} }} catch (java.io.IOException e) {{ throw new RuntimeException(e); }} }}"""
 NATIVE_CLASSES = {
     "flag": """static boolean loaded; static { try { load(); loaded = true; } catch (Throwable e) { } }
         public static boolean isThere() { return loaded; }""",
