@@ -144,7 +144,7 @@ class Code(StrEnum):
         "unsupported-platform",
         "error",
         "Nothing for this platform",
-        "There is native code, but none for this OS and CPU. A warning where a known library falls back to Java.",
+        "There is native code, but none for this OS and CPU, or a jar for another OS has no counterpart for this one.",
     )
     MISSING_JNI_METHOD = (
         "missing-jni-method",
@@ -204,8 +204,7 @@ class Code(StrEnum):
         "error",
         "There is nowhere to put a library",
         "A loader finds no folder that it can write to and load from: its folder is absent, read-only, mounted "
-        "`noexec` or closed to the user. A warning where a known library falls back to Java, or where a setting "
-        "could not be checked.",
+        "`noexec` or closed to the user. A warning where a setting could not be checked.",
     )
     PERMISSION_DENIED = (
         "permission-denied",
@@ -217,7 +216,8 @@ class Code(StrEnum):
         "missing-module",
         "error",
         "The JVM lacks a module",
-        "A loader needs a module of the JDK, such as `java.logging`, that jlink has left out.",
+        "A loader needs a module of the JDK, such as `java.logging`, that jlink has left out. Or a headless JRE "
+        "lacks one of the JDK's own libraries.",
     )
     NATIVE_ACCESS_DENIED = (
         "native-access-denied",
@@ -241,9 +241,10 @@ class Code(StrEnum):
     LIBRARY_NOT_FOUND = (
         "library-not-found",
         "error",
-        "A library is not on the library path",
-        "In an image, one of the application's own classes gives `System.loadLibrary` a name that is in no folder "
-        "which that JVM searches.",
+        "Java never finds a library",
+        "A name that is given to `System.loadLibrary`, JNA, JNR or `java.lang.foreign` leads to no file where that "
+        "loader looks, or the application calls native methods that have no library. A warning if it is not sure "
+        "that the code runs, or if something else may lead the loader there.",
     )
     UNKNOWN_COMMAND = (
         "unknown-command",
@@ -267,7 +268,7 @@ class Code(StrEnum):
         "no-native-library",
         "warning",
         "Native methods have no library",
-        "No library on the class path implements them. It is not reported where that is normal, as in Hadoop.",
+        "No library on the class path implements them, and it is not sure that the application calls them.",
     )
     UNUSED_ACCEPTANCE = (
         "unused-acceptance",

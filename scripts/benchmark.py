@@ -132,6 +132,7 @@ GROUPS = [
     publishing,
     verifying,
     benchmark_java.application,
+    benchmark_java.spark,
     benchmark_java.many_jars,
     benchmark_service.image,
     benchmark_service.start_script,

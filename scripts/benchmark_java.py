@@ -106,3 +106,16 @@ def many_jars() -> Iterator[Row]:
     run(f"{check} few")
     many, few = in_turn(f"{check} many", f"{check} few")
     yield Row("Load test of 200 small native jars", many, "that of 20", few, 3)
+
+
+def spark() -> Iterator[Row]:
+    from corpus import artifacts, class_path_of
+
+    (artifact,) = (each for each in artifacts() if each.name.startswith("spark-sql"))
+    jars = class_path_of(artifact)
+    Path("spark.args").write_text(f"-cp {os.pathsep.join(map(str, jars))}")
+    check = "packager verify-load --static --system debian-12 @spark.args"
+    unzip = "; ".join(f"unzip -qo {jar} -d spark/{number}" for number, jar in enumerate(jars))
+    ours, theirs = in_turn(check, f"mkdir spark; {unzip}", "rm -rf spark")
+    yield Row(f"Static `verify-load`, spark-sql's {len(jars)} jars", ours, "`unzip`", theirs, 0.3)
+    yield Row("Memory of its largest process", measure(check, rounds=1).megabytes, "limit", 400, 1, "MB")

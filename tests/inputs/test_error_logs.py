@@ -9,6 +9,7 @@ import random
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,8 @@ import packager
 from apps import checked
 from helpers import codes, with_mounts
 from jvms import compile_java, jdk, jvm
+from packager.files.resources import PLATFORMS
+from packager.rules import Code
 from pinned import pinned_file
 
 LOADS = """public class Loads {
@@ -112,6 +115,34 @@ def test_messages_of_other_loaders(message, code, words):
     (finding,) = diagnosis.findings
     assert (finding.code, words in f"{finding.message} {finding.fix}") == (code, True)
     assert finding.file.startswith(("/t/a.", r"C:\t\a.dll"))
+
+
+@pytest.mark.parametrize(
+    ("message", "code", "words"),
+    [
+        ("/t/a.so: libgomp.so.1: 无法打开共享对象文件: 没有那个文件或目录", "missing-dependency", "install libgomp1"),
+        ("/t/a.so: libb.so: Ne peut ouvrir le fichier d'objet partagé: Aucun fichier", "missing-dependency", "libb.so"),
+        ("/t/a.so: /t/a.so: Falsche ELF-Klasse: ELFCLASS32", "wrong-architecture", "word size"),
+        ("/t/a.so: /t/a.so: Ungültiger ELF-Header", "malformed-binary", "damaged"),
+        ("/t/a.so: /t/a.so: cannot dynamically load position-independent executable", "malformed-binary", "program"),
+        ("Can't obtain peer field ID for class com.sun.jna.Pointer", "missing-jni-method", "-keep class com.sun.jna"),
+        ("Unable to load library 'tesseract':", "library-not-found", "-Djna.library.path"),
+        ("Error looking up function 'zap': The specified procedure", "missing-symbol", "zap"),
+        ("Failed to create temporary file for /jna/libjnidispatch.so library: denied", "cannot-extract", "jna.tmpdir"),
+        ("Can't load library: /usr/lib/jvm/java-17/lib/libawt_xawt.so", "missing-module", "headless"),
+        ("no sunec in java.library.path", "missing-module", "jlink"),
+        (r"C:\t\a.dll: A dynamic link library (DLL) initialization routine failed", "load-failed", "msvcp140"),
+    ],
+)
+def test_translated_messages_and_those_of_jna_and_the_jdk(message, code, words):
+    (diagnosis,) = explained(f"{THROWN}{message}\n")
+    (finding,) = diagnosis.findings
+    assert (finding.code, words in f"{finding.message} {finding.fix}") == (code, True)
+
+
+def test_no_fatal_error_is_only_a_warning():
+    known = tomllib.loads((PLATFORMS / "systems/load-errors.toml").read_text(encoding="utf-8"))["errors"]
+    assert {Code(each["code"]).severity for each in known} == {"error"}
 
 
 def test_a_bom_and_crlf_change_nothing():

@@ -89,6 +89,20 @@ def test_releases_and_jre_images_differ(needs, failing, passing):
     assert [system for system, errors in outcomes.items() if errors] == [failing]
 
 
+def test_a_system_has_other_versions_on_another_cpu():
+    needs = {"libgcc_s.so.1": ["__mulhc3@GCC_11.0"]}
+    app = jar(files={"native/linux-aarch64/libdemo.so": library(needs=needs, arch="aarch64")})
+    assert "needs-newer-os" not in by_system(app, "rhel-9@aarch64")["rhel-9"]
+    assert "needs-newer-os" in by_system(app, "rhel-8@aarch64")["rhel-8"]
+
+
+def test_glibcs_marker_versions():
+    """A library with packed relocations asks for GLIBC_ABI_DT_RELR, which came with glibc 2.36."""
+    source = f"{USES_PUTS}\nstatic int a; int *pointers[] = {{&a, &a}};"
+    app = jar(files={LINUX: with_gcc(source, "-Wl,-z,pack-relative-relocs")})
+    assert by_system(app, "ubuntu-22.04", "debian-12") == {"ubuntu-22.04": ["needs-newer-os"], "debian-12": []}
+
+
 def test_an_unknown_system_is_a_usage_error(run):
     status, _, err = run("verify-load", jar(), "--system", "centos-77")
     assert (status, "centos-77 is not a root folder" in err, "rhel-8" in err) == (2, True, True)
@@ -179,6 +193,25 @@ def oci_archive(layers):
 
 
 FORMS = {"docker save": docker_save, "OCI": oci_archive, "docker export": lambda layers: layers[0]}
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("release", "programs", "command"),
+    [
+        ('ID="rocky"\nVERSION_ID="9.4"', ["microdnf"], "microdnf install alsa-lib"),
+        ('ID="amzn"\nVERSION_ID="2"', [], "yum install alsa-lib"),
+        ('ID=ubuntu\nVERSION_ID="24.04"', [], "apt-get install libasound2t64"),
+    ],
+)
+def test_a_root_gets_the_command_of_its_own_package_manager(release, programs, command):
+    root = old_root("root")
+    (root / "etc/os-release").write_text(release)
+    (root / "usr/bin").mkdir(parents=True, exist_ok=True)
+    for name in programs:
+        (root / "usr/bin" / name).touch()
+    (result,) = checked(jar(files={LINUX: library(needs={"libasound.so.2": []})}), system=root, static=True)
+    assert [each.install for each in result.findings if each.install] == [command]
 
 
 @pytest.mark.real
