@@ -16,7 +16,8 @@ from packager.jvm.usage import OwnCode, Usage, project_of
 from packager.recipes.keys import Source
 from packager.sources.package import obtain
 
-OF_A_LIBRARY = ("bundle-symbolicname", "automatic-module-name")  # in a manifest
+FOR_OSGI = "bundle-symbolicname"
+OF_A_LIBRARY = (FOR_OSGI, "automatic-module-name")  # in a manifest
 JAVAS_WILDCARDS = ("*",)
 WILDCARDS = (*JAVAS_WILDCARDS, "*.jar")  # the second is for a shell that leaves it to the program
 
@@ -85,11 +86,9 @@ class Application:
         runnable = [jar for jar in jars if "main-class" in jar.manifest and not jar.entry.coordinates]
         unlike_libraries = [jar for jar in runnable if jar.manifest.keys().isdisjoint(OF_A_LIBRARY)]
         without_a_version = [jar for jar in unlike_libraries if not jar.has_a_version]
-        choices = (
-            (runnable[:1],)
-            if self.is_an_image
-            else (unlike_libraries, without_a_version, [each for each in jars[:1] if each in runnable])
-        )
+        # A versioned jar for OSGi, such as JNA's, may come first by chance, and its main class is only a tool.
+        first = [jar for jar in jars[:1] if jar in runnable and not (jar.has_a_version and FOR_OSGI in jar.manifest)]
+        choices = (runnable[:1],) if self.is_an_image else (unlike_libraries, without_a_version, first)
         return next((each[0] for each in choices if len(each) == 1), None)
 
     @cached_property

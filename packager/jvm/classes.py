@@ -139,7 +139,8 @@ def read_class(name: str, release: int, data: bytes, *, is_beside_libraries: boo
         steps = file.steps() if has_telling_code else file.steps(only=INITIALISER.name) if methods else {}
         calls = {step for each in steps.values() for step in each if isinstance(step, Call)}
         has_loads = any(loader_called(call.owner, call.method.name) for call in calls)
-        loads = list(loads_in(file.bodies(name))) if has_loads else []
+        bodies = list(file.bodies(name)) if has_loads else []
+        loads = list(loads_in(bodies, lambda owner: bodies if owner == name else ()))
     except FormatError as error:
         return JavaClass(name, release, defect=str(error))
     strings = [step for each in steps.values() for step in each if isinstance(step, str)]

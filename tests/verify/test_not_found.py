@@ -127,6 +127,43 @@ def test_names_that_jna_gets(name, errors):
     assert (found(checked(app, jna, system="debian-12")), starts(app, jna)) == (errors, not errors)
 
 
+NAMES = """public class Names {
+    public static final String FIELD = System.getProperty("acme.library", "acme");
+    public static String method() { return com.sun.jna.Platform.isWindows() ? "kernel32" : "acme"; }
+    public static String crossed() { if (!com.sun.jna.Platform.isLinux()) return "z"; return "acme"; }
+}"""
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", ["Names.FIELD", "Names.method()", "Names.crossed()"])
+def test_a_name_that_comes_from_a_field_or_a_method(name):
+    (jna,) = paths(JARS["JNA"])
+    members = "public interface C extends com.sun.jna.Library { }"
+    app = jar(files=main(f"com.sun.jna.Native.load({name}, C.class);", members, jna, {"com.acme.Names": NAMES}))
+    (finding,) = findings_of(checked(app, jna))
+    assert (finding.code, finding.file, starts(app, jna)) == ("library-not-found", "libacme.so", False)
+    option = "-Dacme.library=z"
+    does_work = starts(app, jna, options=[option])
+    assert (found(checked(app, jna, jvm_option=option)) == [], does_work) == (name == "Names.FIELD",) * 2
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(("name", "errors"), [("zap4j-core-1.0.jar", NOT_FOUND), ("zapper-1.0.jar", [])])
+def test_a_jar_that_is_named_for_a_library_is_built_on_it(name, errors):
+    (jna,) = paths(JARS["JNA"])
+    sources = {f"org.b.Other{number}": f"class Other{number} {{ }}" for number in range(9)}
+    binding = 'public class Binding { static { com.sun.jna.Native.register("zap"); } public static native void f(); }'
+    assert found(checked(jar(name, compiled(sources | {"org.b.Binding": binding}, jna)), jna)) == errors
+
+
+@pytest.mark.real
+def test_a_known_library_without_the_jar_of_its_natives():
+    lwjgl = pinned_file("lwjgl")
+    app = jar(files=main("org.lwjgl.system.Library.initialize();", class_path=lwjgl))
+    assert (found(checked(app, lwjgl)), starts(app, lwjgl)) == (NOT_FOUND, False)
+    assert found(checked(app, lwjgl, jvm_option="-Djava.library.path=/opt/natives")) == []
+
+
 @pytest.mark.real
 @pytest.mark.parametrize(("place", "errors"), [("linux-x86-64/libacme.so", []), ("natives/libacme.so", NOT_FOUND)])
 def test_jna_extracts_from_its_own_folders_only(place, errors):

@@ -35,6 +35,7 @@ CASES = {
         f'if ((Boolean) Class.forName("org.fast.Native").getMethod("isThere").invoke(null)) {PLAIN} return 0;',
         "net.user.User.sum();",
     ),
+    "it only looks for it": ("flag", 'Class.forName("org.fast.Native"); return 0;', "net.user.User.sum();"),
     "the application asks": ("flag", "return 0;", "if (org.fast.Native.isThere()) org.fast.Native.sum();"),
     "the application catches": ("strict", "return 0;", "try { org.fast.Native.sum(); } catch (LinkageError e) { }"),
     "it picks a class": (

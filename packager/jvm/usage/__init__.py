@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Collection, Iterable, Sequence
 
 from packager.jvm.jar import Jar, NativeFile
+from packager.jvm.library_requests import Load
 from packager.jvm.usage.effects import outermost
 from packager.jvm.usage.need import Inquiry, NativeCode, Need, Needed, OwnCode, project_of
 from packager.jvm.usage.references import References
@@ -79,6 +80,9 @@ class Usage:
     def users_of(self, class_names: Collection[str], jar: Jar) -> set[str]:
         """Returns the other classes of a jar that refer to one of these. A nested class counts as its outer one."""
         return set(map(outermost, self._references.users_of(class_names, jar))) - set(map(outermost, class_names))
+
+    def loads_of(self, class_name: str, jar: Jar, os: Os) -> list[Load]:
+        return self._references.loads_of(jar, class_name, os)
 
     def names_any(self, texts: Iterable[str], jar: Jar) -> bool:
         return self._references.names_any(texts, jar)

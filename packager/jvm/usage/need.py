@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from packager.binary.bytecode import Body, Kind, Member
 from packager.jvm.jar import Jar
-from packager.jvm.library_requests import loads_in
 from packager.jvm.usage.effects import CONSTRUCTOR, INITIALISER, Effect, Effects, outermost
 from packager.jvm.usage.references import References
 from packager.systems.kinds import Os
@@ -111,7 +110,7 @@ class Inquiry:
 
     def __init__(self, code: NativeCode, jars: Sequence[Jar], own: OwnCode, references: References, os: Os) -> None:
         self._code, self._jars, self._own, self._references = code, jars, own, references
-        self._effects = Effects(os)
+        self._os, self._effects = os, Effects(os)
         self._parties: dict[tuple[Jar, str], _Party] = {}
         for jar, name in sorted(code.classes | code.loaders, key=lambda each: (each[0].origin, each[1])):
             self._add_native_code(jar, name)
@@ -133,7 +132,7 @@ class Inquiry:
         for body in bodies:
             if body.member in natives or (has_objects and body.member.name == CONSTRUCTOR):
                 self._effects.add_native(body.member)
-        for load in loads_in(bodies):
+        for load in self._references.loads_of(jar, name, self._os):
             if not code.names or not set(code.names).isdisjoint(load.names):
                 self._effects.add_load(load)
 
@@ -239,7 +238,17 @@ class Inquiry:
                         undecided.append(user)
                     if need := self._need_of(user):
                         return need
+        precautions = precautions or list(self._lookups_by_name())
         return Need(Needed.NO, precautions[0]) if precautions else Need(Needed.NOT_SHOWN)
+
+    def _lookups_by_name(self) -> Iterator[str]:
+        """Another project that finds a library's `isAvailable` class by reflection has it as an option."""
+        answers = (each for each in self._effects.answers if each.descriptor == "()Z")
+        for home, answer in ((home, each) for each in answers for home in self._homes if each.owner in home.classes):
+            for jar in (each for each in self._jars if each is not home.jar):
+                for name in self._references.looking_up(answer.owner, jar):
+                    if project_of(name) != home.project:
+                        yield f"{Member(name).title} only looks for {Member(answer.owner).title} by its name"
 
     def _need_of(self, user: _Party) -> Need | None:
         """Returns the need of a party that uses the library, and neither asks nor lets its own users ask."""
@@ -285,5 +294,10 @@ class Inquiry:
         choosing = (body.member for body, effect in failing if effect.at_best.failing and effect.at_best.can_return)
         if len(everything) < LARGE_JAR or len(dependent) > SIDE_SHARE * len(everything):
             return ""
+        effects = (each for party in self._homes for each in party.effects.values())
+        caught = (body.member for body, effect in effects if effect.at_worst.caught)
+        catching = (member for member in caught if outermost(member.owner) not in dependent)
         counts = f"only {len(dependent)} of {len(everything):,} classes depend on it"
-        return next((f"{counts}, and {member.title} uses it only in some cases" for member in choosing), "")
+        ways = [f"{member.title} uses it only in some cases" for member in choosing]
+        ways += (f"{member.title} catches the failure" for member in catching)
+        return f"{counts}, and {ways[0]}" if ways else ""

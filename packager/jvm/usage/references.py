@@ -7,6 +7,10 @@ from packager.binary.bytecode import Body
 from packager.binary.class_file import ClassFile
 from packager.binary.reader import FormatError
 from packager.jvm.jar import Jar
+from packager.jvm.library_requests import Load, loads_in
+from packager.jvm.usage.effects import os_tests_in
+from packager.jvm.usage.paths import follow
+from packager.systems.kinds import Os
 
 SHARED_DEPTH = 3  # one search serves all the packages whose names start alike so far
 
@@ -63,6 +67,12 @@ class References:
             if any(constant in data for constant in wanted):
                 yield name
 
+    def looking_up(self, class_name: str, jar: Jar) -> Iterator[str]:
+        """Yields the classes of a jar that hold a class's name as `Class.forName` takes it."""
+        constant = _as_constant(class_name.replace("/", "."))
+        self._search(jar, {constant})
+        yield from self._naming[jar, constant]
+
     def names_any(self, texts: Iterable[str], jar: Jar) -> bool:
         """Tells whether one of these texts occurs in some class of a jar."""
         starts = {text.encode(errors="replace") for text in texts}
@@ -79,3 +89,11 @@ class References:
             except FormatError:
                 self._code[jar, name] = Code()
         return self._code[jar, name]
+
+    def loads_of(self, jar: Jar, name: str, os: Os) -> list[Load]:
+        """Returns a class's loads with the names that they get on one OS, also from other classes of its jar."""
+
+        def bodies_of(owner: str) -> tuple[Body, ...]:
+            return self.code_of(jar, owner).bodies if owner in jar.class_names else ()
+
+        return list(loads_in(bodies_of(name), bodies_of, lambda body: follow(body, {}, os_tests_in(body, os)).reached))

@@ -8,7 +8,9 @@ from packager.files.names import matches
 from packager.findings import Finding, WarningReason
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
-from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, os_named_in, system_by_ending
+from packager.jvm.jar_words import BuiltFor, LoaderKind, claim_of, family_of, jar_words, os_named_in, system_by_ending
+from packager.jvm.known_copies import KnownCopy
+from packager.jvm.known_libraries import KnownLibrary
 from packager.jvm.usage import Need, Needed
 from packager.linker import base_name, fits
 from packager.linker.jni import binds, jni_exports
@@ -100,6 +102,26 @@ def _as_not_found(finding: Finding, evidence: str) -> Finding:
     return explained(finding.changed(code=Code.LIBRARY_NOT_FOUND, fix=fix), Need(Needed.BY_THE_APPLICATION, evidence))
 
 
+def _may_be_elsewhere(plan: LoadPlan, copy: KnownCopy) -> bool:
+    """Tells whether an image has one of a known library's files, or a setting may lead its loader to one."""
+    known = copy.library
+    if plan.image and plan.root:
+        patterns = [f"*/{pattern}" for pattern in known.files]
+        return any(matches(path, patterns) for path in plan.root.files.walk("", ("proc", "sys")))
+    own_settings = map(copy.renamed, (*known.load_from, *known.load_file))
+    return any(name in plan.settings for name in (*own_settings, *jar_words().search_settings[LoaderKind.JAVA]))
+
+
+def _known_without_its_files(plan: LoadPlan, jar: Jar) -> KnownLibrary | None:
+    """Returns a known library of a jar that has no way to work without the files which another jar should bring."""
+    for copy in plan.selection.known.in_jar(jar):
+        known = copy.library
+        has_another_way = known.fallback or known.downloads or known.from_system
+        if known.files and not has_another_way and not _may_be_elsewhere(plan, copy):
+            return known
+    return None
+
+
 def _weighed(plan: LoadPlan, subject: JarSubject, classes: Sequence[JavaClass], *, are_few: bool) -> Finding:
     """It is an error if the application is sure to call them. It is shown if the jar is of no use without them."""
     jar, usage = subject.jar, plan.application.usage
@@ -110,6 +132,9 @@ def _weighed(plan: LoadPlan, subject: JarSubject, classes: Sequence[JavaClass], 
     need = need_of_absent(plan, jar, code._replace(loaders=frozenset()))
     if need.needed == Needed.BY_THE_APPLICATION and not has_a_loader_of_its_own(plan, jar):
         return _as_not_found(finding, need.evidence)
+    known = None if subject.entries or need.needed == Needed.NO else _known_without_its_files(plan, jar)
+    if known:
+        return _as_not_found(finding, f"{known.name} does not work without it")
     is_own = any(usage.own.has(jar, each.name) for each in classes) and usage.own.is_certain
     is_of_no_use = need.needed == Needed.NO and not is_own
     return finding.as_warning(
@@ -155,9 +180,7 @@ def classes_without_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[F
         elif has_native_methods and not _has_a_library(plan, each):
             (as_released if _is_for_other_oses_only(plan, jar, each) else without_library).append(each)
     asking = [each for each in classes if not matches(each.name, jar_words().optional_classes)]
-    not_found = (
-        [] if plan.application.has_other_libraries else list(names_not_found(plan, jar, asking, without_library))
-    )
+    not_found = [] if plan.application.has_other_libraries else names_not_found(plan, jar, asking, without_library)
     yield from not_found
     yield from _for_this_os(plan, jar, usually_without)
     if without_library and not any(each.warning_reason != WarningReason.AS_RELEASED for each in not_found):

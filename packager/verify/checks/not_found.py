@@ -1,6 +1,7 @@
 """Findings of libraries that Java never finds: their names lead nowhere, or native methods have no library at all."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -45,17 +46,24 @@ def is_a_binding(plan: LoadPlan, jar: Jar, class_names: set[str]) -> bool:
     return len({*class_names, *plan.application.usage.users_of(class_names, jar)}) >= BINDING_SHARE * len(outer)
 
 
+def _is_named_for(jar: Jar, library_names: Sequence[str]) -> bool:
+    """Bindings have names such as pcap4j, vlcj and jgdal."""
+    words = "|".join(re.escape(name.lower().removeprefix("lib")) for name in library_names)
+    return bool(words and re.match(rf"(j|java-|jna-|lib)?({words})(j|4j|java)?-", jar.name.lower()))
+
+
 def need_of_absent(plan: LoadPlan, jar: Jar, code: NativeCode) -> Need:
     """Most jars that name a library need it for some rare use only. So it counts as needed only with evidence."""
     usage, on = plan.application.usage, plan.platform.os
     own = usage.need_of_the_application(code, on)
     if own.needed != Needed.NOT_SHOWN:
         return own
-    if not is_a_binding(plan, jar, {name for _, name in code.classes | code.loaders}) or not usage.is_reached(code, on):
+    classes = {name for _, name in code.classes | code.loaders}
+    if not (_is_named_for(jar, code.names) or is_a_binding(plan, jar, classes)) or not usage.is_reached(code, on):
         return Need(Needed.NO)
     need = usage.need(code, on)
     is_what_was_named = need.needed == Needed.NOT_SHOWN and code.names and set(usage.own.jars) <= {jar}
-    return Need(Needed.BY_A_DEPENDENCY, f"most of {jar.name} is built on it") if is_what_was_named else need
+    return Need(Needed.BY_A_DEPENDENCY, f"{jar.name} is built on it") if is_what_was_named else need
 
 
 def _weighed(finding: Finding, need: Need) -> Finding:
@@ -145,8 +153,18 @@ def _is_for_another_os(plan: LoadPlan, load: Load, name: str) -> bool:
     )
 
 
-def _unanswered_loads(plan: LoadPlan, java_class: JavaClass) -> Iterator[Load]:
-    for load in (each for each in java_class.loads if each.loader != LoaderKind.PATH):
+def _loads_by_name(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Iterator[Load]:
+    """Leaves out a load whose name the deployment's settings may replace."""
+    loads = java_class.loads
+    if any(each.loader != LoaderKind.PATH and len(each.names) != 1 for each in loads):
+        loads = plan.application.usage.loads_of(java_class.name, jar, plan.platform.os)
+    for load in loads:
+        if load.loader != LoaderKind.PATH and not any(name.endswith(load.properties) for name in plan.settings):
+            yield load
+
+
+def _unanswered_loads(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Iterator[Load]:
+    for load in _loads_by_name(plan, jar, java_class):
         names = [name for name in load.names if name and "/" not in name and "\\" not in name]
         files = (load.file_name(name, plan.platform.os) for name in names)
         if len(names) == len(load.names) and not any(map(plan.options.ignores, files)):
@@ -155,11 +173,17 @@ def _unanswered_loads(plan: LoadPlan, java_class: JavaClass) -> Iterator[Load]:
                 yield load._replace(names=meant)
 
 
+def _lightness(finding: Finding) -> tuple[bool, bool]:
+    """Several classes may ask for one library, and the gravest finding stands for all."""
+    return finding.severity != "error", finding.warning_reason == WarningReason.AS_RELEASED
+
+
 def names_not_found(
     plan: LoadPlan, jar: Jar, classes: Sequence[JavaClass], without_library: Sequence[JavaClass]
-) -> Iterator[Finding]:
+) -> list[Finding]:
     """Follows each name that a class gives to a loader. `without_library` are those whose native methods have none."""
-    for asking, load in ((each, load) for each in classes for load in _unanswered_loads(plan, each)):
+    by_file: dict[str, Finding] = {}
+    for asking, load in ((each, load) for each in classes for load in _unanswered_loads(plan, jar, each)):
         name, has_own_loader = load.names[-1], has_a_loader_of_its_own(plan, jar)
         files = places.own_files(plan, load, name)
         if has_own_loader and (files or any(each.header for each in jar.native_files)):
@@ -172,4 +196,5 @@ def names_not_found(
         finding = _weighed(finding, need)
         if finding.severity == "error" and (not is_sure or _may_change_the_search(plan, jar)):
             finding = finding.as_warning(WarningReason.UNPROVEN)
-        yield finding
+        by_file[finding.file] = min(by_file.get(finding.file, finding), finding, key=_lightness)
+    return list(by_file.values())

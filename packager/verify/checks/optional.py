@@ -118,7 +118,8 @@ def _is_a_helper_for_one_os(file: NativeFile, finding: Finding) -> bool:
     """The authors of a portable jar who build a library for one OS only mean the jar to work without it."""
     builds = (each for each in file.jar.native_files if family_of(each.name) == family_of(file.name))
     oses = {system.os for each in builds if (system := system_of(each))}
-    return finding.code == Code.UNSUPPORTED_PLATFORM and len(oses) == 1 and not claim_of(file.jar.name).system
+    is_as_shipped = finding.code in (Code.UNSUPPORTED_PLATFORM, Code.MISSING_JNI_METHOD)
+    return is_as_shipped and len(oses) == 1 and not claim_of(file.jar.name).system
 
 
 def _need_of(file: NativeFile, finding: Finding, plan: LoadPlan) -> Need:
