@@ -73,8 +73,10 @@ class Member(NamedTuple):
 
     @property
     def title(self) -> str:
+        """A lambda goes by the method that it is written in."""
         owner = self.owner.replace("/", ".")
-        return owner if self.name.startswith("<") or not self.name else f"{owner}.{self.name}"
+        name = self.name.split("$")[1] if self.name.startswith("lambda$") else self.name
+        return owner if name.startswith("<") or name in ("", "static", "new") else f"{owner}.{name}"
 
 
 NO_MEMBER = Member("")

@@ -94,7 +94,7 @@ class _Trial:
 
 
 def _without_the_install(finding: Finding, command: str, outcome: Finding, *, is_a_crash: bool) -> Finding:
-    installing = f"Installing {' and '.join(packages_in(command))}"
+    installing = f"Installing {', '.join(packages_in(command))}"
     then = f"then {base_name(outcome.file)} {without_evidence(outcome.message)}."
     if finding.severity == "warning":
         fix = f"Nothing has to change. {installing} would {'make it worse' if is_a_crash else 'not help'}: {then}"

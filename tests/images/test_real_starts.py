@@ -187,7 +187,7 @@ def test_the_launcher_of_buildpacks():
         assert (found(results), found(results, "incomplete")) == (errors, [])
 
 
-@pytest.mark.parametrize("is_exploded", [False, True])
+@pytest.mark.parametrize("is_exploded", [False, pytest.param(True, marks=pytest.mark.huge)])
 def test_a_war_under_tomcat(is_exploded):
     """The web application uses zstd-jni as it is deployed, and then ends the JVM."""
     target = built("war", "package")

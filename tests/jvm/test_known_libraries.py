@@ -140,7 +140,7 @@ def test_without_a_setting_each_really_fails_when_hardened(monkeypatch):
     ("option", "conditions"),
     [
         ("-Djava.io.tmpdir=/tmp/absent", {"user": "1001"}),
-        ("-Da=b", {"read_only": True, "mount": ["/root"]}),
+        pytest.param("-Da=b", {"read_only": True, "mount": ["/root"]}, marks=pytest.mark.huge),
         ("-Da=b", {"read_only": True, "mount": ["/root", "/tmp:noexec"]}),
         ("--limit-modules=java.base", {}),
     ],

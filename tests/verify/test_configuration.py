@@ -244,13 +244,14 @@ def test_the_service_gets_an_answer_to_act_on(run):
     systems = ["--system=debian-12", "--system=alpine", "--system=amazonlinux-2@aarch64"]
     _, out, _ = run("verify-load", "--static", image_builder.service() / "service.jar", *systems, "--report=page.html")
     assert [line.split()[1] for line in out.splitlines()[:3]] == ["FAILED"] * 3
-    assert "1. On alpine@x86_64, run `apk add gcompat libgcc libgomp libstdc++`. Fixes 12 errors." in out
-    assert out.count("libstdc++.so.6") == 1
+    # No package makes gRPC's TLS, ONNX Runtime or XGBoost work on musl, so only the others' errors count.
+    assert "2. On alpine@x86_64, run `apk add gcompat libgcc libstdc++`. Fixes 3 errors." in out
+    assert "Features.features uses org.rocksdb.RocksDB.loadLibrary unguarded" in " ".join(out.split())
     assert max(len(line) for line in out.splitlines() if "service.jar" not in line) <= 100
     page = Path("page.html").read_text()
     failed_cells = re.findall('<td class="error">(.*?)</td>', page)
     links = [re.fullmatch('<a href="#([^"]*)">.*', cell)[1] for cell in failed_cells if "FAILED: " in cell]
-    assert (len(links), set(links) - set(re.findall('id="(finding-[^"]*)', page))) == (8, set())
+    assert (len(links), set(links) - set(re.findall('id="(finding-[^"]*)', page))) == (9, set())
     assert len(set(re.findall("<summary>(.* on .*)</summary>", page))) == page.count('<details id="bundle')
 
 

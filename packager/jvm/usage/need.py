@@ -25,6 +25,8 @@ FEW_CLASSES = 8
 BINDING_SHARE = 0.1  # of a jar's classes. If more of them fail without a library, the jar is a binding of it
 LARGE_JAR, SIDE_SHARE = 500, 0.02  # in a jar of so many classes, a feature that takes no more than this share is minor
 
+_Failing = tuple[Body, Iterable[int]]  # a method, and the positions at which it fails
+
 
 def project_of(class_name: str) -> str:
     return "/".join(class_name.split("/")[:-1][:PROJECT_DEPTH])
@@ -195,11 +197,18 @@ class Inquiry:
                     is_made_anyway |= effect is None or at in effect.at_best.reached
         return is_made and not is_made_anyway
 
+    def _innermost_use(self, body: Body, positions: Iterable[int], failing: Sequence[_Failing]) -> str:
+        """Follows the application's calls of its own methods, to the one that a reader would have to change."""
+        others = [each for each in failing if each[0] is not body]
+        started = self._effects.started_by(body, min(positions))
+        inner = next((each for each in others if each[0].member in started), None)
+        return self._innermost_use(*inner, others) if inner else _use(body, positions)
+
     def _unguarded_use(self, party: _Party, *, is_all_own: bool) -> str:
         failing = [(body, effect.at_best.failing) for body, effect in party.effects.values() if effect.at_best.failing]
         for body, positions in failing:
             if body.member.owner == self._own.main_class and body.member.name in ("main", INITIALISER):
-                return _use(body, positions)
+                return self._innermost_use(body, positions, failing)
         own = (each for each in failing if is_all_own and self._own.has(party.jar, each[0].member.owner))
         return next((_use(body, positions) for body, positions in own if not self._is_guarded(body, party)), "")
 

@@ -1,7 +1,6 @@
 """Findings of libraries that Java never finds: their names lead nowhere, or native methods have no library at all."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from packager.verify.checks.optional import explained
 from packager.verify.planning.plan import LoadPlan
 
 BINDING_SHARE = 0.25  # a jar is there for a library if this share of its classes stand directly on it
+SHORTEST_NAME = 3  # of a library that a jar is named for
 _TITLES = {LoaderKind.JAVA: "System.loadLibrary", LoaderKind.JNA: "JNA", LoaderKind.JNR: "JNR"}
 
 
@@ -47,9 +47,10 @@ def is_a_binding(plan: LoadPlan, jar: Jar, class_names: set[str]) -> bool:
 
 
 def _is_named_for(jar: Jar, library_names: Sequence[str]) -> bool:
-    """Bindings have names such as pcap4j, vlcj and jgdal."""
-    words = "|".join(re.escape(name.lower().removeprefix("lib")) for name in library_names)
-    return bool(words and re.match(rf"(j|java-|jna-|lib)?({words})(j|4j|java)?-", jar.name.lower()))
+    """Bindings have names such as vlcj, jgdal and pcap4j. That one's library is pcap, or wpcap on Windows."""
+    word = jar.name.lower().partition("-")[0]
+    stems = {word, word.removeprefix("j"), word.removesuffix("j"), word.removesuffix("4j")}
+    return any(name.lower().endswith(stem) for name in library_names for stem in stems if len(stem) >= SHORTEST_NAME)
 
 
 def need_of_absent(plan: LoadPlan, jar: Jar, code: NativeCode) -> Need:
