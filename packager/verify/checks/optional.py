@@ -49,8 +49,10 @@ def _classes_of(plan: LoadPlan, file: NativeFile, library: Library) -> set[tuple
     if exports.has_on_load and not found:  # it registers its methods, and holds the ends of their classes' names
         natives = [(jar, name) for jar in class_path.jars for name, each in jar.classes.items() if each[0].methods]
         endings = {each: "/".join(each[1].split("/")[-2:]) for each in natives}
-        held = disk.holds(library.path, endings.values())
+        held = disk.holds(library.path, [*endings.values(), *(name for _, name in natives)])
         found = {each for each, ending in endings.items() if ending in held}
+        # A shaded copy of those classes in another jar has a library of its own.
+        found = {(jar, name) for jar, name in found if jar is file.jar or name in held} or found
     return {each for each in found if each[0] is file.jar} or found
 
 

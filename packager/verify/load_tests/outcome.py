@@ -153,7 +153,6 @@ class Attempt:
         """Returns libraries that the load mapped, and that are not the bundle's, the JDK's or a clean system's."""
         platform, system = self.plan.platform, self.plan.deployment.distribution
         folders = [self.work.resolve(), *([self.plan.bundle.folder.resolve()] if self.plan.bundle else [])]
-        folders += {library.path.resolve().parent for library in self.plan.libraries()}
         folders += map(self.runner.host_path, self._texts(EventKind.STARTED))  # the JDK's
         mapped = {text: self.runner.host_path(text) for text in self._texts(EventKind.MAPPED)}
         allowed = (*host_requirements, *system.has)
@@ -162,6 +161,7 @@ class Attempt:
             for text, path in mapped.items()
             if path not in self.runner.system_files and not any(path.is_relative_to(folder) for folder in folders)
             if not _is_on_a_clean_system(path.as_posix(), platform, allowed)
+            if self.plan.library_folders.isdisjoint(path.parents)
         }
         for_the_jdk = self._taken_by_the_jdk(list(mapped.values())) if foreign else set()
         return {text: path for text, path in foreign.items() if path.name not in for_the_jdk}

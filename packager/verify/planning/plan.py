@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from packager.binary import Library
@@ -175,6 +176,10 @@ class LoadPlan:
     def libraries(self) -> Iterable[Library]:
         """Returns all that the process has or may get."""
         return {*self.selection.files, *(library for subject in self.subjects for library in subject.graph.libraries)}
+
+    @cached_property
+    def library_folders(self) -> set[Path]:
+        return {library.path.resolve().parent for library in self.libraries()}
 
     @cached_property
     def awt_users(self) -> dict[str, list[tuple[Jar, JavaClass]]]:
