@@ -58,6 +58,7 @@ class JarWords(Table, frozen=True, kw_only=True):
     loaders: dict[LoaderKind, dict[str, tuple[str, ...]]]
     search_settings: dict[LoaderKind, tuple[str, ...]]
     changes_the_search: tuple[str, ...]
+    tells_the_os: tuple[str, ...]
     start_scripts: tuple[str, ...]
     jna_folders: dict[Os, tuple[str, ...]]
     in_libsystem: tuple[str, ...]

@@ -196,6 +196,17 @@ def test_a_library_of_another_os_is_not_asked_for():
 
 
 @pytest.mark.real
+@pytest.mark.parametrize(
+    ("guard", "errors"), [("", NOT_FOUND), ("if (java.io.File.separatorChar != '/')", [])], ids=["blind", "asking"]
+)
+def test_an_application_that_asks_for_another_oses_library(guard, errors):
+    (jna,) = paths(JARS["JNA"])
+    app = jar(files=main(f'{guard} com.sun.jna.NativeLibrary.getInstance("kernel32");', class_path=jna))
+    assert (found(checked(app, jna)), starts(app, jna)) == (errors, not errors)
+    assert found(checked(app, jna, system="windows-11")) == []
+
+
+@pytest.mark.real
 @pytest.mark.parametrize(("name", "errors"), [("acme", NOT_FOUND), ("z", [])])
 def test_names_that_jnr_gets(name, errors):
     jars = [*map(pinned_file, ("jnr-ffi", "asm")), *paths(JARS["jffi"])]

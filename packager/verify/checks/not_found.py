@@ -154,6 +154,14 @@ def _is_for_another_os(plan: LoadPlan, load: Load, name: str) -> bool:
     )
 
 
+def _is_used_on_every_os(plan: LoadPlan, jar: Jar, asking: JavaClass) -> bool:
+    """Tells whether the application's own classes use a class directly, and nowhere ask which OS they run on."""
+    usage = plan.application.usage
+    users = ((own, name) for own in usage.own.jars for name in usage.users_of([asking.name], own))
+    is_used = usage.own.has(jar, asking.name) or any(usage.own.has(*user) for user in users)
+    return is_used and not any(usage.names_any(jar_words().tells_the_os, own) for own in usage.own.jars)
+
+
 def _loads_by_name(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Iterator[Load]:
     """Leaves out a load whose name the deployment's settings may replace."""
     loads = java_class.loads
@@ -170,6 +178,8 @@ def _unanswered_loads(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Iterat
         files = (load.file_name(name, plan.platform.os) for name in names)
         if len(names) == len(load.names) and not any(map(plan.options.ignores, files)):
             meant = tuple(name for name in names if not _is_for_another_os(plan, load, name))
+            if not meant and _is_used_on_every_os(plan, jar, java_class):
+                meant = load.names
             if meant and not any(places.is_found(plan, load, name) for name in names):
                 yield load._replace(names=meant)
 
