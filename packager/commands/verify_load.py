@@ -35,7 +35,7 @@ from packager.systems.platforms import named_platform
 from packager.verify.acceptance import accepting_all, with_exceptions
 from packager.verify.configuration import Configuration, existing_files, read_configuration
 from packager.verify.options import Options
-from packager.verify.policy import held_to_level
+from packager.verify.policy import held_to_level, without_follow_up_errors
 from packager.verify.results import LEVELS, Result, TargetResult
 from packager.verify.targets import Checked, Checker
 from packager.verify.unchanged import unless_unchanged
@@ -230,6 +230,7 @@ def run(request: VerifyLoadRequest) -> Result:
     results = with_exceptions(results, configuration, unused_patterns, has_own_systems=not request.system)
     if request.accept_all:
         results = accepting_all(results, configuration)
+    results = without_follow_up_errors(results)
     is_ok = all(result.ok for result in results)
     overall = Result(is_ok, tuple(results), tuple(checked.nothing_to_load), tuple(checked.suggestions))
     for path in reports:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from packager.binary import is_library_name
-from packager.findings import Finding
+from packager.findings import Finding, WarningReason
 from packager.linker import base_name
 from packager.reports.digest import WORDS
 from packager.verify.results import TargetResult
@@ -43,8 +43,9 @@ def _cell(result: TargetResult, findings: Sequence[Finding]) -> Cell:
     for severity, word in WORDS.items():
         if finding := next((each for each in findings if each.severity == severity), None):
             return Cell(f"{word}: {finding.code}", severity, finding)
-    if findings and not result.entry:  # nothing was loaded, so nothing has passed
-        return Cell(f"warning: {findings[0].code}", "warning", findings[0])
+    for each in findings:
+        if not result.entry or each.warning_reason == WarningReason.FALLS_BACK:  # it is not loaded, so it is not "ok"
+            return Cell(f"warning: {each.code}", "warning", each)
     minimum_versions = (
         f"{minimum.name} {minimum.version}+" for minimum in result.oldest_os if minimum.name in SHOWN_MINIMUMS
     )

@@ -1,6 +1,6 @@
 """Decides which warnings are shown, and whether a load test is worth running."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
@@ -66,3 +66,18 @@ def held_to_level(result: TargetResult, level: str, *, has_smoke_test: bool) -> 
         else "Run it where a load test is possible."
     )
     return result.with_findings([Finding(Code.LEVEL_NOT_REACHED, result.entry or result.target, message, fix)])
+
+
+def without_follow_up_errors(results: Sequence[TargetResult]) -> list[TargetResult]:
+    """Where a smoke test has failed, and nobody has accepted that, it is the one reason why no jar reached `ran`."""
+
+    def errors(result: TargetResult, code: Code) -> list[Finding]:
+        return [each for each in result.findings if result.origin and each.code == code and each.severity == "error"]
+
+    failed_places = {result.place for result in results if errors(result, Code.RUN_FAILED)}
+
+    def without_them(result: TargetResult) -> TargetResult:
+        follow_ups = errors(result, Code.LEVEL_NOT_REACHED)
+        return structs.replace(result, findings=tuple(each for each in result.findings if each not in follow_ups))
+
+    return [without_them(result) if result.place in failed_places else result for result in results]

@@ -103,6 +103,11 @@ def test_it_fails_only_what_a_jvm_fails(case):
     assert ("can do without it: " if does_work else "It is needed: ") in finding.message
 
 
+def test_the_table_does_not_call_a_library_ok_that_cannot_load(run):
+    _, out, _ = run("verify-load", "--static", *application("the dependency asks", library(SUM, needs={"libx.so": []})))
+    assert "libfast.so  warning: missing-dependency" in out
+
+
 def test_a_platform_with_no_build():
     jars = application("the dependency asks", library(SUM))
     (finding,) = findings_of(checked(*jars, system="debian-12@aarch64"))

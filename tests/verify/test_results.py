@@ -143,6 +143,15 @@ def test_our_own_jars_serve_the_systems_together():
 
 
 @pytest.mark.slow
+def test_a_failed_smoke_test_is_the_only_thing_to_fix():
+    app = jar(files=classes(body="public static void main(String[] args) { throw new Error(); }") | {LINUX: library()})
+    options = {"smoke": "com.example.Demo", "require": "ran", "static": False}
+    assert found(checked(app, **options)) == ["run-failed"]
+    Path("packager.toml").write_text('[[verify.accept]]\ncode = "run-failed"\nreason = "It is flaky."')
+    assert found(checked(app, **options)) == ["level-not-reached"]
+
+
+@pytest.mark.slow
 def test_a_smoke_test_runs_with_no_native_code():
     app = jar(files=classes(body="public static void main(String[] args) {}"))
     assert found(checked(app, smoke="NoSuchClass", require="ran", static=False)) == ["run-failed"]
