@@ -135,6 +135,11 @@ def test_without_a_setting_each_really_fails_when_hardened(monkeypatch):
     assert {each.code for findings in outcomes.values() for each in findings} == {"load-failed"}
 
 
+def does_not_load(result):
+    """Beside Netty, which only looks for it, Conscrypt's failure is a warning."""
+    return not result.ok or any(each.warning_reason == "falls-back" for each in result.findings)
+
+
 @real
 @pytest.mark.parametrize(
     ("option", "conditions"),
@@ -154,7 +159,7 @@ def test_what_is_known_of_each_loader_agrees_with_running_it(option, conditions,
         image = image_builder.image(f"image-{len(names)}", files, Cmd=["java", option, "-cp", "/app/*", "Main"])
         results = {Path(each.origin).name: each for each in checked(image, **conditions, **options)}
         shutil.rmtree(image)
-        return {name for name in names if not results[paths(JARS[name])[0].name].ok}
+        return {name for name in names if does_not_load(results[paths(JARS[name])[0].name])}
 
     without_fallback = {name for name in ON_JAVA_17 if not KNOWN[name].fallback}
     predicted = failing(without_fallback)
