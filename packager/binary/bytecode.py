@@ -64,6 +64,11 @@ _KINDS = {
 _JUMPS = (Kind.IF_FALSE, Kind.IF_TRUE, Kind.BRANCH, Kind.JUMP)
 
 
+INITIALISER = "<clinit>"
+CONSTRUCTOR = "<init>"
+NAMES_IN_LAMBDAS = {INITIALISER: "static", CONSTRUCTOR: "new"}  # javac calls a lambda `lambda$<its method>$<number>`
+
+
 class Member(NamedTuple):
     """A method or a field."""
 
@@ -75,8 +80,11 @@ class Member(NamedTuple):
     def title(self) -> str:
         """A lambda goes by the method that it is written in."""
         owner = self.owner.replace("/", ".")
-        name = self.name.split("$")[1] if self.name.startswith("lambda$") else self.name
-        return owner if name.startswith("<") or name in ("", "static", "new") else f"{owner}.{name}"
+        name = self.name
+        if name.startswith("lambda$"):
+            _, name, *_ = name.split("$")
+        is_an_initialiser = name in NAMES_IN_LAMBDAS or name in NAMES_IN_LAMBDAS.values()
+        return f"{owner}.{name}" if name and not is_an_initialiser else owner
 
 
 NO_MEMBER = Member("")

@@ -9,7 +9,6 @@ import random
 import subprocess
 import sys
 import time
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,7 @@ import packager
 from apps import checked
 from helpers import codes, with_mounts
 from jvms import compile_java, jdk, jvm
-from packager.files.resources import PLATFORMS
+from packager.files.resources import load_data
 from packager.rules import Code
 from pinned import pinned_file
 
@@ -141,7 +140,7 @@ def test_translated_messages_and_those_of_jna_and_the_jdk(message, code, words):
 
 
 def test_no_fatal_error_is_only_a_warning():
-    known = tomllib.loads((PLATFORMS / "systems/load-errors.toml").read_text(encoding="utf-8"))["errors"]
+    known = load_data("systems/load-errors.toml", dict)["errors"]
     assert {Code(each["code"]).severity for each in known} == {"error"}
 
 

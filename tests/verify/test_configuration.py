@@ -246,6 +246,7 @@ def test_the_service_gets_an_answer_to_act_on(run):
     assert [line.split()[1] for line in out.splitlines()[:3]] == ["FAILED"] * 3
     # No package makes gRPC's TLS, ONNX Runtime or XGBoost work on musl, so only the others' errors count.
     assert "2. On alpine@x86_64, run `apk add gcompat libgcc libstdc++`. Fixes 3 errors." in out
+    assert out.count("libstdc++.so.6") == 3  # once for each jar that lacks it, since their evidence and fixes differ
     assert "Features.features uses org.rocksdb.RocksDB.loadLibrary unguarded" in " ".join(out.split())
     assert max(len(line) for line in out.splitlines() if "service.jar" not in line) <= 100
     page = Path("page.html").read_text()

@@ -143,8 +143,8 @@ def test_a_name_that_comes_from_a_field_or_a_method(name):
     (finding,) = findings_of(checked(app, jna))
     assert (finding.code, finding.file, starts(app, jna)) == ("library-not-found", "libacme.so", False)
     option = "-Dacme.library=z"
-    does_work = starts(app, jna, options=[option])
-    assert (found(checked(app, jna, jvm_option=option)) == [], does_work) == (name == "Names.FIELD",) * 2
+    errors = [] if name == "Names.FIELD" else NOT_FOUND  # only the field reads that property
+    assert (found(checked(app, jna, jvm_option=option)), starts(app, jna, options=[option])) == (errors, not errors)
 
 
 @pytest.mark.real

@@ -81,7 +81,7 @@ class Usage:
         """Returns the other classes of a jar that refer to one of these. A nested class counts as its outer one."""
         return set(map(outermost, self._references.users_of(class_names, jar))) - set(map(outermost, class_names))
 
-    def loads_of(self, class_name: str, jar: Jar, os: Os) -> list[Load]:
+    def loads_of(self, jar: Jar, class_name: str, os: Os) -> list[Load]:
         return self._references.loads_of(jar, class_name, os)
 
     def names_any(self, texts: Iterable[str], jar: Jar) -> bool:

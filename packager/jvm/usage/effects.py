@@ -5,15 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from packager.binary.bytecode import Body, Instruction, Kind, Member
+from packager.binary.bytecode import CONSTRUCTOR, INITIALISER, NAMES_IN_LAMBDAS, Body, Instruction, Kind, Member
 from packager.jvm.jar_words import LoaderKind, os_named_in
 from packager.jvm.library_requests import Load
 from packager.jvm.usage.paths import LOAD_ERRORS, Paths, Source, Thrown, Value, follow, simple_name
 from packager.systems.kinds import Os
 
-INITIALISER = "<clinit>"
-CONSTRUCTOR = "<init>"
-_NAMES_IN_LAMBDAS = {INITIALISER: "static", CONSTRUCTOR: "new"}
 _STARTS_CODE = (Kind.CALL, Kind.READ, Kind.NEW, Kind.LAMBDA)
 _IS_NO_WORK = re.compile(r"^java/lang/|^java/io/PrintStream|(?i:log)[^/]*(/|$)")
 _FOR_NAME = ("java/lang/Class", "forName")
@@ -135,7 +132,7 @@ class Effects:
         """Yields the lambdas and the anonymous classes' methods that a method makes, and may well run at once."""
         owner, name, _ = body.member
         if instruction.kind == Kind.LAMBDA:
-            start = f"lambda${_NAMES_IN_LAMBDAS.get(name, name)}$"
+            start = f"lambda${NAMES_IN_LAMBDAS.get(name, name)}$"
             yield from (each for each in self._members.get(owner, ()) if each.name.startswith(start))
         elif instruction.member.name == CONSTRUCTOR and instruction.member.owner.rpartition("$")[2].isdigit():
             yield from self._members.get(instruction.member.owner, ())

@@ -5,14 +5,15 @@ failure, and then goes on, can do without it. One that only passes the question 
 The application's own classes are held to more: each of their uses must be guarded.
 """
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from packager.binary.bytecode import Body, Kind, Member
+from packager.binary.bytecode import CONSTRUCTOR, INITIALISER, Body, Kind, Member
 from packager.jvm.jar import Jar
-from packager.jvm.usage.effects import CONSTRUCTOR, INITIALISER, Effect, Effects, outermost
+from packager.jvm.usage.effects import Effect, Effects, outermost
 from packager.jvm.usage.references import References
 from packager.systems.kinds import Os
 
@@ -247,17 +248,17 @@ class Inquiry:
                         undecided.append(user)
                     if need := self._need_of(user):
                         return need
-        precautions = precautions or list(self._lookups_by_name())
-        return Need(Needed.NO, precautions[0]) if precautions else Need(Needed.NOT_SHOWN)
+        evidence = precautions[0] if precautions else next(self._lookups_by_name(), "")
+        return Need(Needed.NO, evidence) if evidence else Need(Needed.NOT_SHOWN)
 
     def _lookups_by_name(self) -> Iterator[str]:
         """Another project that finds a library's `isAvailable` class by reflection has it as an option."""
-        answers = (each for each in self._effects.answers if each.descriptor == "()Z")
-        for home, answer in ((home, each) for each in answers for home in self._homes if each.owner in home.classes):
-            for jar in (each for each in self._jars if each is not home.jar):
-                for name in self._references.looking_up(answer.owner, jar):
-                    if project_of(name) != home.project:
-                        yield f"{Member(name).title} only looks for {Member(answer.owner).title} by its name"
+        asked_classes = dict.fromkeys(each.owner for each in self._effects.answers if each.descriptor == "()Z")
+        for asked, home in itertools.product(asked_classes, self._homes):
+            other_jars = [jar for jar in self._jars if jar is not home.jar] if asked in home.classes else []
+            for user in (name for jar in other_jars for name in self._references.looking_up(asked, jar)):
+                if project_of(user) != home.project:
+                    yield f"{Member(user).title} only looks for {Member(asked).title} by its name"
 
     def _need_of(self, user: _Party) -> Need | None:
         """Returns the need of a party that uses the library, and neither asks nor lets its own users ask."""

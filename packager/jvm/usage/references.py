@@ -35,6 +35,7 @@ class References:
     def __init__(self) -> None:
         self._naming: dict[tuple[Jar, bytes], list[str]] = {}  # the classes in which the start of a package occurs
         self._code: dict[tuple[Jar, str], Code] = {}
+        self._loads: dict[tuple[Jar, str, Os], list[Load]] = {}
         self._last_read: tuple[Jar | None, dict[str, bytes]] = None, {}
 
     def _search(self, jar: Jar, starts: set[bytes]) -> dict[str, bytes]:
@@ -96,4 +97,9 @@ class References:
         def bodies_of(owner: str) -> tuple[Body, ...]:
             return self.code_of(jar, owner).bodies if owner in jar.class_names else ()
 
-        return list(loads_in(bodies_of(name), bodies_of, lambda body: follow(body, {}, os_tests_in(body, os)).reached))
+        def reached_in(body: Body) -> set[int]:
+            return follow(body, {}, os_tests_in(body, os)).reached
+
+        if (jar, name, os) not in self._loads:
+            self._loads[jar, name, os] = list(loads_in(bodies_of(name), bodies_of, reached_in))
+        return self._loads[jar, name, os]

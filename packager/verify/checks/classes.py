@@ -105,9 +105,9 @@ def _as_not_found(finding: Finding, evidence: str) -> Finding:
 def _may_be_elsewhere(plan: LoadPlan, copy: KnownCopy) -> bool:
     """Tells whether an image has one of a known library's files, or a setting may lead its loader to one."""
     known = copy.library
-    if plan.image and plan.root:
+    if plan.image:
         patterns = [f"*/{pattern}" for pattern in known.files]
-        return any(matches(path, patterns) for path in plan.root.files.walk("", ("proc", "sys")))
+        return any(matches(path, patterns) for path in plan.files_in_image)
     own_settings = map(copy.renamed, (*known.load_from, *known.load_file))
     return any(name in plan.settings for name in (*own_settings, *jar_words().search_settings[LoaderKind.JAVA]))
 

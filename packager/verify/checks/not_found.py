@@ -115,16 +115,12 @@ def _absent_file(plan: LoadPlan, load: Load, name: str) -> tuple[str, str | None
 
 def _finding(plan: LoadPlan, asking: JavaClass, load: Load, name: str) -> tuple[Finding, bool]:
     """Also tells whether it is sure that the library is not found."""
-    file, files, root = load.file_name(name, plan.platform.os), places.own_files(plan, load, name), plan.root
+    file, files = load.file_name(name, plan.platform.os), places.own_files(plan, load, name)
     folders, system = places.searched_folders(plan, load), plan.deployment.distribution.title
     where = f"in {':'.join(folders)}" if folders and load.loader == LoaderKind.JAVA else f"on {system}"
     loader = _TITLES.get(load.loader, "java.lang.foreign")
     message = f"is what {asking.title} loads through {loader}, and is not found {where}"
-    in_root = (
-        [f"/{path}" for path in root.files.walk("", ("proc", "sys")) if path.endswith(f"/{file}")]
-        if root and plan.image
-        else []
-    )
+    in_root = [f"/{path}" for path in plan.files_in_image if path.endswith(f"/{file}")]
     loose = next((each for each in files if each.jar.entry.role == Role.LOOSE_LIBRARIES), None)
     (fix, install), is_sure = _absent_file(plan, load, name), True
     if in_root:
@@ -166,7 +162,7 @@ def _loads_by_name(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Iterator[
     """Leaves out a load whose name the deployment's settings may replace."""
     loads = java_class.loads
     if any(each.loader != LoaderKind.PATH and len(each.names) != 1 for each in loads):
-        loads = plan.application.usage.loads_of(java_class.name, jar, plan.platform.os)
+        loads = plan.application.usage.loads_of(jar, java_class.name, plan.platform.os)
     for load in loads:
         if load.loader != LoaderKind.PATH and not any(name.endswith(load.properties) for name in plan.settings):
             yield load
@@ -184,16 +180,18 @@ def _unanswered_loads(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Iterat
                 yield load._replace(names=meant)
 
 
-def _lightness(finding: Finding) -> tuple[bool, bool]:
-    """Several classes may ask for one library, and the gravest finding stands for all."""
-    return finding.severity != "error", finding.warning_reason == WarningReason.AS_RELEASED
+def _gravest(findings: Sequence[Finding]) -> Finding:
+    """Several classes may ask for one library. An error stands for all, or else a warning that is always shown."""
+    errors = [each for each in findings if each.severity == "error"]
+    always_shown = [each for each in findings if each.warning_reason != WarningReason.AS_RELEASED]
+    return (errors or always_shown or findings)[0]
 
 
 def names_not_found(
     plan: LoadPlan, jar: Jar, classes: Sequence[JavaClass], without_library: Sequence[JavaClass]
 ) -> list[Finding]:
     """Follows each name that a class gives to a loader. `without_library` are those whose native methods have none."""
-    by_file: dict[str, Finding] = {}
+    by_file: dict[str, list[Finding]] = {}
     for asking, load in ((each, load) for each in classes for load in _unanswered_loads(plan, jar, each)):
         name, has_own_loader = load.names[-1], has_a_loader_of_its_own(plan, jar)
         files = places.own_files(plan, load, name)
@@ -207,5 +205,5 @@ def names_not_found(
         finding = _weighed(finding, need)
         if finding.severity == "error" and (not is_sure or _may_change_the_search(plan, jar)):
             finding = finding.as_warning(WarningReason.UNPROVEN)
-        by_file[finding.file] = min(by_file.get(finding.file, finding), finding, key=_lightness)
-    return list(by_file.values())
+        by_file.setdefault(finding.file, []).append(finding)
+    return [_gravest(findings) for findings in by_file.values()]

@@ -178,6 +178,11 @@ class LoadPlan:
         return {*self.selection.files, *(library for subject in self.subjects for library in subject.graph.libraries)}
 
     @cached_property
+    def files_in_image(self) -> list[str]:
+        """Returns the paths of all an image's files, apart from the kernel's. Without an image there are none."""
+        return list(self.root.files.walk("", ("proc", "sys"))) if self.image and self.root else []
+
+    @cached_property
     def library_folders(self) -> set[Path]:
         return {library.path.resolve().parent for library in self.libraries()}
 
