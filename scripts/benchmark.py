@@ -19,6 +19,7 @@ from pathlib import Path
 
 import benchmark_java
 import benchmark_packages
+import benchmark_paddle
 import benchmark_service
 from environment import FOLDER, ROOT, hand_over, prepare
 from measuring import HEADER, Row, curl_and_gunzip, in_turn, measure, run, serving
@@ -143,6 +144,7 @@ GROUPS = [
     benchmark_java.class_path_loader,
     benchmark_packages.packages,
     benchmark_packages.package_loader,
+    benchmark_paddle.paddle_models,
     starting,
 ]
 

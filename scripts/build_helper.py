@@ -6,10 +6,12 @@ build them again and compare the bytes.
 
 import subprocess
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from environment import ROOT
 from packager.bundle.loader import CLASS_NAME, class_path_loader
+from packager.files import disk
 from packager.files.zip_writer import deflated, write_zip
 from packager.formats import compiled_loader
 from packager.systems.kinds import Os
@@ -110,14 +112,24 @@ def build_jvm_helper(os: str, arch: str) -> bytes:
         return Path(work, "out").read_bytes()
 
 
-def build_loader_classes() -> dict[str, bytes]:
-    """It takes JDK 17. Another version gives other bytes."""
+def compiled_classes(sources: Mapping[str, str], class_path: Sequence[Path] = ()) -> dict[str, bytes]:
+    """Compiles sources, given by their paths, for Java 8. It takes JDK 17, since another gives other bytes."""
     with tempfile.TemporaryDirectory() as work:
-        source = class_path_loader(compiled_loader.PACKAGE, CLASS_NAME, compiled_loader.PRODUCT)
-        Path(work, f"{CLASS_NAME}.java").write_text(source)
-        command = ["javac", "--release", "8", "-Xlint:all", "-Werror", "-d", "classes", f"{CLASS_NAME}.java"]
-        subprocess.run(command, cwd=work, check=True)
-        return {path.name: path.read_bytes() for path in sorted(Path(work, "classes").rglob("*.class"))}
+        for name, text in sources.items():
+            disk.write_file(Path(work, name), text.encode())
+        options = ["--release", "8", "-Xlint:all", "-Werror", "-cp", ":".join([".", *map(str, class_path)])]
+        subprocess.run(["javac", *options, "-d", "classes", *sources], cwd=work, check=True)
+        return {name: Path(work, "classes", name).read_bytes() for name in sorted(disk.walk(Path(work, "classes")))}
+
+
+def write_classes(classes: Mapping[str, bytes], path: Path) -> None:
+    with path.open("wb") as file:
+        write_zip(file, ((name, deflated(data)) for name, data in classes.items()))
+
+
+def build_loader_classes() -> dict[str, bytes]:
+    source = class_path_loader(compiled_loader.PACKAGE, CLASS_NAME, compiled_loader.PRODUCT)
+    return {Path(name).name: data for name, data in compiled_classes({f"{CLASS_NAME}.java": source}).items()}
 
 
 def main() -> None:
@@ -127,8 +139,7 @@ def main() -> None:
         (RECORDER_FOLDER / arch).write_bytes(build_recorder(arch))
         for os in Os:
             (HELPER_FOLDER / f"{os}-{arch}").write_bytes(build_jvm_helper(os, arch))
-    with compiled_loader.CLASSES.open("wb") as file:
-        write_zip(file, ((name, deflated(data)) for name, data in build_loader_classes().items()))
+    write_classes(build_loader_classes(), compiled_loader.CLASSES)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from packager.sandbox.child import run_child
 from packager.sandbox.choice import runner_for
 from packager.sandbox.confinement import Sandbox
 from packager.sources import tools
-from packager.systems.platforms import Platform
+from packager.systems.platforms import named_platform
 from pinned import PINS
 
 SOURCES = Path(__file__).with_name("java")
@@ -76,7 +76,7 @@ def as_in_an_image(os_name):
 def jvm(os_name, *, without_cpp_runtime=False):
     """Yields a function that runs a class in the current folder, with DJL's cache root at ./djl."""
     need("wine" if os_name == "win" else "java")
-    with runner_for(Platform(os_name), Path.cwd()) as runner:
+    with runner_for(named_platform(os_name), Path.cwd()) as runner:
         if without_cpp_runtime:  # the JVM itself needs vcruntime140.dll and vcruntime140_1.dll
             ignored = shutil.ignore_patterns("msvcp140*.dll")
             runner.jdk = shutil.copytree(runner.jdk, Path("jdk").absolute(), ignore=ignored, copy_function=os.symlink)

@@ -53,7 +53,7 @@ def _with_likely_clients(result: TargetResult, bundle: Bundle, product: Product,
     """Nobody named these clients. Only a product's default one can fail the bundle, and only where it runs."""
     assert bundle.manifest
     version, platform = bundle.manifest.version, bundle.manifest.target
-    asking = [client for client in product.clients if client.asks_for(version)]
+    asking = [client for client in product.clients if bundle.manifest.suits(client)]
     # Beside the default one, a client adds nothing unless it has a JNI library to check against.
     if any(client.default for client in asking):
         asking = [client for client in asking if client.default or client.jni_jar(version)]

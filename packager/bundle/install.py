@@ -2,14 +2,16 @@
 
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from packager.bundle.loader import download_listings, engine_loaders
 from packager.errors import DamagedError
 from packager.files import disk, journal
 from packager.files.journal import Transaction
 from packager.formats import maven
+from packager.formats.jar import is_unfit_for_clients
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import (
     CATALOG,
@@ -21,6 +23,8 @@ from packager.formats.release_directory import (
     lines_of,
     release_directories_in,
 )
+from packager.recipes.bridges import bridge_of
+from packager.recipes.products import product_called
 from packager.recipes.recipe import Product
 
 log = logging.getLogger(__name__)
@@ -115,28 +119,48 @@ def _stage_catalog(placements: Sequence[Placement], out: Path, changes: Transact
     changes.to_move_in.append(CATALOG)
 
 
-def _artifact_of(packed: PackedBundle) -> tuple[str, str]:
-    assert packed.manifest
-    return maven.artifact_name(packed.manifest), packed.manifest.version
+def _artifact_of(packed: PackedBundle, product: Product, group: str) -> maven.Artifact:
+    """A bundle that no client can call does not get the coordinates of the clients' own jars."""
+    bundle, bridge = packed.manifest, bridge_of(product.name)
+    assert bundle
+    if bridge and group == product_called(product.name).maven.group and is_unfit_for_clients(bundle, product):
+        group = bridge.engine.group
+    return maven.Artifact(group, maven.artifact_name(bundle), bundle.version)
+
+
+def _stage_engine(product: Product, version: str, bundles: Iterable[PackedBundle], repository: Path) -> None:
+    """The engine gets the list of every bundle of its version, so that it can download any of them."""
+    bridge = bridge_of(product.name)
+    pairs = [(packed, packed.manifest) for packed in bundles if packed.manifest and packed.manifest.version == version]
+    if bridge and (callable_ones := [pair for pair in pairs if bridge.is_in(pair[1].file_names, pair[1].target)]):
+        manifests = [bundle for _, bundle in callable_ones]
+        maven.write_engine(repository, bridge, manifests, download_listings(callable_ones), engine_loaders(bridge))
 
 
 def _stage_jars(placements: Sequence[Placement], out: Path, changes: Transaction) -> None:
     """A jar of every platform also takes those that earlier runs bundled, so they are checked again."""
-    done = set()
+    done = set[maven.Artifact]()
+    repository, earlier = changes.staging / maven.FOLDER, out / maven.FOLDER
     for placement in placements:
+        product, group = placement.product, placement.jar_group
+        if group is None:
+            continue
         in_directory = _bundles(out / placement.directory) | _bundles(changes.staging / placement.directory)
-        artifact = _artifact_of(in_directory[placement.folder])
-        if placement.jar_group is None or artifact in done:
+        in_order = [packed for _, packed in sorted(in_directory.items())]
+        artifact = _artifact_of(in_directory[placement.folder], product, group)
+        if artifact in done:
             continue
         done.add(artifact)
-        bundles = [packed for _, packed in sorted(in_directory.items()) if _artifact_of(packed) == artifact]
+        if artifact.group != group:
+            log.warning("The jar's group is %s, and not %s: no release of DJL can call it.", artifact.group, group)
+        bundles = [packed for packed in in_order if _artifact_of(packed, product, group) == artifact]
         asked_for = {each.folder for each in placements if each.directory == placement.directory}
         for packed in bundles:
-            if placement.product.jar.all_platforms and packed.folder not in asked_for:
+            if product.jar.all_platforms and packed.folder not in asked_for:
                 packed.check_gz_files()
         rebuilt = [packed for packed in bundles if packed.folder in asked_for]
-        repository, earlier = changes.staging / maven.FOLDER, out / maven.FOLDER
-        maven.write_artifact(repository, earlier, placement.jar_group, placement.product, bundles, rebuilt)
+        maven.write_artifact(repository, earlier, artifact.group, product, bundles, rebuilt)
+        _stage_engine(product, artifact.version, in_order, repository)
 
 
 def _stage_metadata(artifact_folder: PurePosixPath, staged: Path, poms: set[PurePosixPath]) -> list[PurePosixPath]:

@@ -13,6 +13,7 @@ from packager.files.checksums import digest_of, hash_files
 from packager.files.names import is_plain_name
 from packager.formats.compress import EFFORTS
 from packager.formats.release_directory import ReleaseDirectory
+from packager.recipes.bridges import bridge_of
 from packager.recipes.clients import Client
 from packager.recipes.keys import MAVEN_GROUP, Source
 from packager.recipes.recipe import WHOLE_PACKAGE_KEYS, Product, Recipe
@@ -59,11 +60,25 @@ class Job:
             )
         return version
 
+    def _version_for_client(self) -> str | None:
+        """Returns the newest pinned version that the client can call, if one was named."""
+        client, bridge = self.client, bridge_of(self.recipe.product.name)
+        if client is None or not client.versions or not self.recipe.versions:
+            return None
+        for version in self.recipe.pinned:
+            if client.asks_for(version) or (bridge and bridge.can_serve(client, version)):
+                return version
+        raise UsageError(
+            f"pins no version that {client.title} can call",
+            f"Bundle {' or '.join(client.versions)} with --from and --version, or name another client.",
+            file=self.recipe.platform,
+        )
+
     def pinned(self) -> "Job":
         """Returns the same job, from the recipe's own package."""
         if self.recipe.packages and not self.recipe.versions:
             return replace(self, source=None)
-        version, pin = self.recipe.pin(self.version)
+        version, pin = self.recipe.pin(self.version or self._version_for_client())
         recipe = structs.replace(self.recipe, min_os=pin.min_os or self.recipe.min_os)
         return replace(self, recipe=recipe, source=pin, version=version)
 

@@ -11,11 +11,12 @@ from packager.djl.cache import jvm_cache
 from packager.errors import MissingError, PackagerError, UsageError
 from packager.files import journal
 from packager.files.resources import TEMPLATES, read_text
-from packager.formats import compiled_loader, manifest
+from packager.formats import compiled_loader, engine_jar, manifest
 from packager.formats.jar import listing_lines
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import PackedBundle, bundles_in, stem_of
-from packager.recipes.products import is_product
+from packager.recipes.bridges import Bridge
+from packager.recipes.products import is_product, product_called
 from packager.sources import net
 from packager.support.versions import oldest_first
 from packager.systems.cpus import CPUS
@@ -124,18 +125,39 @@ def class_path_loader(package: str, class_name: str, product: str) -> str:
     return _one_file("classpath", package, class_name, {"PRODUCT": product, "CPUS": list(CPUS)}, note)
 
 
-def downloading_loader(
-    package: str, class_name: str, base_url: str, bundles: Sequence[tuple[PackedBundle, Manifest]]
-) -> str:
+def download_listings(bundles: Sequence[tuple[PackedBundle, Manifest]]) -> list[str]:
+    """Returns the lines that tell a downloading loader each bundle's files, and where they are published."""
     listings = ([f"platform {bundle.target.classifier}", *_listing(packed, bundle)] for packed, bundle in bundles)
+    return [line for lines in listings for line in lines]
+
+
+def _downloading(package: str, class_name: str, constants: Mapping[str, str | Sequence[str]], note: str) -> str:
     cache = jvm_cache()
-    constants = {
-        "PRODUCT": bundles[0][1].name,
-        "BASE_URL": base_url,
-        "LISTINGS": [line for lines in listings for line in lines],
+    of_the_cache = {
         "CACHE_VARIABLES": cache.variables,
         "CACHE_IN_HOME": cache.folder_in_home,
         "OFFLINE_VARIABLE": cache.offline_variable,
         "OFFLINE_PROPERTIES": cache.offline_properties,
     }
-    return _one_file("download", package, class_name, constants, "Generate it again whenever a bundle changes.")
+    return _one_file("download", package, class_name, {**constants, **of_the_cache}, note)
+
+
+def downloading_loader(
+    package: str, class_name: str, base_url: str, bundles: Sequence[tuple[PackedBundle, Manifest]]
+) -> str:
+    constants = {"PRODUCT": bundles[0][1].name, "BASE_URL": base_url, "LISTINGS": download_listings(bundles)}
+    return _downloading(package, class_name, constants, "Generate it again whenever a bundle changes.")
+
+
+def engine_loaders(bridge: Bridge) -> dict[str, str]:
+    """Returns the sources of an engine's two loaders, by their paths."""
+    package, product = bridge.engine.package, product_called(bridge.product).name
+    constants = {"PRODUCT": product, "BASE_URL": "", "LISTINGS_RESOURCE": engine_jar.LISTINGS}
+    loaders = {
+        CLASS_NAME: class_path_loader(package, CLASS_NAME, product),
+        "DownloadingLoader": _downloading(package, "DownloadingLoader", constants, "Its bundles are in a resource."),
+    }
+    folder = package.replace(".", "/")
+    return {
+        f"{folder}/{name}.java": text.replace("public final class", "final class") for name, text in loaders.items()
+    }

@@ -161,7 +161,9 @@ def pack(
         cache_name=product.folder_in_cache,
         cache_folder=f"{client.cache_version(version) if client else version}-{platform.classifier}",
         libraries=layout.libraries,
-        load_order=() if recipe.is_whole_package else tuple(file.name for file in relocation.files),
+        load_order=()
+        if recipe.is_whole_package
+        else tuple(file.name for file in relocation.files if file.kind == "library"),
         runtime=collection.runtime,
         host_requirements=collection.graph.host_requirements,
         oldest_os=_oldest_os(collection, relocation.main),

@@ -1,9 +1,11 @@
 """The stages that make one bundle: collect, relocate, pack and check."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from packager.bundle import findings, licensing, sdk, summary
+from packager.bundle.bridging import bridging_for
 from packager.bundle.checking import check_packed
 from packager.bundle.collect import Collection, collect
 from packager.bundle.job import BuiltBundle, Job
@@ -62,10 +64,14 @@ def _pack(job: Job, root: Path) -> tuple[PackedBundle | None, TargetResult, tupl
         source_version = _source_version(job, collection)
         version = job.released_as(source_version)
         result = TargetResult(platform=recipe.platform, product=name, version=version)
+        main_name = _main_name(job, collection, source_version)
+        bridging = bridging_for(recipe, collection.main, main_name, source_version, job.client)
         result = result.with_findings([*findings.of_sources(collection), *licensing.denied(collection)])
+        result = result.with_findings(bridging.findings).with_notes(*bridging.notes)
         if not result.ok:
             return None, result, ()
-        relocation = relocate(collection, _main_name(job, collection, source_version), version, scratch / "relocated")
+        relocation = relocate(collection, main_name, version, scratch / "relocated")
+        relocation = replace(relocation, files=(*relocation.files, *bridging.files))
         packed = pack(collection, relocation, version, job.client, root, job.compression)
         result = result.with_findings(findings.of_edits(collection, relocation)).with_notes(*findings.notes(collection))
         if recipe.is_whole_package:

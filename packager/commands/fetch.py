@@ -48,19 +48,24 @@ class FetchRequest:
             raise UsageError("--identity takes all 64 hexadecimal digits of one", "`packager list dist` shows them.")
 
 
+def _require_fit(folder: Path, jni_files: dict[str, bytes]) -> None:
+    from packager.inputs.bundle_folders import bundle_in
+    from packager.publish.publishable import require_passing
+
+    bundle = bundle_in(folder, f"{folder} with the file of --jni")
+    require_passing(bundle, "that file was not installed", jni_files)
+
+
 @cache.command()
 def run(request: FetchRequest) -> Path:
     """Makes a cache folder match a published bundle, adds the client's JNI library, and returns the folder."""
     platform = named_platform(request.platform) if request.platform else host_platform()
     product, version = product_called(request.product), request.version
     client = product.client(request.client) if request.client else None
-    jni_libraries = client_jni.libraries_for(product, [client] if client else [], version, platform)
     if request.jni:
-        client_jni.require_one_release(jni_libraries)
+        client_jni.require_one_release(client_jni.libraries_for(product, [client] if client else [], version, platform))
     packed = find_bundle(str(request.url), product, version, platform, client)
-    if client and packed.manifest and packed.manifest.is_whole_package:
-        cause = f"is a whole package, and {client.title} reads flat bundles only"
-        raise UsageError(cause, "Leave --client out.", file=packed.directory.label(packed.folder))
+    jni_libraries = client_jni.libraries_to_fetch(packed, product, client, version, platform, str(request.jni or ""))
     if request.identity:
         require_identity(packed, request.identity.strip().lower())
     root = disk.user_path(request.cache_dir or cache_root()).absolute()
@@ -73,6 +78,9 @@ def run(request: FetchRequest) -> Path:
     place = (
         f"{request.at.rstrip('/')}/{folder.relative_to(root).as_posix()}" if request.at else os.path.normpath(folder)
     )
+    if request.jni and jni_files:  # it is checked against the installed bundle before it joins that
+        fill_cache_folder(packed, product, version, folder, place, {})
+        _require_fit(folder, jni_files)
     fill_cache_folder(packed, product, version, folder, place, jni_files)
     client_jni.warn_of_absent(jni_libraries, folder)
     if packed.manifest is None:

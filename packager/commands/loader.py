@@ -34,8 +34,13 @@ def run(request: LoaderRequest) -> str:
         base_url, dist = checked_base_url(request.url), disk.user_path(request.dist)
         bundles = newest_bundles(dist, request.product, request.version)
         return downloading_loader(request.package, request.class_name, base_url, bundles)
-    if not request.product or not is_plain_name(request.product) or request.version:
-        raise UsageError("Give --product, and no --version, to load from the class path; or --url, to download.")
+    if request.version:
+        raise UsageError("--version goes with --url", "A loader for the class path takes whichever jar is there.")
+    if not request.product or not is_plain_name(request.product):
+        raise UsageError(
+            "The loader needs to know where its libraries come from",
+            "Give --url, to download the bundles of the dist folder; or --product NAME, to take them from its jars.",
+        )
     return class_path_loader(request.package, request.class_name, product_called(request.product).name)
 
 

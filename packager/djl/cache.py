@@ -97,6 +97,8 @@ def cache_folder_for(
     cache_name = bundle.cache_name if bundle else product.folder_in_cache
     if client:  # DJL names the folder after the version that it asks for, and knows nothing of revisions
         asked_for = release_of(version) if bundle else version
+        if bundle and bundle.has_jni_library_for(client) and not client.asks_for(version):
+            asked_for = client.versions[0]  # it looks nowhere else, and the bundle brings a JNI library that fits
         return Path(cache_name, f"{client.cache_version(asked_for)}-{platform.classifier}")
     return Path(cache_name, bundle.cache_folder if bundle else f"{version}-{platform.classifier}")
 

@@ -18,6 +18,7 @@ from packager.files.resources import decode
 from packager.formats.release_directory import PackedBundle, ReleaseDirectory
 from packager.linker import fits
 from packager.linker.jni import jni_exports
+from packager.recipes.bridges import bridge_of
 from packager.recipes.clients import Client, JniLibrary
 from packager.recipes.recipe import Product
 from packager.sources import net
@@ -34,6 +35,39 @@ def libraries_for(product: Product, clients: Sequence[Client], version: str, pla
     """Returns the JNI libraries of these clients, or of the version's usual client if none is named."""
     chosen = clients or filter(None, [product.usual_client(version)])
     return list(dict.fromkeys(each for client in chosen for each in client.jni_libraries(version, platform)))
+
+
+def _is_built_for_another_version(given: str, client: Client, platform: Platform) -> bool:
+    """Tells whether a file is the client's own JNI library, for one of the versions that it asks for."""
+    own = (library for version in client.versions for library in client.jni_libraries(version, platform))
+    return any(each.jar and from_file(given, each, platform) == (from_pinned_jar(each) or b"") for each in own)
+
+
+def libraries_to_fetch(
+    packed: PackedBundle, product: Product, client: Client | None, version: str, platform: Platform, given: str
+) -> list[JniLibrary]:
+    """Returns the JNI libraries that a cache folder needs beside the bundle. Raises if the pair cannot work."""
+    bundle, label = packed.manifest, packed.directory.label(packed.folder)
+    if client is None:
+        return libraries_for(product, [], version, platform)
+    if bundle and bundle.is_whole_package:
+        cause = f"is a whole package, and {client.title} reads flat bundles only"
+        raise UsageError(cause, "Leave --client out.", file=label)
+    if bundle and bundle.has_jni_library_for(client):
+        if given:
+            raise UsageError(f"has a JNI library for {client.title} already", "Leave --jni out.", file=label)
+        return []
+    is_another_version = bool(client.versions) and not client.asks_for(version)
+    if is_another_version and (not given or _is_built_for_another_version(given, client, platform)):
+        fitting = " or ".join(client.versions)
+        again = "bundle this version again, which adds a JNI library that fits" if bridge_of(product.name) else None
+        fixes = [f"Fetch {fitting}", again, f"give --jni a library that you built for {version}"]
+        raise UsageError(
+            f"is version {version}, and the JNI library of {client.title} fits {fitting} only. Nothing was fetched",
+            f"{', or '.join(filter(None, fixes))}.",
+            file=label,
+        )
+    return libraries_for(product, [client], version, platform)
 
 
 def hash_line(library: JniLibrary, data: bytes) -> bytes:

@@ -10,23 +10,24 @@ from packager.rules import Code
 from packager.systems.platforms import Platform
 
 
-def client_loads(client: Client, version: str, platform: Platform, main: str, listing: Sequence[str]) -> list[str]:
+def client_loads(client: Client, platform: Platform, main: str, listing: Sequence[str]) -> list[str]:
     """Returns the files that a client loads, in order. Its JNI libraries come last, its own if the folder has them."""
-    own = [each.name_in_cache for each in client.jni_libraries(version, platform)]
+    own = client.jni_names(platform)
     present = sorted(name for name in listing if matches(name, [client.jni_in_cache]))
     return [*client.preloads(platform.os, listing), main, *([name for name in present if name in own] or present)]
 
 
 def mismatches(client: Client, version: str | None, platform: Platform, names: Iterable[str]) -> Iterator[Finding]:
     """Checks that a client can use a bundle with these file names."""
-    main = client.main_name(platform.os)
-    if client.systems and platform.system not in client.systems:
+    main, present = client.main_name(platform.os), set(map(str.lower, names))
+    uses_own_jni = not client.is_served_by(present, platform)
+    if uses_own_jni and client.systems and platform.system not in client.systems:
         message = f"is for {platform.system}, and {client.title} has a JNI library only for {', '.join(client.systems)}"
         yield Finding(Code.CLIENT_MISMATCH, main, message, "Load it with `packager loader` and your own JNI library.")
     if platform.cuda and not client.cuda:
         message = f"is a CUDA build, and {client.title} always falls back to the CPU"
         yield Finding(Code.CLIENT_MISMATCH, main, message, "Use a CPU platform, or a later client.")
-    if version and client.versions and not client.asks_for(version):
+    if uses_own_jni and version and client.versions and not client.asks_for(version):
         fitting = " or ".join(client.versions)
         message = (
             f"is version {version}, and the JNI library of {client.title} fits {fitting} only; "
@@ -39,7 +40,6 @@ def mismatches(client: Client, version: str | None, platform: Platform, names: I
             f"Use {fitting}, or build the JNI library for {version}.",
             warning_reason=WarningReason.UNPROVEN,
         )
-    present = set(map(str.lower, names))
     for name in client.preloads(platform.os, ()):
         if name in client.required and name.lower() not in present:
             message = f"is always loaded first by {client.title}, and is not in the bundle"

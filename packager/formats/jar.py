@@ -17,6 +17,7 @@ from packager.formats.compiled_loader import loader_classes
 from packager.formats.java_names import as_identifier
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import PackedBundle
+from packager.recipes.bridges import bridge_of
 from packager.recipes.layouts import release_words
 from packager.recipes.recipe import Product
 from packager.systems.kinds import Os
@@ -80,7 +81,7 @@ def _words(bundle: Manifest) -> dict[str, str]:
     return release_words(bundle.name, bundle.version, bundle.target) | {"stamp": str(stamp)}
 
 
-def _java_manifest(module: str) -> bytes:
+def java_manifest(module: str) -> bytes:
     header = "Automatic-Module-Name: " + ".".join(map(as_identifier, module.split(".")))
     pieces = [header[start : start + MANIFEST_LINE_LENGTH] for start in range(0, len(header), MANIFEST_LINE_LENGTH)]
     folded = "\r\n ".join(pieces)
@@ -100,12 +101,20 @@ def write_loader_jar(path: Path, bundle: Manifest, group: str) -> None:
         write_zip(file, [*classes, _listing_entry(bundle, "absent")])
 
 
+def is_unfit_for_clients(bundle: Manifest, product: Product) -> bool:
+    """Tells whether every client would pair a bundle with a JNI library that does not fit it.
+
+    That is known where the product has a bridge: its clients take their JNI library from their own jar.
+    """
+    return bool(bridge_of(product.name)) and not any(map(bundle.suits, product.clients))
+
+
 def _bundle_entries(packed: PackedBundle, product: Product) -> Iterator[tuple[str, Compressed]]:
     bundle = packed.manifest
     assert bundle
     words = _words(bundle)
     folder = filled_in(product.jar.folder, words)
-    if product.jar.properties_file:
+    if product.jar.properties_file and not is_unfit_for_clients(bundle, product):
         values = {key: filled_in(template, words) for key, template in product.jar.properties.items()}
         values["libraries"] = ",".join([*(file.name for file in bundle.files), manifest.NAME])
         yield filled_in(product.jar.properties_file, words), deflated(java_properties.encode(values))
@@ -126,7 +135,7 @@ def write_jar(
     words = _words(first) | {"group": group}
     if all_platforms:
         words |= {"os": "all", "arch": "all", "system": "all"}
-    entries = [("META-INF/MANIFEST.MF", deflated(_java_manifest(filled_in(product.jar.module, words))))]
+    entries = [("META-INF/MANIFEST.MF", deflated(java_manifest(filled_in(product.jar.module, words))))]
     if any(packed.manifest and packed.manifest.is_whole_package for packed in bundles):
         entries += [(name, deflated(data)) for name, data in loader_classes(group, first.name)]
     entries += [entry for packed in bundles for entry in _bundle_entries(packed, product)]

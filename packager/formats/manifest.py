@@ -16,6 +16,7 @@ from packager.files.names import is_inner_path, is_plain_name
 from packager.files.resources import decode
 from packager.formats.root_slots import Slots, text_for
 from packager.linker.minimum_versions import MinimumVersion
+from packager.recipes.clients import Client
 from packager.recipes.keys import Name, OneLine, Variable
 from packager.recipes.layouts import Layout
 from packager.recipes.syntax import without
@@ -138,7 +139,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     files: Annotated[tuple[File, ...], Meta(max_length=MAX_FILES_IN_FOLDERS)]
 
     def _check_names(self) -> None:
-        file_names = [file.name for file in self.files]
+        file_names = self.file_names
         folders = self.libraries.split("/") if self.libraries else []
         used_in_paths = [self.name, self.version, self.cache_name, self.cache_folder, *filter(None, [self.probe])]
         for name in (*(() if self.is_whole_package else file_names), *folders, *used_in_paths):
@@ -191,6 +192,17 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def is_whole_package(self) -> bool:
         return self.format == WHOLE_PACKAGE
+
+    @property
+    def file_names(self) -> list[str]:
+        return [file.name for file in self.files]
+
+    def has_jni_library_for(self, client: Client) -> bool:
+        """Tells whether it brings a JNI library that takes the place of the client's own."""
+        return client.is_served_by(self.file_names, self.target)
+
+    def suits(self, client: Client) -> bool:
+        return client.asks_for(self.version) or self.has_jni_library_for(client)
 
     def encode(self) -> bytes:
         keys = msgspec.to_builtins(self)

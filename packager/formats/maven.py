@@ -1,17 +1,19 @@
 """The Maven repository in the output folder: jars, POMs, checksums and `maven-metadata.xml`."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from packager.files import disk
 from packager.files.resources import render
 from packager.files.zip_writer import deflated, write_zip
-from packager.formats import gradle_metadata, jar
+from packager.formats import engine_jar, gradle_metadata, jar
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import PackedBundle
+from packager.recipes.bridges import Bridge, bridge_of
 from packager.recipes.keys import NO_LICENSE
+from packager.recipes.layouts import Maven
 from packager.recipes.recipe import Product
 from packager.support.parallel import run_all
 from packager.support.text import xml_safe
@@ -19,6 +21,7 @@ from packager.support.versions import oldest_first
 from packager.systems.kinds import Libc
 
 FOLDER = "maven"
+OWN_LICENSE = "Apache-2.0"  # of the classes that this tool supplies
 METADATA = "maven-metadata.xml"
 CHECKSUMS = ("md5", "sha1", "sha256")  # Maven Central asks for the first two
 # Maven Central asks for these beside any main jar, and accepts placeholders where there is no Java code.
@@ -108,9 +111,42 @@ def write_artifact(
         written[-1].write_bytes(_gradle_metadata(artifact, manifests, [repository, earlier]))
         for classifier in PLACEHOLDER_JARS if product.maven.scm else ():
             written.append(repository / artifact.file("jar", classifier))
-            with written[-1].open("wb") as file:
-                write_zip(file, [("README.txt", deflated(PLACEHOLDER_TEXT))])
+            _write_jar(written[-1], [("README.txt", PLACEHOLDER_TEXT)])
     write_checksums(written)
+
+
+def _write_jar(path: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        write_zip(file, ((name, deflated(data)) for name, data in files))
+
+
+def _engine_artifact(bridge: Bridge, version: str) -> Artifact:
+    return Artifact(bridge.engine.group, bridge.engine.artifact, version)
+
+
+def write_engine(
+    repository: Path, bridge: Bridge, bundles: Sequence[Manifest], listings: Sequence[str], loaders: Mapping[str, str]
+) -> None:
+    """Writes the Java library that calls these bundles, which are all of one version."""
+    artifact = _engine_artifact(bridge, bundles[0].version)
+    pom, main, sources = (repository / artifact.file(*kind) for kind in (["pom"], ["jar"], ["jar", "sources"]))
+    java_manifest = "META-INF/MANIFEST.MF", jar.java_manifest(bridge.engine.package)
+    _write_jar(main, [java_manifest, *engine_jar.classes(bridge, bundles, listings)])
+    _write_jar(sources, engine_jar.sources(bridge, bundles, loaders))
+    facts = Maven(description=bridge.engine.description)
+    text = render("pom.xml.j2", artifact=artifact, maven=facts, packaging="", licences=[OWN_LICENSE])
+    disk.write_file(pom, text.encode())
+    write_checksums([pom, main, sources])
+
+
+def _outdated_engines(repository: Path, bundles: Sequence[Manifest]) -> Iterator[PurePosixPath]:
+    for bundle in bundles:
+        bridge = bridge_of(bundle.name)
+        artifact = _engine_artifact(bridge, bundle.version) if bridge else None
+        if bridge and artifact and engine_jar.lists_another_build(repository / artifact.file("jar"), bridge, bundle):
+            for kind in (["pom"], ["jar"], ["jar", "sources"]):
+                yield from with_checksums(artifact.file(*kind))
 
 
 def metadata(artifact_folder: PurePosixPath, versions: Sequence[str]) -> bytes:
@@ -127,6 +163,7 @@ def metadata(artifact_folder: PurePosixPath, versions: Sequence[str]) -> bytes:
 
 def outdated(repository: Path, bundles: Sequence[Manifest]) -> Iterator[PurePosixPath]:
     """Yields the jars, of any group, that hold an earlier build of these bundles, and the files that belong to them."""
+    yield from dict.fromkeys(_outdated_engines(repository, bundles))
     folders: dict[PurePosixPath, list[PurePosixPath]] = {}
     for name in map(PurePosixPath, disk.walk(repository)):
         if any(name.parent.match(f"{artifact_name(bundle)}/{bundle.version}") for bundle in bundles):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from packager.binary import is_library_name
-from packager.errors import DamagedError, MissingError
+from packager.errors import DamagedError, ForbiddenError, MissingError
 from packager.files import cache, journal
 from packager.findings import Finding
 from packager.formats.release_directory import (
@@ -61,6 +61,12 @@ def unpacked(packed: PackedBundle, index: bytes | None, folder: Path) -> Bundle:
 def read_index(directory: ReleaseDirectory) -> tuple[bytes | None, list[str]]:
     try:
         index = directory.read(INDEX)
+    except ForbiddenError:
+        raise MissingError(
+            "may not be read: the server answered HTTP 403, as a bucket does for a private file and for an absent one",
+            "Make the bucket or its CDN public. Otherwise give the URL of one version's folder, or add --version.",
+            file=directory.label(INDEX),
+        ) from None
     except MissingError:
         if net.is_url(directory.location):
             raise MissingError(

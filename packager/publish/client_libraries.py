@@ -14,7 +14,7 @@ from packager.files import cache
 from packager.files.checksums import hash_file
 from packager.publish.publishable import CheckedBundle, require_fit
 from packager.publish.stores import Store
-from packager.recipes.clients import JniLibrary
+from packager.recipes.clients import Client, JniLibrary
 from packager.recipes.products import product_called
 from packager.sources import net
 from packager.support.parallel import no_progress
@@ -95,12 +95,23 @@ def _upload_for(store: Store, checked: CheckedBundle, library: JniLibrary, given
     return None if is_intact else JniUpload(store, key, library, data)
 
 
+def _clients(checked: CheckedBundle, names: Sequence[str]) -> list[Client]:
+    """Returns those of the named clients that can call a bundle."""
+    known = product_called(checked.manifest.name).clients
+    named = (each.as_called(name) for name in names for each in known if each.is_called(name))
+    return list(filter(checked.manifest.suits, named))
+
+
+def _can_use(checked: CheckedBundle, name: str) -> bool:
+    brings_its_own = any(map(checked.manifest.has_jni_library_for, _clients(checked, [name])))
+    return brings_its_own or bool(_libraries_for(checked, [name]))
+
+
 def _libraries_for(checked: CheckedBundle, client_names: Sequence[str]) -> list[JniLibrary]:
     """Of the clients that were named, only those that ask for this version get a library here."""
     bundle = checked.manifest
     product = product_called(bundle.name)
-    named = [each.as_called(name) for name in client_names for each in product.clients if each.is_called(name)]
-    asking = [client for client in named if client.asks_for(bundle.version)]
+    asking = [client for client in _clients(checked, client_names) if not bundle.has_jni_library_for(client)]
     if client_names and not asking:
         return []
     return client_jni.libraries_for(product, asking, bundle.version, bundle.target)
@@ -133,7 +144,7 @@ def plan_uploads(
         for library in _libraries_for(checked, client_names)
     }
     for name in client_names:
-        if not any(_libraries_for(checked, [name]) for checked in bundles):
+        if not any(_can_use(checked, name) for checked in bundles):
             raise UsageError(
                 f"--client {name} can use none of these bundles. docs/guides/djl.md says which it can use."
             )

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packager.errors import PackagerError
 from packager.files import cache
@@ -12,6 +13,9 @@ from packager.formats import manifest, sbom
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import INDEX, PackedBundle, release_directories_in
 from packager.recipes.products import is_product
+
+if TYPE_CHECKING:
+    from packager.inputs.bundle import Bundle
 
 
 @dataclass(frozen=True)
@@ -23,25 +27,33 @@ class CheckedBundle:
     sbom: bytes | None  # a bundle of an earlier release has none
 
 
-def _verify(place: object, packed: PackedBundle, consumers: tuple[Path, ...] = ()) -> None:
-    from packager.inputs.release_directories import read_index, unpacked
+def require_passing(bundle: "Bundle", consequence: str, jni_libraries: Mapping[str, bytes]) -> None:
+    """Raises unless the bundle passes the static check, and has all that these JNI libraries import."""
     from packager.verify.options import Options
     from packager.verify.targets import check_bundle
 
     with cache.scratch() as scratch:
-        bundle = unpacked(packed, read_index(packed.directory)[0], scratch)
+        for name, data in jni_libraries.items():
+            (scratch / name).write_bytes(data)
+        consumers = tuple(scratch / name for name in jni_libraries)
         (result,) = check_bundle(bundle, Options(consumers=consumers, static=True))
     if errors := [each for each in result.findings if each.severity == "error"]:
         lines = [f"  error {each.code}: {each.file} {each.message}\n    fix: {each.fix}" for each in errors]
-        raise PackagerError("\n".join(["does not pass, so nothing was published.", *lines]), file=place)
+        raise PackagerError("\n".join([f"does not pass, so {consequence}.", *lines]), file=bundle.label)
+
+
+def _verify(place: object, packed: PackedBundle, jni_libraries: Mapping[str, bytes]) -> None:
+    from packager.inputs.release_directories import read_index, unpacked
+
+    with cache.scratch() as scratch:
+        bundle = unpacked(packed, read_index(packed.directory)[0], scratch)
+        require_passing(replace(bundle, label=str(place)), "nothing was published", jni_libraries)
 
 
 def require_fit(checked: CheckedBundle, name: str, jni_library: bytes) -> None:
     """Raises unless the bundle has all that a JNI library imports."""
-    with cache.scratch() as scratch:
-        (scratch / name).write_bytes(jni_library)
-        place = f"{checked.packed.directory.label(checked.packed.folder)} with the file of --jni"
-        _verify(place, checked.packed, (scratch / name,))
+    place = f"{checked.packed.directory.label(checked.packed.folder)} with the file of --jni"
+    _verify(place, checked.packed, {name: jni_library})
 
 
 def _sbom(file: HashedFile, bundle: Manifest) -> bytes:
@@ -65,7 +77,7 @@ def _check(packed: PackedBundle) -> CheckedBundle:
         raise changed_error(place / manifest.NAME)
     # `bundle` has compared these bytes with the manifest's hashes already, if it remembers them.
     if not (packed.is_listed and cache.recall(("passed", digest_of(files)), bool)):
-        _verify(place, packed)
+        _verify(place, packed, {})
         if hash_files(place) != files:
             raise changed_error(place)
     by_key = {f"{packed.folder}/{name}": file for name, file in files.items()}

@@ -1,7 +1,7 @@
 """A client is a Java library that finds and loads a product's bundle in a way of its own, as DJL's engines do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from msgspec import structs
@@ -94,6 +94,18 @@ class Client(Table, frozen=True, kw_only=True):
         release = self.newest_release(pinned_for=version)
         return (self.releases[release] if release else self.jni).get(release_of(version))
 
+    def _name_in_cache(self, release: str, platform: Platform) -> str:
+        prefix = filled_in(self.jni_prefix, platform.words | {"client": release})
+        return prefix + operating_system(platform.os).library_name.format(self.jni_library)
+
+    def jni_names(self, platform: Platform) -> list[str]:
+        """Returns the file name under which each release looks for its JNI library."""
+        return [self._name_in_cache(release, platform) for release in self.releases] if self.jni_library else []
+
+    def is_served_by(self, file_names: Iterable[str], platform: Platform) -> bool:
+        """Tells whether a bundle with these files brings a JNI library of its own for each release."""
+        return bool(names := self.jni_names(platform)) and set(names) <= set(file_names)
+
     def jni_libraries(self, version: str, platform: Platform) -> list[JniLibrary]:
         """Returns the JNI library of each release."""
         if not self.jni_library or (self.systems and platform.system not in self.systems):
@@ -105,7 +117,7 @@ class Client(Table, frozen=True, kw_only=True):
             libraries.append(
                 JniLibrary(
                     client_name=f"{self.names[0].partition('-')[0]}-{release}",
-                    name_in_cache=filled_in(self.jni_prefix, words) + name,
+                    name_in_cache=self._name_in_cache(release, platform),
                     key_in_directory=f"{filled_in(self.jni_in_tree, words)}/{name}",
                     jar=jars.get(release_of(version)),
                     pattern_in_jar=filled_in(self.jni_in_jar, words),
@@ -115,6 +127,10 @@ class Client(Table, frozen=True, kw_only=True):
 
     def asks_for(self, version: str) -> bool:
         return release_of(version) in self.versions
+
+    def has_own_jni_for(self, version: str, platform: Platform) -> bool:
+        """Tells whether its makers built its JNI library for this version and platform."""
+        return self.asks_for(version) and (not self.systems or platform.system in self.systems)
 
     def cache_version(self, version: str) -> str:
         return version if self.cache_suffix in version else version + self.cache_suffix

@@ -7,6 +7,7 @@ from typing import Any
 
 from packager import older_formats
 from packager.files import disk
+from packager.files.names import matches
 from packager.files.resources import PLATFORMS, TEMPLATES
 from packager.recipes import syntax
 from packager.recipes.syntax import PIN_KEYS, Toml, mistake, only, without
@@ -15,6 +16,7 @@ from packager.systems.platforms import Platform, parse_platform
 RUNTIMES = PLATFORMS / "runtimes"
 MAX_INCLUDE_DEPTH = 16
 _READ_ALREADY = frozenset({"include", "version", "platforms", "systems"})
+_LISTS_THAT_GROW = ("runtime", "link", "roots", "clients")
 
 _parse_built_in = cache(syntax.parse)
 
@@ -119,10 +121,38 @@ def platforms_in(path: Path) -> list[Platform]:
     return list(dict.fromkeys(filter(None, map(parse_platform, names))))
 
 
+def _name_of(entry: Any) -> str:
+    """Returns what an entry of a list is about: a file's name, or a client's."""
+    return entry if isinstance(entry, str) else entry.get("name") or str(entry.get("names"))
+
+
+def _with_built_in_entries(merged: Toml, built_in: Toml, left_out: list[str]) -> Toml:
+    """A recipe adds to these lists of a built-in product. Only `leave_out` takes an entry away."""
+
+    def joined(own: list[Any], inherited: list[Any]) -> list[Any]:
+        named = set(map(_name_of, own))
+        kept = [each for each in inherited if _name_of(each) not in named]
+        return [each for each in (*kept, *own) if each not in inherited or not matches(_name_of(each), left_out)]
+
+    lists = {key: joined(merged[key], built_in[key]) for key in _LISTS_THAT_GROW if key in built_in}
+    cuda_runtime = {
+        version: own | {os: joined(own.get(os, []), names) for os, names in by_os.items()}
+        for version, own in merged.get("cuda_runtime", {}).items()
+        for by_os in [built_in.get("cuda_runtime", {}).get(version, {})]
+    }
+    return merged | lists | ({"cuda_runtime": cuda_runtime} if cuda_runtime else {})
+
+
 def read_layers(path: Path, platform: Platform | None) -> Toml:
     """Merges a recipe with its includes. With no platform, the result has only what holds for all of them."""
-    layers = []
+    layers, built_in = [], []
     for file, raw in _files(path):
         tables = [without(raw, _READ_ALREADY), *(_tables_for(raw, platform) if platform else ())]
-        layers += [_with_full_paths(file, table) for table in tables]
-    return reduce(laid_over, layers)
+        of_file = [_with_full_paths(file, table) for table in tables]
+        layers += of_file
+        built_in += of_file if file.is_relative_to(PLATFORMS) else []
+    merged = reduce(laid_over, layers)
+    if len(built_in) in (0, len(layers)):
+        return merged
+    left_out = [pattern for pattern in merged.get("leave_out", ()) if pattern != "*"]
+    return _with_built_in_entries(merged, reduce(laid_over, built_in), left_out)

@@ -68,7 +68,7 @@ def file_in(dist, name):
     [
         ("linux-cpu", None, "ran", "native"),
         ("win-cpu", None, "ran", "wine"),
-        pytest.param("linux-cpu", "1.8.5", "ran", "native", marks=huge),
+        pytest.param("linux-cpu", "1.8.5", "loaded", "native", marks=huge),
         ("linux-aarch64-cpu", None, "ran", "qemu"),
     ],
 )

@@ -15,11 +15,11 @@ import java.util.Arrays;
  * URL, and all other hosts are refused.
  */
 public class Predict {
-    public static void main(String[] args) throws Exception {
+    static void mapDownloadHostTo(String url) throws IOException {
         if (!"true".equals(System.getenv("OPT_OUT_TRACKING"))) {
             throw new IllegalStateException("OPT_OUT_TRACKING must be true");
         }
-        URL loopback = new URL(args[0]); // made first, so it keeps the JDK's own handler
+        URL loopback = new URL(url); // made first, so it keeps the JDK's own handler
         URLStreamHandler guard = new URLStreamHandler() {
             @Override
             protected URLConnection openConnection(URL url) throws IOException {
@@ -30,6 +30,10 @@ public class Predict {
             }
         };
         URL.setURLStreamHandlerFactory(protocol -> protocol.startsWith("http") ? guard : null);
+    }
+
+    public static void main(String[] args) throws Exception {
+        mapDownloadHostTo(args[0]);
         try (Model model = Model.newInstance("model", args[1])) {
             model.load(Paths.get("model"));
             try (Predictor<NDList, NDList> predictor = model.newPredictor(new NoopTranslator())) {

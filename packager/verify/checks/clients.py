@@ -34,7 +34,7 @@ def other_listing_order(plan: LoadPlan, subject: BundleSubject) -> Iterator[Find
         return
     entry, by_name = subject.entries[0], {library.name: library for library in subject.loads}
     listing = listing_beside(entry, subject.bundle)[::-1]
-    names = client_loads(subject.client, subject.bundle.version or "", plan.platform, entry.name, listing)
+    names = client_loads(subject.client, plan.platform, entry.name, listing)
     loads = [by_name[name] for name in names if name in by_name]
     if loads != list(subject.loads) and not subject.graph.failures():
         graph = subject.link(loads)

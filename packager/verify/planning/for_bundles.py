@@ -12,6 +12,7 @@ from packager.inputs.bundle import Bundle
 from packager.linker import Graph, base_name, fits, link
 from packager.linker.jni import jni_exports
 from packager.linker.minimum_versions import oldest_os
+from packager.recipes.bridges import bridge_of
 from packager.recipes.products import smoke_of, smoke_of_probe
 from packager.recipes.recipe import Smoke
 from packager.recipes.runtime_libraries import runtime_names
@@ -38,6 +39,8 @@ class _Planner:
         is_main = bundle.manifest and entry.path.as_posix().endswith(f"/{bundle.manifest.main}")
         self.manifest = bundle.manifest if is_main else None
         self.plugins, self.programs = (self._of_kind("plugin"), self._of_kind("program")) if is_main else ([], [])
+        self.bridges = self._bridges()
+        self.plugins += self.bridges[:1]
         self.recipe = None if self.manifest else recipe_for(entry.path, self.platform)
         self.loads = self._loads()
         self.runtime = self.manifest.runtime if self.manifest else ()
@@ -46,6 +49,15 @@ class _Planner:
 
     def _of_kind(self, kind: Kind) -> list[Library]:
         return [self.files.library(path) for path in self.bundle.paths_of(kind)]
+
+    def _bridges(self) -> list[Library]:
+        """Returns the product's bridge, and then the copies of it that a client loads."""
+        bridge = bridge_of(self.manifest.name) if self.manifest else None
+        if not (self.manifest and bridge):
+            return []
+        names = [bridge.file_name(self.platform.os), *bridge.client.jni_names(self.platform)]
+        found = (self.files.at(self.entry.path.with_name(name)) for name in names if name in self.manifest.file_names)
+        return list(filter(None, found))
 
     def _plugins_for_a_jvm(self) -> list[Library]:
         """A plug-in that takes symbols from a program cannot be loaded anywhere else."""
@@ -59,7 +71,7 @@ class _Planner:
         entry = self.entry
         if self.client:
             listing = listing_beside(entry, self.bundle)
-            names = client_loads(self.client, self.bundle.version or "", self.platform, entry.name, listing)
+            names = client_loads(self.client, self.platform, entry.name, listing)
             evidence = Evidence.CLIENT
         elif self.manifest:
             names, evidence = list(self.manifest.system_loads), Evidence.MANIFEST
@@ -135,7 +147,7 @@ class _Planner:
 
     def subject(self) -> BundleSubject:
         graph = self.link(list(self.loads))
-        reached = {*graph.libraries, *self.loads, *(edge.target for edge in graph.edges)}
+        reached = {*graph.libraries, *self.loads, *self.bridges, *(edge.target for edge in graph.edges)}
         manifest = self.bundle.manifest
         made_by_us: Provenance = "new bundle" if self.options.just_bundled else "earlier bundle"
         others = [] if self.bundle.entry else self.files.libraries()

@@ -29,6 +29,11 @@ public final class NativeLoader {
 
     private NativeLoader() {}
 
+    /** Tells whether there is a bundle of a flavor, such as {@code cpu}, for this machine. It loads nothing. */
+    public static boolean isAvailable(String flavor) {
+        return Source.find(Platform.classifier(flavor)) != null;
+    }
+
     /** Loads the bundle for this machine, once, and returns its folder. */
     public static Path load() {
         return load(System.getProperty(PROPERTY_PREFIX + "flavor", "cpu"));

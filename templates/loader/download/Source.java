@@ -24,6 +24,7 @@ final class Source {
     private static final String BASE_URL = "https://cdn.example.org";
     // The lines of each bundle follow a line that names its platform.
     private static final String[] LISTINGS = {};
+    private static final String LISTINGS_RESOURCE = ""; // a loader that was compiled beforehand has them there
     private static final String[] CACHE_VARIABLES = {};
     private static final String CACHE_IN_HOME = ".shared";
     private static final String OFFLINE_VARIABLE = "EXAMPLE_OFFLINE";
@@ -63,18 +64,30 @@ final class Source {
         return caches;
     }
 
+    private static String[] listings() {
+        if (LISTINGS_RESOURCE.isEmpty()) {
+            return LISTINGS;
+        }
+        try (InputStream in = NativeLoader.class.getResourceAsStream(LISTINGS_RESOURCE)) {
+            return in == null ? LISTINGS : Support.text(in).split("\n");
+        } catch (IOException error) {
+            throw Support.failure("Cannot read " + LISTINGS_RESOURCE + " from the class path: " + error, error);
+        }
+    }
+
     static Bundle find(String classifier) {
-        int start = Arrays.asList(LISTINGS).indexOf(PLATFORM.concat(classifier));
+        String[] lines = listings();
+        int start = Arrays.asList(lines).indexOf(PLATFORM.concat(classifier));
         int end = start + 1;
-        while (end < LISTINGS.length && !LISTINGS[end].startsWith(PLATFORM)) {
+        while (end < lines.length && !lines[end].startsWith(PLATFORM)) {
             end++;
         }
-        return start < 0 ? null : new Bundle(Arrays.copyOfRange(LISTINGS, start, end));
+        return start < 0 ? null : new Bundle(Arrays.copyOfRange(lines, start, end));
     }
 
     static String whatThereIs() {
         List<String> platforms = new ArrayList<>();
-        for (String line : LISTINGS) {
+        for (String line : listings()) {
             if (line.startsWith(PLATFORM)) {
                 platforms.add(line.substring(PLATFORM.length()));
             }
@@ -96,6 +109,11 @@ final class Source {
                 : bundle.source + "/" + URLEncoder.encode(file.name, "UTF-8").replace("+", "%20").replace("%2F", "/")
                         + ".gz";
         String base = System.getProperty(NativeLoader.PROPERTY_PREFIX + "url", BASE_URL);
+        if (base.isEmpty()) {
+            throw new SourceException("it lacks " + file.name + ". Put the native jar on the class path, fill the "
+                    + "cache with `packager fetch`, or give the address where the bundles are published with -D"
+                    + NativeLoader.PROPERTY_PREFIX + "url=URL", null);
+        }
         String url = base.replaceAll("/+$", "") + "/" + path;
         for (int attempt = 1; ; attempt++) {
             try (InputStream in = open(url)) {

@@ -1,0 +1,2 @@
+/** Runs PaddlePaddle's inference models. Start with {@link dev.packager.paddle.Predictor}. */
+package dev.packager.paddle;
