@@ -344,6 +344,12 @@ class Code(StrEnum):
         "A licence is not allowed",
         "`bundle` would ship a package whose licence `deny_licenses` names. The chain shows what brings it in.",
     )
+    BUNDLE_COLLISION = (
+        "bundle-collision",
+        "error",
+        "Two jars have a bundle of one name",
+        "A jar of packager 0.4.0 or earlier would load the other's libraries. A warning for two releases of one group.",
+    )
     JVM_CONFLICT = (
         "jvm-conflict",
         "error",

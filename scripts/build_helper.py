@@ -4,35 +4,53 @@ They are committed, so that users need no compiler and every host makes the same
 build them again and compare the bytes.
 """
 
+import io
+import struct
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from cross_compiling import ANY_C_LIBRARY, DLLTOOL_MACHINES, SmallLibrary, compiled
 from environment import ROOT
+from packager.binary.elf import Image
+from packager.binary.elf_format import DT_HASH
+from packager.binary.reader import Reader
 from packager.bundle.loader import CLASS_NAME, class_path_loader
 from packager.files import disk
 from packager.files.zip_writer import deflated, write_zip
 from packager.formats import compiled_loader
 from packager.systems.kinds import Os
+from packager.systems.operating_systems import operating_system
 
 FOLDER = ROOT / "templates" / "preload"
 MUSL_FOLDER = ROOT / "templates" / "musl"
 RECORDER_FOLDER = ROOT / "templates" / "recorder"
 MUSL_IMPORTS = ("dlopen", "dlerror", "dl_iterate_phdr", "dprintf", "_exit", "__libc_start_main")
-CLANG_VERSION = "14"  # Debian 12's. Another version gives other bytes.
-DLLTOOL_MACHINES = {"x86_64": "i386:x86-64", "aarch64": "arm64"}
 HELPER_FOLDER = ROOT / "templates" / "helper"
-HELPER_IMPORTS = ("SetEnvironmentVariableW", "GetModuleHandleA", "GetProcAddress")
-LIB_SYSTEM = """--- !tapi-tbd
-tbd-version: 4
-targets: [x86_64-macos, arm64-macos]
-install-name: /usr/lib/libSystem.B.dylib
-exports:
-  - targets: [x86_64-macos, arm64-macos]
-    symbols: [_setenv, dyld_stub_binder]
-...
-"""
+VARIABLES_FOLDER = ROOT / "templates" / "variables"
+LIB_SYSTEM = "/usr/lib/libSystem.B.dylib"
+HELPER_IMPORTS = {
+    Os.LINUX: {ANY_C_LIBRARY: ["dladdr", "dlopen", "dlsym"]},
+    Os.MACOS: {LIB_SYSTEM: ["dladdr", "dlopen", "dlsym"]},
+    Os.WINDOWS: {"kernel32.dll": ["GetModuleHandleExW", "GetModuleHandleA", "GetProcAddress"]},
+}
+VARIABLES_IMPORTS = {
+    Os.LINUX: {ANY_C_LIBRARY: list[str]()},
+    Os.MACOS: {LIB_SYSTEM: ["dladdr", "calloc", "realpath", "strlen", "strncmp", "_NSGetEnviron"]},
+    Os.WINDOWS: {
+        "kernel32.dll": [
+            *("GetProcessHeap", "HeapAlloc", "HeapFree", "GetModuleFileNameW", "GetModuleHandleA", "GetProcAddress"),
+            *("MultiByteToWideChar", "WideCharToMultiByte", "GetEnvironmentVariableA", "GetEnvironmentVariableW"),
+            *("GetEnvironmentStringsW", "FreeEnvironmentStringsW", "SetLastError"),
+        ]
+    },
+}
+VARIABLES_LINK_OPTIONS = {
+    Os.LINUX: ["--hash-style=sysv"],
+    Os.MACOS: ["-reexport_library", "libSystem.B.tbd", "-headerpad", "400"],
+    Os.WINDOWS: ["/entry:DllMain"],
+}
 IMPORTS = ("GetModuleFileNameW", "FindResourceW", "LoadResource", "LockResource", "LoadLibraryExW")
 
 
@@ -84,32 +102,33 @@ def build_recorder(arch: str) -> bytes:
         return Path(work, "recorder").read_bytes()
 
 
-def _helper_commands(os: str, arch: str) -> list[list[str]]:
-    clang = ["clang", "-ffreestanding", "-fno-ident", "-fno-stack-protector", "-Os", "-Wall", "-Werror"]
-    clang += ["-c", str(HELPER_FOLDER / "helper.c"), "-o", "helper.o"]
-    if os == "linux":
-        page = 65536 if arch == "aarch64" else 4096
-        link = ["ld.lld", "-shared", "-s", "-z", "noexecstack", "-z", f"max-page-size={page}", "helper.o", "-o", "out"]
-        return [[*clang, f"--target={arch}-linux-gnu", "-fPIC"], link]
-    if os == "win":
-        return [
-            ["llvm-dlltool", "-m", DLLTOOL_MACHINES[arch], "-d", "kernel32.def", "-l", "kernel32.lib"],
-            [*clang, f"--target={arch}-windows-msvc"],
-            ["lld-link", "/dll", "/noentry", "/nodefaultlib", "/timestamp:0", "/out:out", "helper.o", "kernel32.lib"],
-        ]
-    cpu, oldest = ("arm64", "11.0") if arch == "aarch64" else (arch, "10.9")
-    link = [f"ld64.lld-{CLANG_VERSION}", "-dylib", "--threads=1", "-arch", cpu, "-platform_version", "macos", oldest]
-    link += ["11.0", "-install_name", "@rpath/libpackager_helper.dylib", "helper.o", "libSystem.tbd", "-o", "out"]
-    return [[*clang, f"--target={cpu}-apple-macos{oldest}"], link]
+def build_jvm_helper(os: Os, arch: str) -> bytes:
+    name = operating_system(os).library_name.format("packager_helper")
+    return compiled(SmallLibrary(name=name, sources=[HELPER_FOLDER / "helper.c"], imports=HELPER_IMPORTS[os]), os, arch)
 
 
-def build_jvm_helper(os: str, arch: str) -> bytes:
-    with tempfile.TemporaryDirectory() as work:
-        Path(work, "kernel32.def").write_text("\n".join(["LIBRARY kernel32.dll", "EXPORTS", *HELPER_IMPORTS]))
-        Path(work, "libSystem.tbd").write_text(LIB_SYSTEM)
-        for command in _helper_commands(os, arch):
-            subprocess.run(command, cwd=work, check=True)
-        return Path(work, "out").read_bytes()
+def _with_one_hash_chain(library: bytes) -> bytes:
+    """Puts all symbols of an ELF file into every bucket of its hash table, so that `bundle` can rename them."""
+    file = io.BytesIO(library)
+    image = Image(Reader(file))
+    start = image.table_offset(DT_HASH)
+    buckets, symbols = struct.unpack_from("<II", library, start)
+    chains = [max(index - 1, 0) for index in range(symbols)]
+    image.reader.write(
+        start, struct.pack(f"<{2 + buckets + symbols}I", buckets, symbols, *[symbols - 1] * buckets, *chains)
+    )
+    return file.getvalue()
+
+
+def build_variables_library(os: Os, arch: str) -> bytes:
+    library = SmallLibrary(
+        name=operating_system(os).library_name.format("packager_variables"),
+        sources=[VARIABLES_FOLDER / ("windows.c" if os == Os.WINDOWS else "unix.c")],
+        imports=VARIABLES_IMPORTS[os],
+        link_options=VARIABLES_LINK_OPTIONS[os],
+    )
+    built = compiled(library, os, arch)
+    return _with_one_hash_chain(built) if os == Os.LINUX else built
 
 
 def compiled_classes(sources: Mapping[str, str], class_path: Sequence[Path] = ()) -> dict[str, bytes]:
@@ -128,7 +147,7 @@ def write_classes(classes: Mapping[str, bytes], path: Path) -> None:
 
 
 def build_loader_classes() -> dict[str, bytes]:
-    source = class_path_loader(compiled_loader.PACKAGE, CLASS_NAME, compiled_loader.PRODUCT)
+    source = class_path_loader(compiled_loader.PACKAGE, CLASS_NAME, compiled_loader.PRODUCT, compiled_loader.GROUP)
     return {Path(name).name: data for name, data in compiled_classes({f"{CLASS_NAME}.java": source}).items()}
 
 
@@ -139,6 +158,7 @@ def main() -> None:
         (RECORDER_FOLDER / arch).write_bytes(build_recorder(arch))
         for os in Os:
             (HELPER_FOLDER / f"{os}-{arch}").write_bytes(build_jvm_helper(os, arch))
+            (VARIABLES_FOLDER / f"{os}-{arch}").write_bytes(build_variables_library(os, arch))
     write_classes(build_loader_classes(), compiled_loader.CLASSES)
 
 

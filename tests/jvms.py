@@ -49,7 +49,7 @@ def maven(*arguments, folder="."):
 def jdk(release):
     """The folder of a pinned JDK for Linux."""
     sources = tools.pinned_tools()["jdk-linux"] if release == 17 else [PINS[f"jdk-{release}"]]
-    return tools.install("jdk-linux", sources) / "lib/jvm"
+    return tools.install("jdk-linux", sources) / ("" if release == 8 else "lib/jvm")
 
 
 def confine(runner, installed=()):

@@ -4,10 +4,11 @@ Nothing that code refers to moves, so the cost does not grow with the code. patc
 on every host, and LIEF takes minutes on Paddle's files.
 """
 
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from packager.binary import elf_format as elf
-from packager.binary.elf import DEPENDENCY_TAGS, Image
+from packager.binary.elf import DEPENDENCY_TAGS, Image, dynamic_symbols
 from packager.binary.elf_format import DynamicEntry, Section, Segment
 from packager.binary.elf_strip import strip
 from packager.binary.elf_versions import private_tables
@@ -18,6 +19,7 @@ from packager.binary.records import pack, size_of
 READ_WRITE = elf.PF_R | elf.PF_W
 MAX_PADDING = 64 << 20
 STACK_ALIGNMENT = 16
+VERSYM_SIZE = 2
 
 
 class _Span(NamedTuple):
@@ -125,6 +127,39 @@ class _Table(NamedTuple):
     entry_count: int = 0
 
 
+def _write_symbol(image: Image, index: int, symbol: elf.Symbol) -> None:
+    image.reader.write(image.table_offset(elf.DT_SYMTAB) + index * size_of(elf.Symbol), pack(symbol))
+
+
+def _redirect_imports(image: Image, edit: Edit, strings: _NewStrings) -> Iterator[int]:
+    """Gives imports other names, and yields their positions. No hash table is searched for an import."""
+    new_names = {old.name: strings.add(new.name) for old, new in edit.redirect.items()}
+    for index, (symbol, _) in enumerate(list(dynamic_symbols(image)) if new_names else []):
+        if symbol.st_shndx == elf.SHN_UNDEF and (name := new_names.get(image.strings[symbol.st_name])):
+            _write_symbol(image, index, symbol._replace(st_name=name))
+            yield index
+
+
+def _protect(image: Image, names: Set[str]) -> None:
+    for index, (symbol, _) in enumerate(list(dynamic_symbols(image)) if names else []):
+        if symbol.st_shndx != elf.SHN_UNDEF and image.strings[symbol.st_name] in names:
+            _write_symbol(image, index, symbol._replace(st_other=symbol.st_other | elf.STV_PROTECTED))
+
+
+def _with_unversioned(symbols: Sequence[int], image: Image, tables: list[_Table]) -> list[_Table]:
+    """Takes the version from some symbols: in the new table of versions, or else in the file's own."""
+    no_version = elf.NO_VERSION_INDEX.to_bytes(VERSYM_SIZE, "little")
+    new = next((table for table in tables if table.address_tag == elf.DT_VERSYM), None)
+    if new is None:
+        for index in symbols if elf.DT_VERSYM in image.tags else ():
+            image.reader.write(image.table_offset(elf.DT_VERSYM) + index * VERSYM_SIZE, no_version)
+        return tables
+    versions = bytearray(new.data)
+    for index in symbols:
+        versions[index * VERSYM_SIZE : (index + 1) * VERSYM_SIZE] = no_version
+    return [table._replace(data=bytes(versions)) if table is new else table for table in tables]
+
+
 def _version_tables(image: Image, edit: Edit, name: str, strings: _NewStrings) -> list[_Table]:
     if edit.private_symbols is None:
         return []
@@ -179,6 +214,9 @@ def apply(reader: Reader, edit: Edit, name: str) -> None:
     renamed = {old: strings.add(new) for old, new in edit.rename.items()}
     entries = _new_dynamic_entries(image, edit, strings, renamed)
     tables = _version_tables(image, edit, name, strings)
+    _protect(image, edit.protect)
+    redirected = list(_redirect_imports(image, edit, strings))
+    tables = _with_unversioned(redirected, image, tables)
     for tag, value in image.dynamic if edit.forgets_old_paths else ():
         if tag in (elf.DT_RPATH, elf.DT_RUNPATH):
             strings.blank_folders(value)

@@ -139,6 +139,8 @@ class Edit:
     rpath: tuple[str, ...] = ()  # replaces every search path
     rename: Mapping[str, str] = field(default_factory=dict)  # of dependencies: the new name for each old one
     link: tuple[Import, ...] = ()  # libraries to add; PE must also name a symbol of each
+    protect: Set[str] = frozenset()  # ELF: definitions that no other library may take the place of, for this one
+    redirect: Mapping[Import, Import] = field(default_factory=dict)  # ELF and PE: what to import in place of each
     siblings: tuple[str, ...] = ()  # files to list in a DLL's embedded manifest
     clear_executable_stack: bool = False
     preload: tuple[str, ...] = ()  # files for the helper DLL to load

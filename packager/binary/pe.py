@@ -168,7 +168,7 @@ def listed_files(manifest: minidom.Element) -> frozenset[str]:
     return frozenset(element.getAttribute("name").lower() for element in elements if element.localName == "file")
 
 
-def _imported_symbols(image: Image, table_address: int, library: str) -> Iterator[Import]:
+def imported_symbols(image: Image, table_address: int, library: str) -> Iterator[Import]:
     for address in count(table_address, size_of(pe.Thunk)):
         thunk = image.record(pe.Thunk, address).value
         if not thunk:
@@ -195,7 +195,7 @@ def _needs_and_imports(image: Image) -> tuple[tuple[Dependency, ...], tuple[Impo
         dependency = dependencies.get(
             name.lower(), Dependency(name, kind)
         )  # a DLL that is named twice keeps its first spelling
-        symbols = list(_imported_symbols(image, table_address, dependency.name))
+        symbols = list(imported_symbols(image, table_address, dependency.name))
         if symbols:  # the dynamic linker skips a DLL from which nothing is imported
             dependencies[name.lower()] = dependency
             imports += symbols

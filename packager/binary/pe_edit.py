@@ -1,12 +1,13 @@
 """Edits PE by appending one section with new resources, imports and names. No code or data moves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 from xml.dom import minidom
 
 from packager.binary import pe_format as pe
 from packager.binary.library import Edit, Import
-from packager.binary.pe import MANIFEST, PRELOAD_LIST, Image, ResourcePath, dll_name, listed_files
+from packager.binary.pe import MANIFEST, PRELOAD_LIST, Image, ResourcePath, dll_name, imported_symbols, listed_files
 from packager.binary.pe_format import DataDirectory, DelayImportDescriptor, ImportDescriptor, ResourceEntry, Section
 from packager.binary.reader import FormatError, Reader, round_up
 from packager.binary.records import pack, size_of
@@ -101,12 +102,34 @@ def _add_resources(image: Image, section: _NewSection, edit: Edit) -> DataDirect
     return DataDirectory(section.address, len(section.data))
 
 
+def _thunks(section: _NewSection, symbols: Sequence[Import]) -> bytes:
+    def thunk(symbol: Import) -> int:
+        if symbol.name.startswith("#"):
+            return pe.IMPORT_BY_ORDINAL | int(symbol.name.removeprefix("#"))
+        return section.add(bytes(pe.HINT_SIZE) + symbol.name.encode() + b"\0")
+
+    return b"".join(pack(pe.Thunk(value)) for value in (*map(thunk, symbols), 0))
+
+
+def _redirected(image: Image, section: _NewSection, old: ImportDescriptor, edit: Edit) -> Iterator[ImportDescriptor]:
+    """Splits a descriptor into one for each run of imports from one DLL. No address that code reads moves."""
+    name, table = dll_name(image.text(old.name)), old.import_lookup_table or old.import_address_table
+    replacements = {(before.name, before.library.lower()): after for before, after in edit.redirect.items()}
+    before = list(imported_symbols(image, table, name)) if replacements else []
+    after = [replacements.get((symbol.name, name.lower()), symbol) for symbol in before]
+    if after == before:
+        yield old
+        return
+    address = old.import_address_table
+    for library, group in groupby(after, key=lambda symbol: symbol.library):
+        run = list(group)
+        lookup_table = section.add(_thunks(section, run))
+        yield ImportDescriptor(lookup_table, name=section.add_text(library), import_address_table=address)
+        address += len(run) * size_of(pe.Thunk)
+
+
 def _add_import(section: _NewSection, symbol: Import) -> ImportDescriptor:
-    if symbol.name.startswith("#"):
-        thunk = pe.IMPORT_BY_ORDINAL | int(symbol.name.removeprefix("#"))
-    else:
-        thunk = section.add(bytes(pe.HINT_SIZE) + symbol.name.encode() + b"\0")
-    table = pack(pe.Thunk(thunk)) + pack(pe.Thunk(0))
+    table = _thunks(section, [symbol])
     return ImportDescriptor(
         import_lookup_table=section.add(table),
         name=section.add_text(symbol.library),
@@ -120,7 +143,8 @@ def _add_import_directory(image: Image, section: _NewSection, edit: Edit, rename
     for _, old in image.descriptors(ImportDescriptor, pe.IMPORTS):
         new_name = renamed.get(dll_name(image.text(old.name)).lower())
         name = section.add_text(new_name) if new_name else old.name
-        descriptors.append(old._replace(name=name, time_date_stamp=0, forwarder_chain=0))  # no longer bound
+        unbound = old._replace(time_date_stamp=0, forwarder_chain=0)
+        descriptors += [unbound._replace(name=name)] if new_name else _redirected(image, section, unbound, edit)
     table = b"".join(map(pack, [*descriptors, ImportDescriptor()]))
     return DataDirectory(section.add(table), len(table))
 
@@ -193,7 +217,7 @@ def apply(reader: Reader, edit: Edit, _name: str) -> None:
     directories = {pe.BOUND_IMPORTS: DataDirectory()}
     if edit.siblings or edit.preload:
         directories[pe.RESOURCES] = _add_resources(image, section, edit)
-    if edit.link or renamed:
+    if edit.link or renamed or edit.redirect:
         directories[pe.IMPORTS] = _add_import_directory(image, section, edit, renamed)
     if renamed:
         _rename_delay_imports(image, section, renamed)

@@ -14,11 +14,10 @@ from packager.bundle.places import private_name, relative_folder
 from packager.bundle.shipped import Shipped
 from packager.errors import PackagerError
 from packager.files.resources import TEMPLATES
+from packager.formats.manifest import helper_name
 from packager.linker import base_name
+from packager.linker.jni import jni_exports
 from packager.systems.kinds import Os
-from packager.systems.operating_systems import operating_system
-
-HELPER = "packager_helper"
 
 
 def _without_code(plan: Plan, place: str, edit: Edit, folder: Path) -> Shipped:
@@ -38,18 +37,13 @@ def _leading_to(plan: Plan, place: str, soname: str, targets: Sequence[str], fol
 
 
 def aliases(plan: Plan, files: Sequence[Shipped], folder: Path) -> Iterator[Shipped]:
-    """On Linux, JNR and `java.lang.foreign` pass a plain name such as `proj` on as it is, so it gets an alias too."""
+    """Yields the files under the other paths at which the bundle's own code looks for a library."""
     places, by_path = plan.places, {file.name: file for file in files}
-    plain_names = {path: name for name, path in places.plain_names.items()}
     for path, library in places.aliases.items():
-        if library.os != Os.LINUX:
+        if library.os == Os.LINUX:
+            yield _leading_to(plan, path, base_name(path), [places.of[library]], folder)
+        else:
             yield replace(by_path[places.of[library]], name=path)
-            continue
-        targets = [places.of[library]]
-        if name := plain_names.get(path):
-            targets.append(posixpath.join(places.library_folder, private_name(f"lib{name}-name.so", places.tag)))
-            yield _leading_to(plan, targets[-1], name, targets[:1], folder)
-        yield _leading_to(plan, path, base_name(path), targets, folder)
 
 
 def _second_unwinder(plan: Plan, library: Library, private: PrivateSymbols, folder: Path) -> Shipped:
@@ -71,14 +65,29 @@ def for_isolation(plan: Plan, folder: Path) -> Iterator[Shipped]:
             yield _second_unwinder(plan, isolation.second_unwinder, isolation.of_anchor, folder)
 
 
+def _is_opened_by_name(plan: Plan) -> bool:
+    """A client loads its bundles by path. So does JNA, most likely, in the jar of a one-platform recipe."""
+    recipe = plan.collection.recipe
+    if recipe.shape.has_private_names:
+        return bool(plan.places.plain_names)
+    is_for_bindings = jni_exports(plan.collection.main).is_jni or not recipe.product.jar.properties_file
+    return is_for_bindings and not recipe.product.clients
+
+
 def helper(plan: Plan) -> Shipped | None:
-    """Returns the library that sets variables and `java.library.path` in a JVM. See `templates/helper/`."""
-    recipe, platform = plan.collection.recipe, plan.collection.recipe.target
-    if not recipe.libraries and not (recipe.environment and recipe.main):
-        return None
-    name = operating_system(platform.os).library_name.format(HELPER)
+    """Returns the library that makes the others answer to their plain names in a JVM. See `templates/helper/`."""
+    platform = plan.collection.recipe.target
     path = TEMPLATES / "helper" / f"{platform.os}-{platform.arch}"
-    if not path.is_file():
+    if not path.is_file() and plan.shape.has_private_names:
         raise PackagerError(f"A whole package cannot be made for {platform}", "Use `main` alone, for a flat bundle.")
-    place = posixpath.join(plan.places.library_folder, name)
-    return Shipped(place, path, OUR_OWN, replace(read_library(path, platform.arch), name=name))
+    if not (path.is_file() and _is_opened_by_name(plan)):
+        return None
+    name = helper_name(platform.os)
+    library = replace(read_library(path, platform.arch), name=name)
+    return Shipped(
+        posixpath.join(plan.places.library_folder, name),
+        path,
+        OUR_OWN,
+        library,
+        kind="library" if plan.shape.keeps_folders else "plugin",
+    )

@@ -55,7 +55,7 @@ def _obstacle(bridge: Bridge, platform: Platform, main_name: str) -> str | None:
 
 def bridging_for(recipe: Recipe, main: Library, main_name: str, version: str, client: Client | None) -> Bridging:
     bridge, platform = bridge_of(recipe.product.name), recipe.target
-    if bridge is None or recipe.is_whole_package:
+    if bridge is None or recipe.shape.keeps_folders:
         return Bridging()
     needed = bridge.needed_functions(version, platform.os)
     missing = [names[0] for names in needed.values() if not any(map(main.has_export, names))]

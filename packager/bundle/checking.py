@@ -9,14 +9,12 @@ from packager.errors import PackagerError
 from packager.files import cache
 from packager.files.names import filled_in, matches
 from packager.findings import Finding, WarningReason
-from packager.formats import jar
 from packager.formats.release_directory import INDEX, PackedBundle
 from packager.inputs.bundle import Bundle
 from packager.inputs.release_directories import unpacked
 from packager.recipes.clients import Client
-from packager.recipes.keys import Source
 from packager.recipes.products import smoke_of
-from packager.recipes.recipe import Product, Smoke
+from packager.recipes.recipe import Product
 from packager.rules import Code
 from packager.sources.package import open_package
 from packager.systems.platforms import Platform
@@ -71,22 +69,13 @@ def _with_likely_clients(result: TargetResult, bundle: Bundle, product: Product,
     return result
 
 
-def _smoke(packed: PackedBundle, product: Product, jar_group: str | None, scratch: Path) -> Smoke:
-    smoke = smoke_of(product)
-    if packed.manifest and packed.manifest.is_whole_package:
-        return structs.replace(smoke, loader_group=jar_group or smoke.loader_group)
-    if jar_group is None or product.probe:  # a built-in smoke test has no use for the jar
-        return smoke
-    jar.write_jar(scratch / "native.jar", [packed], product, jar_group, all_platforms=False)
-    return Smoke((*smoke.classpath, Source(path=str(scratch / "native.jar"))), smoke.main_class)
-
-
 def check_packed(
     packed: PackedBundle, product: Product, client: Client | None, jar_group: str | None, options: Options
 ) -> TargetResult:
-    with cache.scratch() as folder, cache.scratch() as scratch:
+    with cache.scratch() as folder:
         bundle = unpacked(packed, packed.directory.read(INDEX), folder)
-        smoke = smoke_of(product) if options.static or bundle.findings else _smoke(packed, product, jar_group, scratch)
+        smoke = smoke_of(product)
+        smoke = structs.replace(smoke, loader_group=jar_group or smoke.loader_group)
         options = replace(options, smoke=smoke, just_bundled=True)
         if client is None:
             (result,) = check_bundle(bundle, options)

@@ -157,7 +157,7 @@ def _roots(pool: Pool, main: Library) -> Iterator[Library]:
 def _left_out(pool: Pool, graph: Graph) -> tuple[tuple[str, int], ...]:
     """Lists the large libraries that are not shipped. A file with a shipped file's name or size counts as a copy."""
     package, os = pool.package, pool.recipe.target.os
-    if pool.recipe.is_whole_package:  # its source is a whole system, most of which nobody has asked for
+    if pool.recipe.shape.has_data:  # its source is a whole system, most of which nobody has asked for
         return ()
     shipped_names = {base_name(pool.members[library].name) for library in graph.libraries}
     shipped_sizes = {library.path.stat().st_size for library in graph.libraries}
@@ -239,7 +239,9 @@ def collect(
 
     # A whole package must work beside a JDK that brings none of these, so it takes those that its source has.
     own = [
-        name for name in operating_system(platform.os).loaded_by_jdks if recipe.is_whole_package and pool.has_file(name)
+        name
+        for name in operating_system(platform.os).loaded_by_jdks
+        if recipe.shape.has_private_names and pool.has_file(name)
     ]
     system, declared = _system_without(own, platform), tuple[str, ...]()
     if recipe.runtime or recipe.cuda or earlier:
@@ -269,7 +271,7 @@ def collect(
         graph = linked_on(_system_without([*own, *newer], platform))
     sizes = [(library.name, library.path.stat().st_size) for library in graph.libraries]
     sizes += [(place, each.package.files.stat(each.name).size) for place, each in contents.data.items()]
-    manifest.check_limits(sizes, has_folders=recipe.is_whole_package)
+    manifest.check_limits(sizes, recipe.shape)
     _check_cuda_libraries(pool, main, graph, with_cuda=with_cuda)
 
     def origin(name: str, of: Member) -> Origin:

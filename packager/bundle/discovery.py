@@ -128,7 +128,7 @@ class Discovery:
             self._seen.add(library)
             pending += (target for _, target in self._dependencies(library) if target)
             pending += self._opened_by(library, () if "*" in recipe.leave_out else _names_in_code(library))
-            if recipe.is_whole_package:
+            if recipe.shape.has_data:
                 pending += self._named_by(self._pool.members[library], library)
 
     def follow(self, main: Library, others: Iterable[Library]) -> None:

@@ -8,9 +8,13 @@ from packager.bundle import helper_dll
 from packager.bundle.collect import Collection
 from packager.bundle.isolation import Isolation
 from packager.bundle.places import Places
+from packager.bundle.variables import LIB_SYSTEM, Variables
 from packager.linker import AT_LOAD_TIME, relative_part
+from packager.recipes.shapes import Shape
 from packager.rules import Code
 from packager.systems.kinds import BinaryFormat, Libc
+
+SPLITS_A_PATH = "_ZNSt10filesystem7__cxx114path14_M_split_cmptsEv"
 
 
 @dataclass(frozen=True)
@@ -18,11 +22,12 @@ class Plan:
     collection: Collection
     places: Places
     isolation: Isolation | None
-    has_helper: bool
+    variables: Variables | None
+    has_helper: bool = False  # the DLL that preloads
 
     @property
-    def is_whole_package(self) -> bool:
-        return self.collection.recipe.is_whole_package
+    def shape(self) -> Shape:
+        return self.collection.recipe.shape
 
     def is_kept(self, library: Library) -> bool:
         return self.collection.is_kept(library)
@@ -81,7 +86,7 @@ def _needed_early(plan: Plan) -> list[str]:
         for source in graph.libraries
         if plan.is_kept(source) and not _looks_beside_itself(source)
         for dependency, target in graph.links(source)
-        if target not in plan.places.private and not (plan.is_whole_package and dependency.kind == "runtime")
+        if target not in plan.places.private and not (plan.shape.has_private_names and dependency.kind == "runtime")
         if source.runpath is not None or not (source in linked or target in linked)
         if target is not main and target.name not in already
     ]
@@ -100,9 +105,19 @@ def _with_isolation(edit: Edit, plan: Plan, library: Library) -> Edit:
         edit,
         soname=places.name_of(library) if is_renamed else edit.soname,
         rpath=plan.search_paths(library, [*paths, *([places.of[library]] if library.calls_dlopen else [])], "$ORIGIN"),
-        strip=plan.is_whole_package and plan.collection.recipe.strip,
+        strip=plan.shape.has_private_names and plan.collection.recipe.strip,
         forgets_old_paths=True,
     )
+
+
+def _own_filesystem(library: Library) -> frozenset[str]:
+    """Returns the functions of GCC 8's std::filesystem, which was linked into each library that used it.
+
+    A JDK may have loaded a later libstdc++, whose functions have the same names and expect another layout of a path.
+    """
+    if not library.has_export(SPLITS_A_PATH) or library.soname.startswith("libstdc++"):
+        return frozenset()
+    return frozenset(name.partition("@")[0] for name in library.exports if "St10filesystem" in name)
 
 
 def _elf_edit(plan: Plan, library: Library) -> Edit | None:
@@ -114,17 +129,19 @@ def _elf_edit(plan: Plan, library: Library) -> Edit | None:
     edit = Edit(
         rpath=("$ORIGIN",) if needs_siblings else (),
         rename=plan.renames(library),
+        protect=_own_filesystem(library),
         clear_executable_stack=may_clear_stack and library.has_defect(Code.EXECUTABLE_STACK),
     )
     if library is plan.collection.main:
         added = dict.fromkeys([*(edit.rename.get(name, name) for name in plan.collection.added), *_needed_early(plan)])
         soname = plan.places.name_of(library) if is_main else ""
         edit = replace(edit, soname=soname, link=tuple(Import("", name) for name in added))
-    if plan.is_whole_package or plan.places.private or plan.isolation:
+    if plan.shape.has_private_names or plan.places.private or plan.isolation:
         return _with_isolation(edit, plan, library)
     is_needed = (
         edit.rename
         or edit.link
+        or edit.protect
         or edit.clear_executable_stack
         or edit.soname not in ("", library.soname)
         or not _has_tidy_paths(library, needs_siblings=needs_siblings)
@@ -162,7 +179,7 @@ def _macho_edit(plan: Plan, library: Library) -> Edit | None:
     rename = plan.renames(library, "@loader_path") | {edge.dependency.name: edge.system_path for edge in in_system}
     # JNI libraries ask for the @rpath/ install name. dyld gives `dlopen` the rpaths of its caller alone.
     soname = f"@rpath/{plan.places.name_of(library)}"
-    if plan.is_whole_package:
+    if plan.shape.keeps_folders:
         added = tuple(Import("", rename.pop(name)) for name in plan.collection.added if name in rename)
         rpath = plan.search_paths(library, [], "@loader_path")
         return Edit("" if library.is_run else soname, rpath, rename, added if library is plan.collection.main else ())
@@ -187,7 +204,7 @@ def _macho_edit(plan: Plan, library: Library) -> Edit | None:
 
 def _pe_edit(plan: Plan, library: Library) -> Edit | None:
     graph, main = plan.collection.graph, plan.collection.main
-    if plan.is_whole_package:  # its loader loads each DLL by path, so that all answer to their names
+    if plan.shape.has_private_names:  # its loader loads each DLL by path, so that all answer to their names
         renamed = {old: new for old, new in plan.renames(library).items() if old.lower() != new.lower()}
         return Edit(rename=renamed) if renamed else None
     main_name = plan.places.name_of(main)
@@ -215,9 +232,27 @@ _PLANNERS: dict[BinaryFormat | None, Callable[[Plan, Library], Edit | None]] = {
 }
 
 
+def _with_variables(edit: Edit, plan: Plan, variables: Variables, library: Library) -> Edit:
+    """Makes a library ask the bundle's own library for variables."""
+    folder = plan.places.folder_from(library, variables.path)
+    if library.format == BinaryFormat.MACH_O:  # that library passes on all else that libSystem has
+        rename = {**edit.rename, LIB_SYSTEM: f"@loader_path{folder}/{variables.name}"}
+        return replace(edit, rename=rename, link=(*edit.link, Import("", LIB_SYSTEM)))
+    edit = replace(edit, redirect=variables.redirections(library))
+    if library.format == BinaryFormat.PE:
+        return edit
+    rpath = tuple(dict.fromkeys([*edit.rpath, f"$ORIGIN{folder}"]))
+    return replace(edit, rpath=rpath, link=(*edit.link, Import("", variables.name)))
+
+
 def edit_for(plan: Plan, library: Library) -> Edit | None:
     """Returns the edit for a library, or None if it must not or need not change.
 
     So bundling a bundle changes nothing.
     """
-    return None if plan.is_kept(library) else _PLANNERS[library.format](plan, library)
+    if plan.is_kept(library):
+        return None
+    edit = _PLANNERS[library.format](plan, library)
+    if plan.variables and plan.variables.redirections(library):
+        return _with_variables(edit or Edit(), plan, plan.variables, library)
+    return edit

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from packager.bundle.collect import Collection
 from packager.bundle.origins import Origin
 from packager.bundle.relocate import REPLACED_SIGNATURE, Relocation
+from packager.files import disk
 from packager.files.names import matches
 from packager.findings import Finding
 from packager.formats.manifest import ROOT
@@ -33,7 +34,7 @@ def _unreachable_data(collection: Collection, relocation: Relocation) -> Iterato
     folders = {posixpath.dirname(place) for place in collection.contents.data}
     for file in relocation.files:
         paths = [path for path in file.lost_paths if path not in usual_layout().layout_folders]
-        if recipe.is_whole_package:
+        if recipe.shape.has_data:
             lost = [path for path in paths if path in collection.contents or path in folders]
             fix = "If it has a variable for that, set it under [environment], with {root} for the bundle's folder."
         else:
@@ -59,9 +60,19 @@ def _variables_without_files(collection: Collection, relocation: Relocation) -> 
                 yield Finding(Code.MISSING_FILE, path, message, fix)
 
 
+def _variables_of_kept_files(collection: Collection, relocation: Relocation) -> Iterator[Finding]:
+    """Only a file that is edited asks the bundle's own library for variables."""
+    for file in relocation.files:
+        is_kept = file.library and not file.library.is_run and collection.is_kept(file.library)
+        if is_kept and (names := disk.holds(file.path, collection.recipe.environment)):
+            message = f"may not be edited, so it does not see the bundle's value of {some(sorted(names))}"
+            yield Finding(Code.UNREACHABLE_DATA, file.name, message, "Set that variable where the JVM is started.")
+
+
 def of_edits(collection: Collection, relocation: Relocation) -> Iterator[Finding]:
     yield from _unreachable_data(collection, relocation)
     yield from _variables_without_files(collection, relocation)
+    yield from _variables_of_kept_files(collection, relocation)
     reported = set[Origin]()  # a package's data may be thousands of files
     for file in relocation.files:
         if file.kind == "data" and file.origin in reported:

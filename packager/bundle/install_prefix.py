@@ -78,12 +78,13 @@ def _replace_in_binary(content: bytearray, prefix: bytes, *, may_have_room: bool
     return has_all
 
 
-def _sign_again(path: Path) -> int:
+def _sign_again(path: Path) -> tuple[int, int]:
+    """Returns where the hashes of its pages start, and where the last page ends."""
     with path.open("r+b") as file:
         reader = Reader(file)
         signature = Image(reader).signature()
         assert signature, "every edit signs the file"
-        return codesign.hash_pages_again(reader, signature)
+        return codesign.hash_pages_again(reader, signature), signature.dataoff
 
 
 def replace_prefix(member: Member, path: Path, *, is_mach_o: bool) -> tuple[Slots, bool]:
@@ -95,5 +96,5 @@ def replace_prefix(member: Member, path: Path, *, is_mach_o: bool) -> tuple[Slot
         else:
             content = bytearray(_with_slots(bytes(content), list(_offsets(content, prefix)), prefix))
     path.write_bytes(content)
-    offsets, page_hashes = tuple(_offsets(content, root_slots.EMPTY)), _sign_again(path) if is_mach_o else 0
-    return Slots(offsets, page_hashes if offsets else 0), has_all
+    offsets, signature = tuple(_offsets(content, root_slots.EMPTY)), _sign_again(path) if is_mach_o else ()
+    return Slots(offsets, *(signature if offsets else ())), has_all

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from packager.bundle.collector import Wanted
 from packager.conda.lock import LockedPackage
 from packager.errors import PackagerError, UsageError
 from packager.files import cache, disk
@@ -44,13 +45,17 @@ class Job:
             raise UsageError(f"--version {self.version} may hold letters, digits and ._- only, and names a folder.")
         if self.revision is not None and not 0 < self.revision <= MAX_REVISION:
             raise UsageError(f"--revision takes a number from 1 to {MAX_REVISION}.")
-        if self.client and self.recipe.is_whole_package:
+        if self.client and self.recipe.shape.keeps_folders:
             raise UsageError(
                 f"{self.client.title} reads flat bundles only, and this recipe makes a whole package",
                 f"Leave --client out, or remove {', '.join(WHOLE_PACKAGE_KEYS)} from the recipe.",
             )
         if self.compression not in EFFORTS:
             raise UsageError(f"--compression is one of: {', '.join(EFFORTS)}.")
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(self.recipe, self.source, self.packages, self.with_cuda, self.cuda_from, self.sdk)
 
     def released_as(self, source_version: str) -> str:
         version = source_version if self.revision is None else f"{source_version}-{self.revision}"

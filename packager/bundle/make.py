@@ -1,11 +1,12 @@
 """Makes or finds the bundle of each platform, and installs the results only if all of them pass."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import structs
 
+from packager.bundle.collector import Collector
 from packager.bundle.install import Placement, install
 from packager.bundle.job import BuiltBundle, Job, already_built
 from packager.errors import UsageError
@@ -56,9 +57,11 @@ def _install_unless_done(placements: Sequence[Placement], out: Path, inputs: Seq
             cache.remember(state(), True)
 
 
-def run_jobs(jobs: Sequence[tuple[Job, str | None]], out: Path, options: Options) -> list[TargetResult]:
+def run_jobs(
+    jobs: Iterable[tuple[Job, str | None]], collector: Collector, out: Path, options: Options
+) -> list[TargetResult]:
     """Each job comes with the group of its jar, if one is wanted."""
-    bundles, placements = [], []
+    bundles, placements, inputs = [], [], []
     journal.recover(out)
     with cache.scratch() as staging:
         for number, (job, jar_group) in enumerate(jobs):
@@ -71,15 +74,16 @@ def run_jobs(jobs: Sequence[tuple[Job, str | None]], out: Path, options: Options
                 from packager.bundle.stages import build  # a run that changes nothing is spared this import
 
                 root = staging / str(number)
-                built = build(job, root, jar_group, options)
+                built = build(job, collector, root, jar_group, options)
                 if built.result.ok and fingerprint:
                     cache.remember(fingerprint, built)
             bundles.append(built)
+            inputs += job.local_sources()
             placements.append(
                 Placement(built.directory, built.folder, job.recipe.product, jar_group, root, built.extras)
             )
         if not all(built.result.ok for built in bundles):
             return [structs.replace(built.result, target=NOTHING_WRITTEN) for built in bundles]
         _refuse_shared_folders(bundles)
-        _install_unless_done(placements, out, [path for job, _ in jobs for path in job.local_sources()])
+        _install_unless_done(placements, out, inputs)
     return [structs.replace(built.result, target=str(out / built.place)) for built in bundles]

@@ -23,6 +23,7 @@ from packager.linker.minimum_versions import MinimumVersion, oldest_os
 from packager.recipes.clients import Client
 from packager.recipes.layouts import Layout
 from packager.recipes.recipe import Recipe
+from packager.recipes.shapes import Shape
 from packager.sources.package_urls import generic_url, package_url
 from packager.sources.registries import file_name
 from packager.support.parallel import CORES, progress, run_all
@@ -76,7 +77,7 @@ def _notices(collection: Collection, relocation: Relocation) -> bytes:
     return notices(relocation.files)
 
 
-def _manifest_entry(file: Shipped, sha256: str, *, is_in_whole_package: bool) -> File:
+def _manifest_entry(file: Shipped, sha256: str, shape: Shape) -> File:
     dependencies = file.library.dependencies if file.library else ()
     entry = File(
         name=file.name,
@@ -87,7 +88,7 @@ def _manifest_entry(file: Shipped, sha256: str, *, is_in_whole_package: bool) ->
         license=file.origin.license,
         edits=file.edits,
     )
-    if not is_in_whole_package:
+    if not shape.has_data:
         return entry
     return structs.replace(
         entry,
@@ -95,6 +96,7 @@ def _manifest_entry(file: Shipped, sha256: str, *, is_in_whole_package: bool) ->
         mode="755" if file.is_executable else "644",
         root_slots=tuple(file.slots.offsets),
         page_hashes=file.slots.page_hashes,
+        signed_size=file.slots.signed_size,
         package_url=file.origin.package_url,
     )
 
@@ -103,20 +105,20 @@ def _packed_files(
     collection: Collection, relocation: Relocation, scratch: Path, folder: Path, effort: str
 ) -> list[File]:
     """Compresses the files into `folder`, with the notices and, for a whole package, the list of them all."""
-    is_whole = collection.recipe.is_whole_package
+    shape = collection.recipe.shape
 
     def packed(files: Sequence[Shipped]) -> list[File]:
         hashes = _compress_all({file.name: file.path for file in files}, folder, effort)
-        return [_manifest_entry(file, hashes[file.name], is_in_whole_package=is_whole) for file in files]
+        return [_manifest_entry(file, hashes[file.name], shape) for file in files]
 
     def text_file(name: str, text: bytes) -> Shipped:
         (scratch / name).write_bytes(text)
         return Shipped(name, scratch / name, Origin("", "", ()), kind="data", is_executable=False)
 
     shipped = [*relocation.files, text_file(manifest.NOTICES, _notices(collection, relocation))]
-    manifest.check_limits([(file.name, file.path.stat().st_size) for file in shipped], has_folders=is_whole)
+    manifest.check_limits([(file.name, file.path.stat().st_size) for file in shipped], shape)
     files = packed(shipped)
-    if is_whole:
+    if shape.keeps_folders:
         files += packed([text_file(manifest.FILE_LIST, manifest.file_list(relocation.usage, files))])
     return files
 
@@ -152,7 +154,7 @@ def pack(
     directory.mkdir(parents=True)
     files = _packed_files(collection, relocation, root, directory / folder / layout.libraries, effort)
     bundle = Manifest(
-        format=manifest.WHOLE_PACKAGE if recipe.is_whole_package else manifest.FLAT,
+        format=recipe.shape.format,
         name=product.name,
         version=version,
         platform=str(platform),
@@ -162,7 +164,7 @@ def pack(
         cache_folder=f"{client.cache_version(version) if client else version}-{platform.classifier}",
         libraries=layout.libraries,
         load_order=()
-        if recipe.is_whole_package
+        if recipe.shape.keeps_folders
         else tuple(file.name for file in relocation.files if file.kind == "library"),
         runtime=collection.runtime,
         host_requirements=collection.graph.host_requirements,

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from packager.binary import Library
 from packager.bundle.collect import Collection
 from packager.bundle.pool import Member
-from packager.jvm.jar_words import is_the_jdks
+from packager.files import disk
+from packager.formats.manifest import is_plain_library_name, java_name_of
 from packager.linker import base_name
+from packager.support.parallel import run_all
 from packager.systems.kinds import Os
 from packager.systems.operating_systems import operating_system
 
@@ -48,9 +50,18 @@ def private_name(name: str, tag: str) -> str:
 
 
 def _tag(collection: Collection, version: str) -> str:
-    """It differs between products and between releases, and is the same on every build machine."""
-    files = sorted((library.name, library.path.stat().st_size) for library in collection.graph.libraries)
-    return hashlib.sha256(ascii((collection.recipe.product.name, version, files)).encode()).hexdigest()[:TAG_DIGITS]
+    """It differs between any two bundles that would behave differently, and is the same on every build machine."""
+    recipe, libraries = collection.recipe, sorted(collection.graph.libraries, key=lambda library: library.name)
+    if (
+        not recipe.shape.has_private_names
+    ):  # only a C++ runtime gets a private name there, and the others may be gigabytes
+        files: object = sorted((library.name, library.path.stat().st_size) for library in libraries)
+    else:
+        data = sorted(
+            (place, each.package.files.stat(each.name).size) for place, each in collection.contents.data.items()
+        )
+        files = sorted(run_all(lambda library: disk.sha256(library.path), libraries)), data, recipe.environment
+    return hashlib.sha256(ascii((recipe.product.name, version, files)).encode()).hexdigest()[:TAG_DIGITS]
 
 
 def _shared(collection: Collection) -> frozenset[Library]:
@@ -73,7 +84,7 @@ def _shared(collection: Collection) -> frozenset[Library]:
 
 def _private(collection: Collection, shared: frozenset[Library]) -> frozenset[Library]:
     recipe, libraries = collection.recipe, set(collection.graph.libraries) - shared
-    if recipe.is_whole_package:
+    if recipe.shape.has_private_names:
         return frozenset(libraries)
     names = operating_system(recipe.target.os).loaded_by_jdks
     return frozenset(library for library in libraries if library.soname in names and library is not collection.main)
@@ -82,10 +93,11 @@ def _private(collection: Collection, shared: frozenset[Library]) -> frozenset[Li
 class _Placer:
     def __init__(self, collection: Collection, main_name: str, version: str) -> None:
         self.collection, self.system = collection, operating_system(collection.recipe.target.os)
-        self.os, self.is_whole = collection.recipe.target.os, collection.recipe.is_whole_package
+        self.os = collection.recipe.target.os
+        self.keeps_folders = collection.recipe.shape.keeps_folders
         self.tag, self.shared = _tag(collection, version), _shared(collection)
         self.private = _private(collection, self.shared)
-        self.library_folder = self.system.library_folder if self.is_whole else ""
+        self.library_folder = self.system.library_folder if self.keeps_folders else ""
         self._folders = {member: posixpath.dirname(place) for place, member in self._places_in_source().items()}
         contents = collection.contents
         # The libraries whose paths are settled.
@@ -100,7 +112,7 @@ class _Placer:
             self.settled[collection.main] = posixpath.join(self._folder_of(collection.main), main_name)
 
     def _places_in_source(self) -> Mapping[str, Member]:
-        return self.collection.pool.places if self.is_whole else {}
+        return self.collection.pool.places if self.keeps_folders else {}
 
     def _folder_of(self, library: Library) -> str:
         if self.os == Os.WINDOWS:
@@ -125,25 +137,20 @@ class _Placer:
             self.aliases[path] = library
 
     def plain_names(self) -> dict[str, str]:
-        paths = {}
-        for name, library in self.collection.contents.libraries.items():
-            file_name = self.system.library_name.format(name)
-            if is_the_jdks(file_name) and library in self.private:  # under that name it would displace the JDK's
-                paths[name] = self.place_of(library)
-            else:
-                paths[name] = f"{self.library_folder}/{file_name}"
-                self.make_findable(library, paths[name])
-        return paths
+        """Returns each library that Java may ask for by name. The loader leads that name to its private one."""
+        collection = self.collection
+        libraries = dict(collection.contents.libraries)
+        if self.keeps_folders and collection.recipe.main and not collection.main.is_run:
+            libraries.setdefault(java_name_of(base_name(self.place_of(collection.main)), self.os), collection.main)
+        return {name: self.place_of(library) for name, library in libraries.items() if is_plain_library_name(name)}
 
 
 def places_for(collection: Collection, main_name: str, version: str) -> Places:
     placer = _Placer(collection, main_name, version)
-    plain_names = placer.plain_names()
-    taken = set(map(base_name, plain_names.values()))
     for name, library in collection.opened().items():
         is_found_as_it_is = placer.system.fold(base_name(placer.place_of(library))) == placer.system.fold(name)
-        is_renamed_main = library is collection.main and not placer.is_whole
-        if not (is_found_as_it_is or is_renamed_main or name in taken):
+        is_renamed_main = library is collection.main and not placer.keeps_folders
+        if not (is_found_as_it_is or is_renamed_main):
             placer.make_findable(library, posixpath.join(posixpath.dirname(placer.place_of(library)), name))
     for library in filter(collection.is_kept, collection.graph.libraries) if placer.os == Os.LINUX else ():
         for dependency, target in collection.graph.links(library):
@@ -157,6 +164,6 @@ def places_for(collection: Collection, main_name: str, version: str) -> Places:
         private=placer.private,
         shared=placer.shared,
         aliases=placer.aliases,
-        plain_names=plain_names,
+        plain_names=placer.plain_names(),
         library_folder=placer.library_folder,
     )

@@ -71,12 +71,12 @@ class Pool:
     def _once(self, library: Library) -> Library:
         """Returns one library for all the names that symbolic links give to a file."""
         package, member = self.members[library]
-        is_flat = not self.recipe.is_whole_package
-        if is_flat and (library.format != BinaryFormat.ELF or library.name != base_name(member)):
+        follows_links = self.recipe.shape.follows_links
+        if not follows_links and (library.format != BinaryFormat.ELF or library.name != base_name(member)):
             return library
         real_path = package.real_path(member)
         if real_path not in self._by_real_path:
-            is_linked = library.format == BinaryFormat.ELF and library.soname and not is_flat
+            is_linked = library.format == BinaryFormat.ELF and library.soname and follows_links
             self._by_real_path[real_path] = (
                 self._under_name(library, base_name(library.soname)) if is_linked else library
             )
@@ -117,7 +117,7 @@ class Pool:
         shared_folders = len(set(self._folders_above_main) & set(PurePosixPath(member).parents))
         is_preferred = matches(f"/{member}", (f"*/{folder}/*" for folder in self.recipe.prefer))
         rank = -shared_folders, not is_preferred, len(base_name(member))
-        if not self.recipe.is_whole_package:
+        if not self.recipe.shape.keeps_folders:
             return rank
         usual_folder = operating_system(self.recipe.target.os).library_folder
         return *rank, PurePosixPath(member).parent.name != usual_folder, member.count("/")
@@ -154,7 +154,7 @@ class Pool:
         if chosen:
             self._folders_above_main = PurePosixPath(self.members[chosen].name).parents
             self._found[self._fold(chosen.name)] = chosen
-            if self.recipe.is_whole_package:
+            if self.recipe.shape.follows_links:
                 package, member = self.members[chosen]
                 self._by_real_path[package.real_path(member)] = chosen
         return chosen
@@ -166,7 +166,7 @@ class Pool:
             return None
         library = self._choose(self.package, members)
         return self._found.setdefault(
-            self._fold(library.name), self._once(library) if self.recipe.is_whole_package else library
+            self._fold(library.name), self._once(library) if self.recipe.shape.follows_links else library
         )
 
     def _packages_for(self, name: str) -> Iterator[Package]:

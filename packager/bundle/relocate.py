@@ -16,12 +16,12 @@ from packager.bundle.origins import OUR_OWN
 from packager.bundle.places import places_for
 from packager.bundle.pool import Member
 from packager.bundle.shipped import Shipped
+from packager.bundle.variables import variables_for
 from packager.errors import PackagerError
 from packager.formats import manifest
 from packager.formats.manifest import Kind, Usage
 from packager.linker import AT_LOAD_TIME
 from packager.linker.graph import base_name
-from packager.linker.jni import jni_exports
 from packager.rules import Code
 from packager.support.parallel import run_all
 from packager.systems.kinds import BinaryFormat, Os
@@ -38,6 +38,15 @@ class Relocation:
     usage: Usage  # its loads are the `System.load` calls that the bundle needs
 
 
+def _describe_symbols(edit: Edit) -> Iterator[str]:
+    if edit.private_symbols:
+        yield "gave its symbols the bundle's own version"
+    if edit.redirect:
+        yield f"took {', '.join(sorted(symbol.name for symbol in edit.redirect))} from the bundle's own library"
+    if edit.protect:
+        yield "made it use its own std::filesystem"
+
+
 def _describe(edit: Edit, library: Library) -> Iterator[str]:
     """These texts go into a bundle's notices, so rewording one would change the identity of users' bundles."""
     if edit.soname not in ("", library.soname):
@@ -50,8 +59,7 @@ def _describe(edit: Edit, library: Library) -> Iterator[str]:
     yield from (f"linked {added.library}" for added in edit.link)
     if edit.siblings:
         yield f"listed {', '.join(edit.siblings)} in its embedded manifest"
-    if edit.private_symbols:
-        yield "gave its symbols the bundle's own version"
+    yield from _describe_symbols(edit)
     if edit.strip:
         yield "removed any debugging data"
     if edit.clear_executable_stack:
@@ -105,9 +113,9 @@ def _relocate_one(plan: Plan, library: Library, folder: Path) -> Shipped:
             raise PackagerError("did not read back as it was edited", "Report this, with the file.", file=library.name)
         edits = tuple(dict.fromkeys([*origin.edits, *_describe(edit, library)]))
         file = replace(file, path=edited.path, library=edited, edits=edits)
-    if not (plan.is_whole_package or member.package.is_conda_prefix) or not names_its_prefix(member):
+    if not (plan.shape.has_data or member.package.is_conda_prefix) or not names_its_prefix(member):
         return file
-    if plan.is_whole_package and not plan.is_kept(library):
+    if plan.shape.has_data and not plan.is_kept(library):
         return _without_prefix(file, member, folder)
     return replace(file, lost_paths=tuple(paths_below_prefix(member)))
 
@@ -144,6 +152,7 @@ def _preloader(names: list[str], arch: str, path: Path) -> Shipped:
 
 def _relocate_all(plan: Plan, order: Sequence[Library], folder: Path) -> list[Shipped]:
     files = run_all(lambda library: _relocate_one(plan, library, folder), order, EDITS_AT_ONCE)
+    files = [plan.variables.write(folder), *files] if plan.variables else files
     return [*added_libraries.for_isolation(plan, folder), *files, *added_libraries.aliases(plan, files, folder)]
 
 
@@ -170,23 +179,23 @@ def _flat(plan: Plan, folder: Path) -> Relocation:
         roots.append(recipe.runtime_preloader)
     libraries = [replace(file.library, name=file.name) for file in files if file.library]
     loads = loads_needed(platform, libraries, places.of[main], roots, collection.runtime, may_use_jdk=not main_is_kept)
+    files += filter(None, [added_libraries.helper(plan)])
     return Relocation(places.of[main], tuple(files), Usage(loads=loads))
 
 
 def _loads_of_whole_package(plan: Plan) -> list[str]:
-    """A library that has an alias is loaded through that alone, so that its `JNI_OnLoad` runs once."""
+    """Windows finds a DLL only if it is loaded already, so there each one is loaded by its path."""
     collection, places = plan.collection, plan.places
     graph, roots = collection.graph, collection.all_roots
     if collection.recipe.target.os == Os.WINDOWS:
         plugins = list(collection.contents.plugins.values()) if roots else []
         needed = [each for each in graph.dependencies_first([*roots, *plugins]) if each not in plugins]
         return [
+            *([plan.variables.path] if plan.variables and needed else []),
             *(places.of[each] for each in needed),
             *(path for path, each in places.aliases.items() if each in needed),
         ]
-    by_plain_name = collection.contents.libraries
-    others = [places.of[root] for root in roots if root not in by_plain_name.values()]
-    return list(dict.fromkeys([*places.plain_names.values(), *others]))
+    return [places.of[root] for root in roots]
 
 
 def _whole_package(plan: Plan, folder: Path) -> Relocation:
@@ -200,10 +209,8 @@ def _whole_package(plan: Plan, folder: Path) -> Relocation:
         programs={name: places.of[contents.programs[path]] for name, path in contents.program_paths.items()},
         environment=collection.recipe.environment,
         helper=helper.name if helper else "",
-        has_jni_library=any(jni_exports(library).is_jni for library in contents.libraries.values()),
     )
-    names = [name for name, library in contents.libraries.items() if library is collection.main]
-    main = places.plain_names[names[0]] if names else places.of[collection.main]
+    main = places.of[collection.main]
     return Relocation(main, (*([helper] if helper else []), *files), usage)
 
 
@@ -211,6 +218,6 @@ def relocate(collection: Collection, main_name: str, version: str, folder: Path)
     """Writes the edited copies, and the libraries that the bundle needs beside them, into `folder`."""
     places = places_for(collection, main_name, version)
     _refuse_name_clash([*places.of.values(), *places.aliases, *collection.contents.data])
-    plan = Plan(collection, places, isolation_for(collection, places), has_helper=False)
+    plan = Plan(collection, places, isolation_for(collection, places), variables_for(collection, places))
     folder.mkdir(parents=True, exist_ok=True)
-    return _whole_package(plan, folder) if plan.is_whole_package else _flat(plan, folder)
+    return _whole_package(plan, folder) if plan.shape.keeps_folders else _flat(plan, folder)

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from msgspec import structs
 
-from packager.bundle.collect import Collection, collect
+from packager.bundle.collect import Collection
+from packager.bundle.collector import Collector, Wanted
 from packager.bundle.contents import plain_name_of
-from packager.bundle.package_defaults import with_defaults
-from packager.conda.environment import Environment, open_environment
 from packager.conda.lock import LockedPackage, Solution, add_to_lock, lock_path, read_lock
 from packager.conda.solver import ConflictError, Solver
 from packager.conda.specs import name_in
@@ -32,15 +31,11 @@ class Locking(Enum):
     UPDATE = auto()
 
 
-def environment_of(recipe: Recipe, packages: Sequence[LockedPackage]) -> Environment:
-    return open_environment(packages, f"{' + '.join(recipe.packages)} for {recipe.platform}")
-
-
 class _Search:
     """Looks for the best solution. It tries each one out, since only the files show what a bundle takes of it."""
 
-    def __init__(self, recipe: Recipe, solver: Solver) -> None:
-        self._recipe, self._solver = recipe, solver
+    def __init__(self, recipe: Recipe, solver: Solver, collector: Collector) -> None:
+        self._recipe, self._solver, self._collector = recipe, solver, collector
         self._steered: set[str] = set()  # the packages whose builds with a denied licence are not taken
         self._more: list[str] = []  # those that were added
         self.packages = solver.solve()
@@ -48,11 +43,9 @@ class _Search:
 
     def _collected(self, packages: Sequence[LockedPackage]) -> Collection | None:
         """Returns None if that fails, as it does while the product's own library has not been built."""
-        recipe, environment = self._recipe, environment_of(self._recipe, packages)
+        source = self._recipe.pin(None)[1] if self._recipe.versions else None
         try:
-            with cache.scratch() as scratch:
-                source = recipe.pin(None)[1] if recipe.versions else None
-                return collect(with_defaults(recipe, environment), source, scratch, environment=environment)
+            return self._collector.collection(Wanted(self._recipe, source, tuple(packages)))
         except PackagerError:
             return None
 
@@ -96,20 +89,20 @@ def _missing(collection: Collection | None) -> set[str]:
     return {base_name(edge.dependency.name) for edge in edges if edge.status == "missing"}
 
 
-def _solve(recipe: Recipe, *, with_new_index: bool) -> Solution:
+def _solve(recipe: Recipe, collector: Collector, *, with_new_index: bool) -> Solution:
     solver, asked = Solver(recipe, with_new_index=with_new_index), Solution.asked_by(recipe)
     key = ("solution", recipe, solver.index_stamps)
     packages = None if recipe.versions else cache.recall(key, tuple[LockedPackage, ...])
     if packages is None:
         log.info("Solving %s for %s", ", ".join(recipe.packages), recipe.platform)
-        search = _Search(recipe, solver)
+        search = _Search(recipe, solver, collector)
         search.add_forgotten_dependencies()
         search.avoid_denied_licenses()
         cache.remember(key, packages := search.packages)
     return structs.replace(asked, packages=packages)
 
 
-def solution_for(recipe: Recipe, locking: Locking) -> Solution:
+def solution_for(recipe: Recipe, locking: Locking, collector: Collector) -> Solution:
     """A new solution is written to the lock file, if the recipe is a file."""
     path = lock_path(recipe)
     locked = next((each for each in read_lock(path) if each.answers(recipe)), None) if path else None
@@ -119,7 +112,7 @@ def solution_for(recipe: Recipe, locking: Locking) -> Solution:
         state = "does not exist" if path and not path.exists() else "has no solution for the product file as it now is"
         fix = "Run `packager pin --recipe FILE` and commit the lock, or leave --locked out."
         raise RecipeError(f"{state}, so the packages for {recipe.platform} are not locked", fix, file=path)
-    solution = _solve(recipe, with_new_index=locking == Locking.UPDATE)
+    solution = _solve(recipe, collector, with_new_index=locking == Locking.UPDATE)
     if path and solution != locked:
         add_to_lock(path, [solution])
         log.info("Wrote %s", path)
@@ -133,12 +126,12 @@ def first_package(solution: Solution) -> LockedPackage:
     raise RecipeError(f"The lock file lacks {name} for {solution.platform}", "Run `packager pin --update`.")
 
 
-def usual_version(recipe: Recipe, first_asked_for: Solution, locking: Locking) -> str:
+def usual_version(recipe: Recipe, first_asked_for: Solution, locking: Locking, collector: Collector) -> str:
     """Returns the version of the first package on the product's first platform.
 
     So all platforms are one release, even if each is bundled on a machine of its own.
     """
     recipes = load_recipes([Path(recipe.file)]) if recipe.file and platforms_of(Path(recipe.file)) else []
     first = next((each for each in recipes if each.packages), None)
-    version = first_package(solution_for(first, locking) if first else first_asked_for).version
+    version = first_package(solution_for(first, locking, collector) if first else first_asked_for).version
     return re.sub(r"[^\w.]", "_", version)

@@ -7,12 +7,11 @@ from pathlib import Path
 from packager.bundle import findings, licensing, sdk, summary
 from packager.bundle.bridging import bridging_for
 from packager.bundle.checking import check_packed
-from packager.bundle.collect import Collection, collect
+from packager.bundle.collect import Collection
+from packager.bundle.collector import Collector
 from packager.bundle.job import BuiltBundle, Job
 from packager.bundle.pack import pack
-from packager.bundle.package_defaults import with_defaults
 from packager.bundle.relocate import relocate
-from packager.bundle.solving import environment_of
 from packager.errors import UsageError
 from packager.files import cache
 from packager.files.checksums import digest_of, hash_files
@@ -44,22 +43,13 @@ def _main_name(job: Job, collection: Collection, source_version: str) -> str:
     return job.recipe.main_name(source_version) or collection.main.name
 
 
-def _pack(job: Job, root: Path) -> tuple[PackedBundle | None, TargetResult, tuple[str, ...]]:
+def _pack(job: Job, collector: Collector, root: Path) -> tuple[PackedBundle | None, TargetResult, tuple[str, ...]]:
     """Returns the bundle, unless it cannot be made; what has been found so far; and any other folders written in
     `root`.
     """
     recipe, name = job.recipe, job.recipe.product.name
-    environment = environment_of(recipe, job.packages) if job.packages else None
     with cache.scratch() as scratch:
-        collection = collect(
-            with_defaults(recipe, environment) if environment else recipe,
-            job.source,
-            scratch,
-            environment=environment,
-            with_cuda=job.with_cuda,
-            cuda_from=job.cuda_from,
-            headers=job.sdk,
-        )
+        collection = collector.collection(job.wanted)
         log.info("Collected %d libraries", len(collection.graph.libraries))
         source_version = _source_version(job, collection)
         version = job.released_as(source_version)
@@ -74,7 +64,7 @@ def _pack(job: Job, root: Path) -> tuple[PackedBundle | None, TargetResult, tupl
         relocation = replace(relocation, files=(*relocation.files, *bridging.files))
         packed = pack(collection, relocation, version, job.client, root, job.compression)
         result = result.with_findings(findings.of_edits(collection, relocation)).with_notes(*findings.notes(collection))
-        if recipe.is_whole_package:
+        if recipe.shape.has_data:
             result = result.with_notes(*summary.notes(collection, relocation, version), *licensing.notes(collection))
         if not job.sdk:
             return packed, result, ()
@@ -91,9 +81,10 @@ def checked(
     return result.with_findings(from_bundling.findings).with_notes(*from_bundling.notes)
 
 
-def build(job: Job, root: Path, jar_group: str | None, options: Options) -> BuiltBundle:
+def build(job: Job, collector: Collector, root: Path, jar_group: str | None, options: Options) -> BuiltBundle:
     """Builds a bundle under `root`, laid out as in the output folder, and verifies the packed bytes."""
-    packed, from_bundling, extras = _pack(job, root)
+    packed, from_bundling, extras = _pack(job, collector, root)
+    collector.forget_collection()
     if packed is None:
         return BuiltBundle(from_bundling, from_bundling)
     result = checked(job, packed, from_bundling, jar_group, options)

@@ -8,10 +8,10 @@ from typing import Annotated
 from msgspec import structs
 
 from packager.bundle.collect import someone_elses_jar
+from packager.bundle.collector import Collector
 from packager.bundle.job import Job, jar_group_for
 from packager.bundle.make import run_jobs
-from packager.bundle.package_defaults import with_defaults
-from packager.bundle.solving import Locking, environment_of, solution_for, usual_version
+from packager.bundle.solving import Locking, solution_for, usual_version
 from packager.bundle.summary import product_file
 from packager.commands.requests import (
     CheckingOptions,
@@ -25,6 +25,7 @@ from packager.commands.requests import (
     optional_paths,
 )
 from packager.conda.channel import channel_facts
+from packager.conda.lock import Solution
 from packager.conda.solver import absent_package
 from packager.conda.specs import name_in
 from packager.errors import UsageError
@@ -107,15 +108,32 @@ def _recipes(request: BundleRequest) -> list[Recipe]:
     return pinning(recipes, request.version) if request.all_platforms else recipes
 
 
-def _product_file(jobs: Sequence[Job], group: str | None) -> str:
+def _product_file(jobs: Sequence[Job], group: str | None, collector: Collector) -> str:
     key = ("product file", [(job.recipe, job.packages) for job in jobs], group)
     text = cache.recall(key, str)
     if text is None:
-        text = product_file(
-            [with_defaults(job.recipe, environment_of(job.recipe, job.packages)) for job in jobs], group
-        )
+        text = product_file([collector.recipe_with_defaults(job.wanted) for job in jobs], group)
         cache.remember(key, text)
     return text
+
+
+class _Solving:
+    """Solves each job just before it is bundled, so that what the solver has collected is still at hand."""
+
+    def __init__(self, locking: Locking, collector: Collector) -> None:
+        self._locking, self._collector = locking, collector
+        self._first: Solution | None = None
+        self.jobs: list[Job] = []
+
+    def solved(self, job: Job) -> Job:
+        recipe, locking, collector = job.recipe, self._locking, self._collector
+        if not recipe.packages:
+            return job
+        solution = solution_for(recipe, locking, collector)
+        self._first = self._first or solution
+        version = job.version or recipe.version or usual_version(recipe, self._first, locking, collector)
+        self.jobs.append(replace(job, packages=solution.packages, version=version))
+        return self.jobs[-1]
 
 
 def bundle_recipes(
@@ -128,7 +146,7 @@ def bundle_recipes(
         raise UsageError("--with-cuda and --cuda-from need a CUDA platform.")
     if folder.is_file():
         raise UsageError(f"--out {request.out} is a file", "Name a folder.")
-    jobs, first_solution = [], None
+    jobs = []
     for recipe in recipes:
         job = Job(
             recipe=recipe,
@@ -142,19 +160,16 @@ def bundle_recipes(
             sdk=request.sdk,
         )
         group = jar_group_for(recipe.product, request.jar_group) if request.jar or request.jar_group else None
-        job = job if source else job.pinned()
-        if recipe.packages:
-            solution = solution_for(recipe, locking)
-            first_solution = first_solution or solution
-            version = job.version or recipe.version or usual_version(recipe, first_solution, locking)
-            job = replace(job, packages=solution.packages, version=version)
-        jobs.append((job, group))
-    results = run_jobs(jobs, folder, Options(static=request.static, timeout=request.timeout))
-    result = result_of(results, verbose=request.verbose)
-    without_file = [job for job, _ in jobs if job.packages and not job.recipe.file]
-    return (
-        structs.replace(result, product_file=_product_file(without_file, request.jar_group)) if without_file else result
-    )
+        jobs.append((job if source else job.pinned(), group))
+    with cache.scratch() as scratch:
+        collector = Collector(scratch)
+        solving = _Solving(locking, collector)
+        solved = ((solving.solved(job), group) for job, group in jobs)
+        results = run_jobs(solved, collector, folder, Options(static=request.static, timeout=request.timeout))
+        result = result_of(results, verbose=request.verbose)
+        if without_file := [job for job in solving.jobs if not job.recipe.file]:
+            return structs.replace(result, product_file=_product_file(without_file, request.jar_group, collector))
+    return result
 
 
 @cache.command()

@@ -1,7 +1,6 @@
 """`fetch`: fills or repairs the cache folder that a client or the generated loader reads."""
 
 import logging
-import os
 import re
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -13,7 +12,8 @@ from packager.djl.cache import cache_folder_for, cache_root
 from packager.errors import UsageError
 from packager.files import cache, disk
 from packager.files.names import is_plain_name
-from packager.publish.download import fill_cache_folder, find_bundle, require_identity
+from packager.formats import root_slots
+from packager.publish.download import fill_cache_folder, find_bundle, is_installed_for_another_path, require_identity
 from packager.recipes.products import product_called
 from packager.support.versions import is_version
 from packager.systems.kinds import Os
@@ -70,13 +70,14 @@ def run(request: FetchRequest) -> Path:
         require_identity(packed, request.identity.strip().lower())
     root = disk.user_path(request.cache_dir or cache_root()).absolute()
     folder = root / cache_folder_for(packed, product, version, platform, client)
+    place = f"{request.at.rstrip('/')}/{folder.relative_to(root).as_posix()}" if request.at else str(folder.resolve())
+    if is_installed_for_another_path(packed, folder, place):  # a JVM may be using it through that path
+        suffix = root_slots.suffix_for(place)
+        folder, place = folder.with_name(folder.name + suffix), place + suffix
     if platform.os == Os.WINDOWS and not str(folder).isascii():
         log.warning("non-ascii-path: the Windows JVM cannot load from %s unless its code page can spell it.", folder)
     jni_files = client_jni.files_to_install(
         packed, jni_libraries, platform, folder, str(request.jni or ""), has_identity=bool(request.identity)
-    )
-    place = (
-        f"{request.at.rstrip('/')}/{folder.relative_to(root).as_posix()}" if request.at else os.path.normpath(folder)
     )
     if request.jni and jni_files:  # it is checked against the installed bundle before it joins that
         fill_cache_folder(packed, product, version, folder, place, {})

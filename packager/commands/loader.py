@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
+from packager.bundle.job import jar_group_for
 from packager.bundle.loader import CLASS_NAME, checked_base_url, class_path_loader, downloading_loader, newest_bundles
 from packager.commands.requests import Dist, Option, as_function
 from packager.errors import UsageError
@@ -22,6 +23,7 @@ class LoaderRequest:
     dist: Dist = "dist"
     product: Annotated[str | None, Option("its name; with --url, needed only if dist holds several", "NAME")] = None
     version: Annotated[str | None, Option("default: the newest of each platform", "V")] = None
+    jar_group: Annotated[str | None, Option("take only the jars of this Maven group (default: any)", "GROUP")] = None
     class_name: Annotated[str, Option(f"default: {CLASS_NAME}", "NAME")] = CLASS_NAME
 
 
@@ -41,7 +43,9 @@ def run(request: LoaderRequest) -> str:
             "The loader needs to know where its libraries come from",
             "Give --url, to download the bundles of the dist folder; or --product NAME, to take them from its jars.",
         )
-    return class_path_loader(request.package, request.class_name, product_called(request.product).name)
+    product = product_called(request.product)
+    group = jar_group_for(product, request.jar_group) if request.jar_group else None
+    return class_path_loader(request.package, request.class_name, product.name, group)
 
 
 generate_loader = as_function(LoaderRequest, run)

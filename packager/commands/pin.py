@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from tomlkit.items import Table
 
+from packager.bundle.collector import Collector
 from packager.bundle.solving import Locking, solution_for
 from packager.commands.requests import Option, PathText, as_function
 from packager.conda.lock import NAME as LOCK_NAME
@@ -75,7 +76,9 @@ def _lock(path: Path, locking: Locking) -> dict[str, str]:
     """Returns the packages that are new in the lock file."""
     recipes = [recipe for recipe in load_recipes([path]) if recipe.packages]
     before = {package for solution in read_lock(path.with_name(LOCK_NAME)) for package in solution.packages}
-    packages = (package for recipe in recipes for package in solution_for(recipe, locking).packages)
+    with cache.scratch() as scratch:
+        collector = Collector(scratch)
+        packages = [package for recipe in recipes for package in solution_for(recipe, locking, collector).packages]
     return {package.conda: package.sha256 for package in packages if package not in before}
 
 

@@ -8,6 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from msgspec import structs
+
 from packager.files import disk
 from packager.files.names import matches
 from packager.files.resources import Table, load_data
@@ -23,7 +25,8 @@ from packager.systems.platforms import Platform, parse_platform
 
 # <version>-<flavor>-<os>-<arch>. The oldest DJL leaves the first hyphen out.
 _CACHE_FOLDER = re.compile(
-    r"(.*?)-?((?:cpu|mkl|cu\d+)(?:-\w+)*?-(?:linux|linux-musl|win|osx)-(?:x86_64|aarch64))", re.IGNORECASE
+    r"(.*?)-?((?:cpu|mkl|cu\d+)(?:-\w+)*?-(?:linux|linux-musl|win|osx)-(?:x86_64|aarch64))(?:-at[0-9a-f]+)?",
+    re.IGNORECASE,
 )
 
 log = logging.getLogger(__name__)
@@ -126,6 +129,8 @@ def client_of_folder(folder: Path, product: Product, version: str, *, has_manife
             return client.only(release)
     usual = product.usual_client(version)
     default = next((client.only() for client in clients if client.default), None)
+    if releases and default:  # a release that is not described here has put in the JNI library for this very version
+        return structs.replace(default, title=f"DJL {max(releases, key=oldest_first)}", versions=())
     if not has_manifest:
         return usual or default
     # A bundle of ours may be there for the generated loader, unless the product is meant for its client.

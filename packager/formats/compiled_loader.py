@@ -1,6 +1,6 @@
 """The compiled `NativeLoader` that the jar of a whole package holds.
 
-`scripts/build_helper.py` compiles it once. Only its package and its product's name are changed here, so making a jar
+`scripts/build_helper.py` compiles it once. Only its package, group and product are changed here, so making a jar
 takes no JDK, and gives the same bytes on every machine.
 """
 
@@ -14,8 +14,8 @@ from packager.formats.java_names import as_identifier
 
 CLASSES = TEMPLATES / "loader" / "classes.zip"
 # What it was compiled with.
-PACKAGE, PRODUCT = "dev.packager.loader", "@product@"
-CLASS_FILE = re.compile(r".*/NativeLoader(\$[\w$]+)?\.class")
+PACKAGE, PRODUCT, GROUP = "dev.packager.loader", "@product@", "@group@"
+CLASS_FILE = re.compile(r".*/NativeLoader(\$[\w$]+)?\.class|module-info\.class")
 
 
 def package_for(group: str, product: str) -> str:
@@ -26,7 +26,7 @@ def loader_classes(group: str, product: str) -> Iterator[tuple[str, bytes]]:
     """Yields each class, with its path in the jar."""
     package = package_for(group, product)
     folder = package.replace(".", "/")
-    new_texts = {PACKAGE: package, PACKAGE.replace(".", "/"): folder, PRODUCT: product}
+    new_texts = {PACKAGE: package, PACKAGE.replace(".", "/"): folder, PRODUCT: product, GROUP: group}
     with zipfile.ZipFile(CLASSES) as classes:
         for name in classes.namelist():
             yield f"{folder}/{name}", with_texts_replaced(classes.read(name), new_texts)

@@ -12,8 +12,8 @@ from packager.files.archive_streams import start_of_entry
 from packager.files.names import filled_in
 from packager.files.resources import MAX_TEXT
 from packager.files.zip_writer import Compressed, deflated, write_zip
-from packager.formats import compress, java_properties, manifest
-from packager.formats.compiled_loader import loader_classes
+from packager.formats import compress, java_properties, manifest, module_info
+from packager.formats.compiled_loader import loader_classes, package_for
 from packager.formats.java_names import as_identifier
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import PackedBundle
@@ -26,7 +26,7 @@ OUR_FOLDER = "META-INF/packager/"
 LISTING = re.compile(rf"{OUR_FOLDER}[^/]+/[^/]+\.txt")
 MANIFEST_LINE_LENGTH = 70
 # A loader of format 1 tries to load this as a file, and so shows it in its error. A newer one forgets it at `format`.
-FOR_OLDER_LOADERS = "load a whole package with this old loader; generate it again with packager 0.4 or later"
+FOR_OLDER_LOADERS = "load a whole package with this old loader; generate it again with packager 0.5 or later"
 STAMP_DIGITS = 7  # of the identity, in hexadecimal. More would overflow the int in which a client compares versions
 
 
@@ -45,8 +45,11 @@ def listing_lines(bundle: Manifest) -> list[str]:
     # On Windows each DLL is loaded by path, so that it answers to its name when a JNI library imports it.
     loads = bundle.load_order if bundle.target.os == Os.WINDOWS and bundle.load_order else bundle.system_loads
     largest_first = sorted(bundle.files, key=lambda file: file.size, reverse=True)
+    plain_name = manifest.java_name_of(bundle.main, bundle.target.os)
+    names = [f"names {bundle.helper_path}", f"library {plain_name} {bundle.main}"] if bundle.helper_path else []
     return [
         f"main {bundle.main}",
+        *names,
         *(f"load {name}" for name in loads),
         *(f"host {name}" for name in bundle.host_requirements),
         *(f"file {file.sha256.lower()} {file.size} {file.name}" for file in largest_first),
@@ -61,6 +64,8 @@ class Listing(NamedTuple):
     names: list[str]  # of a flat bundle's files. Those of a whole package are in its manifest
     loads: list[str]  # of a whole package
     is_whole_package: bool
+    plain_names: list[str]  # of the libraries that its loader makes findable
+    group: str  # empty in a jar of 0.4.0 or earlier
 
 
 def parse_listing(text: str) -> Listing:
@@ -73,6 +78,8 @@ def parse_listing(text: str) -> Listing:
         names=[value.split(" ", 2)[-1] for value in values["file"]],
         loads=values["open"],
         is_whole_package=bool(values["format"]),
+        plain_names=[value.partition(" ")[0] for value in values["library"]],
+        group=next(iter(values["group"]), ""),
     )
 
 
@@ -81,24 +88,23 @@ def _words(bundle: Manifest) -> dict[str, str]:
     return release_words(bundle.name, bundle.version, bundle.target) | {"stamp": str(stamp)}
 
 
+def _module_name(name: str) -> str:
+    return ".".join(map(as_identifier, name.split(".")))
+
+
 def java_manifest(module: str) -> bytes:
-    header = "Automatic-Module-Name: " + ".".join(map(as_identifier, module.split(".")))
+    header = f"Automatic-Module-Name: {_module_name(module)}"
     pieces = [header[start : start + MANIFEST_LINE_LENGTH] for start in range(0, len(header), MANIFEST_LINE_LENGTH)]
     folded = "\r\n ".join(pieces)
     return f"Manifest-Version: 1.0\r\n{folded}\r\n\r\n".encode()
 
 
-def _listing_entry(bundle: Manifest, folder: str) -> tuple[str, Compressed]:
-    cache_folder = f"{bundle.name}/{bundle.version}-{bundle.target.classifier}-{bundle.identity[:12]}"
-    listing = [f"from {folder}", f"to {cache_folder}", *listing_lines(bundle), ""]
-    return f"{OUR_FOLDER}{bundle.name}/{bundle.target.classifier}.txt", deflated("\n".join(listing).encode())
-
-
-def write_loader_jar(path: Path, bundle: Manifest, group: str) -> None:
-    """Writes a whole package's jar without its files, for a smoke test of a bundle that is installed already."""
-    classes = ((name, deflated(data)) for name, data in loader_classes(group, bundle.name))
-    with path.open("wb") as file:
-        write_zip(file, [*classes, _listing_entry(bundle, "absent")])
+def listing_files(bundle: Manifest, group: str, folder: str) -> dict[str, bytes]:
+    """Returns the listing under its two paths: for a loader that knows the group, and for one that takes any."""
+    cache_folder = f"{bundle.name}/{bundle.version}-{bundle.target.classifier}-{bundle.identity[:12]}-{group}"
+    listing = "\n".join([f"from {folder}", f"to {cache_folder}", f"group {group}", *listing_lines(bundle), ""])
+    owners = (f"{group}.{bundle.name}", bundle.name)
+    return {f"{OUR_FOLDER}{owner}/{bundle.target.classifier}.txt": listing.encode() for owner in owners}
 
 
 def is_unfit_for_clients(bundle: Manifest, product: Product) -> bool:
@@ -109,16 +115,16 @@ def is_unfit_for_clients(bundle: Manifest, product: Product) -> bool:
     return bool(bridge_of(product.name)) and not any(map(bundle.suits, product.clients))
 
 
-def _bundle_entries(packed: PackedBundle, product: Product) -> Iterator[tuple[str, Compressed]]:
+def _bundle_entries(packed: PackedBundle, product: Product, group: str) -> Iterator[tuple[str, Compressed]]:
     bundle = packed.manifest
     assert bundle
-    words = _words(bundle)
+    words = _words(bundle) | {"group": group}
     folder = filled_in(product.jar.folder, words)
     if product.jar.properties_file and not is_unfit_for_clients(bundle, product):
         values = {key: filled_in(template, words) for key, template in product.jar.properties.items()}
         values["libraries"] = ",".join([*(file.name for file in bundle.files), manifest.NAME])
         yield filled_in(product.jar.properties_file, words), deflated(java_properties.encode(values))
-    yield _listing_entry(bundle, folder)
+    yield from ((name, deflated(text)) for name, text in listing_files(bundle, group, folder).items())
     yield f"{folder}/{manifest.NAME}", deflated(packed.manifest_bytes)
     for item in packed.items():
         assert item.expected
@@ -135,10 +141,15 @@ def write_jar(
     words = _words(first) | {"group": group}
     if all_platforms:
         words |= {"os": "all", "arch": "all", "system": "all"}
-    entries = [("META-INF/MANIFEST.MF", deflated(java_manifest(filled_in(product.jar.module, words))))]
-    if any(packed.manifest and packed.manifest.is_whole_package for packed in bundles):
-        entries += [(name, deflated(data)) for name, data in loader_classes(group, first.name)]
-    entries += [entry for packed in bundles for entry in _bundle_entries(packed, product)]
+    module = filled_in(product.jar.module, words)
+    files = [("META-INF/MANIFEST.MF", java_manifest(module))]
+    has_loader = any(packed.manifest and packed.manifest.is_whole_package for packed in bundles)
+    if not product.jar.properties_file:  # a client's jar stays an automatic module, as the client's own are
+        packages = [package_for(group, first.name)] if has_loader else []
+        files.append((module_info.NAME, module_info.encode(_module_name(module), packages)))
+    files += loader_classes(group, first.name) if has_loader else []
+    entries = [(name, deflated(data)) for name, data in files]
+    entries += [entry for packed in bundles for entry in _bundle_entries(packed, product, group)]
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         write_zip(file, entries)

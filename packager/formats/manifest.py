@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -19,15 +20,15 @@ from packager.linker.minimum_versions import MinimumVersion
 from packager.recipes.clients import Client
 from packager.recipes.keys import Name, OneLine, Variable
 from packager.recipes.layouts import Layout
+from packager.recipes.shapes import FLAT, WHOLE_PACKAGE, Shape
 from packager.recipes.syntax import without
+from packager.systems.kinds import Os
+from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform, parse_platform
 
-FLAT, WHOLE_PACKAGE = 1, 2  # the formats
 NAME = names.MANIFEST
 NOTICES = names.NOTICES
 FILE_LIST = names.FILE_LIST
-MAX_FILES = 2000
-MAX_FILES_IN_FOLDERS = 10_000
 ROOT = "{root}"
 MAX_FILE_SIZE = 8 << 30
 MAX_BUNDLE_SIZE = 32 << 30
@@ -35,8 +36,22 @@ MAX_BUNDLE_SIZE = 32 << 30
 
 Kind = Literal["library", "program", "plugin", "data"]
 # The keys that format 1 does not have.
-_FILE_KEYS_OF_FORMAT_2 = frozenset({"kind", "mode", "root_slots", "page_hashes", "package_url"})
+_FILE_KEYS_OF_FORMAT_2 = frozenset({"kind", "mode", "root_slots", "page_hashes", "signed_size", "package_url"})
 _KEYS_OF_FORMAT_2 = frozenset({"plain_names", "programs", "environment", "helper", "has_jni_library"})
+
+
+def helper_name(os: Os) -> str:
+    return operating_system(os).library_name.format("packager_helper")
+
+
+def java_name_of(file_name: str, os: Os) -> str:
+    """Returns what `System.loadLibrary` is given for a file: `calc` for `libcalc.so`."""
+    start, end = operating_system(os).library_name.split("{}")
+    return file_name.removeprefix(start).partition(end)[0]
+
+
+def is_plain_library_name(name: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w.+-]*", name, re.ASCII))
 
 
 def _path_problem(path: str) -> str | None:
@@ -57,15 +72,15 @@ def _naming_problem(name: str) -> str | None:
     return None
 
 
-def check_limits(files: Sequence[tuple[str, int]], *, has_folders: bool = False) -> None:
+def check_limits(files: Sequence[tuple[str, int]], shape: Shape) -> None:
     """Refuses names and sizes that a new bundle cannot have."""
-    most = MAX_FILES_IN_FOLDERS if has_folders else MAX_FILES
+    most = shape.most_files
     if len(files) > most:
         raise PackagerError(f"The bundle would have {len(files):,} files, and the limit is {most:,}", "Split it.")
     for name, size in files:
-        if has_folders and (problem := _path_problem(name)):
+        if shape.keeps_folders and (problem := _path_problem(name)):
             raise PackagerError(f"The path {name!r} {problem}", "Rename the file, or name it under `leave_out`.")
-        if not has_folders and (problem := _naming_problem(name)):
+        if not shape.keeps_folders and (problem := _naming_problem(name)):
             raise PackagerError(f"The name {name!r} {problem}", "Rename the file in its source.")
         if size > MAX_FILE_SIZE:
             raise PackagerError(f"is above the limit of {MAX_FILE_SIZE >> 30} GiB", "Strip or split it.", file=name)
@@ -85,11 +100,12 @@ class File(Struct, frozen=True):
     mode: Literal["644", "755"] = "644"
     root_slots: tuple[Annotated[int, Meta(ge=0)], ...] = ()
     page_hashes: Annotated[int, Meta(ge=0)] = 0
+    signed_size: Annotated[int, Meta(ge=0)] = 0
     package_url: str = ""
 
     @property
     def slots(self) -> Slots:
-        return Slots(self.root_slots, self.page_hashes)
+        return Slots(self.root_slots, self.page_hashes, self.signed_size)
 
     def is_at(self, path: Path, root: str | None = None) -> bool:
         """Tells whether it is installed there for the folder `root`, or by default for any folder."""
@@ -135,8 +151,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     programs: dict[Name, str] = {}
     environment: dict[Variable, OneLine] = {}
     helper: str = ""
-    has_jni_library: bool = False
-    files: Annotated[tuple[File, ...], Meta(max_length=MAX_FILES_IN_FOLDERS)]
+    has_jni_library: bool = False  # only format 2 has it
+    files: Annotated[tuple[File, ...], Meta(max_length=WHOLE_PACKAGE.most_files)]
 
     def _check_names(self) -> None:
         file_names = self.file_names
@@ -191,11 +207,17 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def is_whole_package(self) -> bool:
-        return self.format == WHOLE_PACKAGE
+        return self.format > FLAT.format
 
     @property
     def file_names(self) -> list[str]:
         return [file.name for file in self.files]
+
+    @property
+    def helper_path(self) -> str:
+        """Returns the path of its helper, if it has one. Format 1 has no key for that."""
+        name = helper_name(self.target.os)
+        return self.helper or (name if name in self.file_names else "")
 
     def has_jni_library_for(self, client: Client) -> bool:
         """Tells whether it brings a JNI library that takes the place of the client's own."""
@@ -208,6 +230,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
         keys = msgspec.to_builtins(self)
         if self.layout is None:
             del keys["layout"]
+        if self.format == WHOLE_PACKAGE.format:
+            del keys["has_jni_library"]
         if self.is_whole_package:  # it may have thousands of files, so their empty keys are left out
             keys["files"] = [
                 {key: value for key, value in file.items() if value or key == "size"} for file in keys["files"]
@@ -250,6 +274,7 @@ def file_list(usage: Usage, files: Iterable[File]) -> bytes:
             lines.append(f"file {file.sha256.lower()} {file.size} {file.name}")
             lines += ["mode 755"] if file.mode == "755" else []
             lines += [f"slots {file.page_hashes} {' '.join(map(str, file.root_slots))}"] if file.root_slots else []
+            lines += [f"signed {file.signed_size}"] if file.signed_size else []
     return "".join(f"{line}\n" for line in lines).encode()
 
 
@@ -278,9 +303,9 @@ def identity(files: Iterable[File]) -> str:
 def parse_manifest(data: bytes, label: object) -> Manifest:
     text = decode(data, label)
     try:
-        if (number := msgspec.json.decode(text, type=_Header).format) > WHOLE_PACKAGE:
+        if (number := msgspec.json.decode(text, type=_Header).format) > WHOLE_PACKAGE.format:
             raise DamagedError(
-                f"has format {number}, and this release reads up to {WHOLE_PACKAGE}", "Upgrade it.", file=label
+                f"has format {number}, and this release reads up to {WHOLE_PACKAGE.format}", "Upgrade it.", file=label
             )
         return msgspec.json.decode(text, type=Manifest)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -20,6 +20,7 @@ from packager.formats.compress import expand
 from packager.formats.manifest import File, Manifest
 from packager.recipes.layouts import Layout
 from packager.recipes.recipe import Product
+from packager.recipes.shapes import FLAT
 from packager.sources import net
 from packager.support.parallel import Progress, no_progress, run_all
 from packager.systems.platforms import Platform, parse_platform
@@ -192,9 +193,9 @@ class PackedBundle:
         return f"holds {bundle.name} {bundle.version} for {bundle.platform}, which belongs in {right_place}"
 
     def _items_of_index(self) -> list[PackedFile]:
-        if len(self.lines) > manifest.MAX_FILES:
+        if len(self.lines) > FLAT.most_files:
             raise DamagedError(
-                f"lists more than {manifest.MAX_FILES} files", "Correct it.", file=self.directory.label(INDEX)
+                f"lists more than {FLAT.most_files} files", "Correct it.", file=self.directory.label(INDEX)
             )
         items = {}
         for line in self.lines:

@@ -6,6 +6,7 @@ fixed size. It leads nowhere until the bundle is installed, and the real folder,
 
 import hashlib
 import mmap
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ HASH_SIZE = 32
 class Slots(NamedTuple):
     offsets: Sequence[int]
     page_hashes: int = 0  # in a Mach-O file, the offset of the signature's hash of its first page
+    signed_size: int = 0  # and where its last page ends
 
     def fit_in(self, size: int) -> bool:
         ends = [0, *(offset + SIZE for offset in self.offsets)]
@@ -39,7 +41,8 @@ class Slots(NamedTuple):
         pages = {(offset + step) // SIGNED_PAGE for offset in self.offsets for step in (0, SIZE - 1)}
         for page in pages if self.page_hashes else ():
             start, at = page * SIGNED_PAGE, self.page_hashes + page * HASH_SIZE
-            content[at : at + HASH_SIZE] = hashlib.sha256(content[start : start + SIGNED_PAGE]).digest()
+            end = min(start + SIGNED_PAGE, self.signed_size or len(content))
+            content[at : at + HASH_SIZE] = hashlib.sha256(content[start:end]).digest()
 
     def fill(self, path: Path, root: str) -> None:
         if self.offsets:
@@ -62,8 +65,17 @@ class Slots(NamedTuple):
             return hashlib.sha256(content).hexdigest()
 
 
+def _in_bytes(root: str) -> bytes:
+    return (root if root.startswith("/") else root.replace("\\", "/")).encode(errors="surrogateescape")
+
+
+def suffix_for(root: str) -> str:
+    """Returns what a folder's name ends in where the usual one is for another path. The Java loader does the same."""
+    return f"-at{zlib.crc32(_in_bytes(root)):x}"
+
+
 def text_for(root: str) -> bytes:
-    text = root.encode() if root.startswith("/") else root.replace("\\", "/").encode()
+    text = _in_bytes(root)
     if len(text) > SIZE:
         raise UsageError(
             f"is longer than the {SIZE} bytes that the bundle has room for", "Name a shorter one.", file=root

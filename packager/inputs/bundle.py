@@ -27,6 +27,8 @@ class Bundle:
     in_cache: bool = False
     is_in_an_application: bool = False  # it came in a jar or an image, so it may be anyone's
     is_our_copy: bool = False  # it was unpacked for this check alone, so its files may be written to
+    group: str = ""  # that of its jar, if the jar tells
+    own_loader: tuple[str, Path] | None = None  # the class and the jar, if its jar has a compiled loader
     _read: dict[tuple[Path, str], Library] = field(default_factory=dict, init=False)
 
     @property

@@ -13,6 +13,7 @@ from packager.files.resources import read_small_file, read_text
 from packager.findings import Finding
 from packager.formats import jar, manifest
 from packager.formats.compiled_loader import CLASS_FILE
+from packager.formats.java_names import as_identifier
 from packager.formats.release_directory import PackedFile
 from packager.inputs.bundle import Bundle
 from packager.inputs.bundle_folders import bundle_in
@@ -55,7 +56,14 @@ def _unpacked(archive: Archive, listing: str, inner_folder: str, names: list[str
     return replace(bundle, findings=(*absent, *others), is_in_an_application=True, is_our_copy=True)
 
 
+def _own_loader(archive: Archive, bundle: Bundle) -> tuple[str, Path] | None:
+    ending = f"/{as_identifier(bundle.product_name or '')}/NativeLoader.class"
+    loader = next((name for name in archive.paths if name.endswith(ending)), None)
+    return (loader.removesuffix(".class").replace("/", "."), archive.path) if loader else None
+
+
 def _bundles(location: Location, engine: EngineJar | None, listings: list[str]) -> Iterator[Bundle]:
+    seen = set[str]()  # a listing has two paths
     for listing in [engine.listing] if engine else listings:
         with cache.scratch() as members, cache.scratch() as folder:
             archive = Archive(location.path, members, lambda _: True)
@@ -65,9 +73,14 @@ def _bundles(location: Location, engine: EngineJar | None, listings: list[str]) 
                 yield replace(bundle, platform=engine.platform, version=version, product=engine.product)
             else:
                 listed = jar.parse_listing(read_text(archive.file(listing)))
+                if listed.cache_folder in seen:
+                    continue
+                seen.add(listed.cache_folder)
                 if listed.is_whole_package:
                     _unpack_whole_package(archive, listed.source, folder)
-                yield _unpacked(archive, listing, listed.source, [*listed.names, manifest.NAME], location.label, folder)
+                names = [*listed.names, manifest.NAME]
+                bundle = _unpacked(archive, listing, listed.source, names, location.label, folder)
+                yield replace(bundle, group=listed.group, own_loader=_own_loader(archive, bundle))
 
 
 def read(location: Location, context: Context) -> Input | None:

@@ -223,7 +223,8 @@ class ClassPath:
 
     def classes_of(self, jar: Jar) -> list[JavaClass]:
         """Returns a jar's classes that concern native code and that no earlier jar hides, for the latest Java."""
-        return [versions[0] for name, versions in jar.classes.items() if self.jar_with_class(name, jar) is jar]
+        visible = (versions[0] for name, versions in jar.classes.items() if self.jar_with_class(name, jar) is jar)
+        return [each for each in visible if not each.is_bound_by_our_helper]
 
     @cached_property
     def _by_simple_name(self) -> dict[str, list[tuple[Jar, JavaClass]]]:

@@ -47,6 +47,11 @@ class JavaClass(NamedTuple):
     def package(self) -> str:
         return self.name.rpartition("/")[0]
 
+    @property
+    def is_bound_by_our_helper(self) -> bool:
+        """Tells whether it is the class of this tool's loader whose native methods the helper library registers."""
+        return self.name.endswith("$Names") and {method.name for method in self.methods} == {"registry", "standBefore"}
+
     def places_of(self, resource: str) -> tuple[str, str]:
         """A class loader takes a path from the root, and the class itself from its package."""
         return resource.removeprefix("/"), f"{self.package}/{resource}"

@@ -14,14 +14,26 @@ class OwnBundle(NamedTuple):
     listing: Listing
     folder: str  # that of its files, in the jar
 
+    @property
+    def product(self) -> str:
+        return self.listing.cache_folder.partition("/")[0]
+
+    @property
+    def group(self) -> str:
+        return self.listing.group
+
     def is_for(self, platform: Platform) -> bool:
         return self.platform.os_and_arch == platform.os_and_arch
 
 
 def own_bundles(jar: Jar) -> Iterator[OwnBundle]:
+    """Yields each bundle once, although its listing has two paths."""
+    seen = set()
     for member in (member for member in jar.members if OUR_FOLDER in member):
         outer, _, inner = member.partition(OUR_FOLDER)
         classifier = inner.rpartition("/")[2].removesuffix(".txt")
         if LISTING.fullmatch(OUR_FOLDER + inner) and (platform := parse_platform(classifier)):
             listing = parse_listing(jar.files.text_of(member))
-            yield OwnBundle(platform, member, listing, outer + listing.source)
+            if (outer, listing.cache_folder) not in seen:
+                seen.add((outer, listing.cache_folder))
+                yield OwnBundle(platform, member, listing, outer + listing.source)

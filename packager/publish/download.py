@@ -142,6 +142,14 @@ def _stale(packed: PackedBundle, folder: Path, root: str) -> list[PackedFile]:
     return [item for item, intact in zip(items, run_all(is_intact, items), strict=True) if not intact]
 
 
+def is_installed_for_another_path(packed: PackedBundle, folder: Path, root: str) -> bool:
+    """Tells whether the root slots in a folder's undamaged files name some other folder than `root`."""
+    files = [file for file in packed.manifest.files if file.root_slots] if packed.manifest else []
+    if any(file.is_at(folder / file.name, root) for file in files):
+        return False
+    return any(file.is_at(folder / file.name) for file in files)
+
+
 def _has_manifest(packed: PackedBundle, folder: Path) -> bool:
     path, wanted = folder / manifest.NAME, packed.manifest_bytes
     return path.is_file() and path.stat().st_size == len(wanted) and path.read_bytes() == wanted

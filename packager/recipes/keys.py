@@ -32,7 +32,7 @@ ClassName = Annotated[str, _form(r"^[\w$]+(\.[\w$]+)*$", "a Java class such as c
 MAVEN_GROUP = r"^[0-9A-Za-z_-]+(\.[0-9A-Za-z_-]+)*$"
 MavenGroup = Annotated[str, _form(MAVEN_GROUP, "a Maven group such as com.example")]
 
-_PART = r"(?:[0-9A-Za-z_-]|\{(?:name|version|release|flavor|system|os|arch)\})"
+_PART = r"(?:[0-9A-Za-z_-]|\{(?:name|version|release|flavor|system|os|arch|group)\})"
 _SEGMENT = rf"{_PART}(?:{_PART}|\.)*"
 PathTemplate = Annotated[
     str,

@@ -10,6 +10,7 @@ from packager.files.resources import Table
 from packager.recipes.clients import Client
 from packager.recipes.keys import NO_LICENSE, ClassName, Dotted, FileName, Name, OneLine, PathTemplate, Source, Variable
 from packager.recipes.layouts import JarLayout, Layout, Maven
+from packager.recipes.shapes import FLAT, WHOLE_PACKAGE, Shape
 from packager.support.versions import numbers, oldest_first, release_of
 from packager.systems.kinds import Os
 from packager.systems.operating_systems import operating_system
@@ -185,9 +186,8 @@ class Recipe(Settings, frozen=True, kw_only=True):
         return platform
 
     @property
-    def is_whole_package(self) -> bool:
-        """Tells whether its files keep their folders, which takes format 2. Otherwise the bundle is flat."""
-        return any(getattr(self, key) for key in WHOLE_PACKAGE_KEYS)
+    def shape(self) -> Shape:
+        return WHOLE_PACKAGE if any(getattr(self, key) for key in WHOLE_PACKAGE_KEYS) else FLAT
 
     @property
     def pinned(self) -> list[str]:

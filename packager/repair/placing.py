@@ -18,7 +18,7 @@ from packager.verify.checks.extraction import libraries_by_owner
 from packager.verify.planning.plan import LoadPlan
 
 LIBRARIES, OWN_CACHE, CLIENT_CACHE = "lib", "packager", "cache"
-IN_OUR_LOADER = "packager.loaded."  # only the class that `packager loader` generates holds this text
+IN_OUR_LOADER = " is loaded already, and a JVM can hold only one."  # a text of every release's NativeLoader
 
 
 @dataclass

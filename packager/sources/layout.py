@@ -16,6 +16,8 @@ class UsualLayout(Table, frozen=True, kw_only=True):
     not_needed: tuple[str, ...]
     not_opened: tuple[str, ...]
     system_prefixes: tuple[str, ...]
+    bundled_certificates: tuple[str, ...]
+    machine_certificates: tuple[str, ...]
 
 
 @cache

@@ -140,7 +140,7 @@ def useful_to(recipe: Recipe, *, headers: bool = False) -> Callable[[str], bool]
 
     def is_useful(name: str) -> bool:
         if (
-            recipe.is_whole_package
+            recipe.shape.has_data
             or is_library_name(name)
             or LICENCE_FILES.fullmatch(name)
             or (headers and is_header(name))

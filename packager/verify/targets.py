@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import assert_never
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from packager.errors import MissingError, NoSpaceError, PackagerError, TransientError
 from packager.files import cache
@@ -18,12 +18,12 @@ from packager.inputs.deployments import as_asked
 from packager.inputs.kinds import Bundles, ErrorLog, Image, Input, Unreadable
 from packager.inputs.read import label_of, read_inputs
 from packager.jvm.application import Application
-from packager.recipes.keys import Source
 from packager.recipes.recipe import Smoke
 from packager.rules import Code
 from packager.systems.deployment import Deployment, clean
 from packager.systems.kinds import Os
 from packager.systems.platforms import Platform, host_platform
+from packager.verify.checks.own_jars import collisions
 from packager.verify.options import Options, matches_end
 from packager.verify.planning import plan_for, plan_for_bundle
 from packager.verify.planning.entry import deployment_taking, own_platform
@@ -90,11 +90,8 @@ class Checker:
 
     def _check_bundles(self, target: Bundles) -> list[TargetResult]:
         options, results, is_empty = self._options, list[TargetResult](), not target.jars
-        own_jars = tuple(Source(path=str(entry.path)) for entry in target.jars)
-        with_loader = structs.replace(options.smoke, classpath=(*options.smoke.classpath, *own_jars))
         for bundle in target.bundles:
-            has_loader = bundle.whole_package and options.smoke.main_class
-            own, covered = self._check_bundle(bundle, replace(options, smoke=with_loader) if has_loader else options)
+            own, covered = self._check_bundle(bundle, options)
             group = self._groups[(bundle.product_name if target.jars else None) or target.label]
             group.covered.update(covered)
             platform = bundle.platform or own_platform(bundle, options) or host_platform()
@@ -121,6 +118,14 @@ class Checker:
         others = [each for each in self._named if each.distribution.name != image.label]
         return results + self._check_application(self._with_helpers(image.application), [own, *others], [])
 
+    def _collisions(self, application: Application) -> Iterator[TargetResult]:
+        wanted = {each.platform.os_and_arch for each in (*self._deployments, *self.images)}
+        for jar, platform, finding in collisions(application.class_path):
+            if self._options.all_platforms or platform.os_and_arch in wanted:
+                yield TargetResult(platform=str(platform), target=jar.origin, origin=jar.origin).with_findings(
+                    [finding]
+                )
+
     def _check_application(
         self, application: Application, deployments: Sequence[Deployment], earlier: Sequence[TargetResult]
     ) -> list[TargetResult]:
@@ -130,6 +135,7 @@ class Checker:
         self._checked.referenced += map(str, class_path.referenced)
         self._note_patterns_that_match(class_path.native_paths())
         results = [each for on in deployments for each in run_plan(plan_for(application, on, self._options))]
+        results += self._collisions(application)
         if class_path.unreadable and not results:
             return []  # what cannot be read may be all that has native code
         answered = {(each.system, each.platform) for each in (*earlier, *results)}
@@ -146,7 +152,7 @@ class Checker:
     def _check_class_path(self, application: Application, labels: Sequence[str]) -> list[TargetResult]:
         """Returns the results in the order in which the user named the targets."""
         if not any(entry.is_checked for entry in application.entries):
-            return []
+            return list(self._collisions(application)) if len(application.entries) > 1 else []
         results = self._check_application(
             application, self._deployments, [*self._checked.results, *self._uncovered_systems()]
         )

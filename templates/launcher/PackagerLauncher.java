@@ -11,6 +11,7 @@ import java.lang.reflect.Method;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.net.URLDecoder;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -36,6 +37,7 @@ public final class PackagerLauncher {
     /** The names of the calls that returned, and the fingerprints of the files that initialisers loaded. */
     private final Set<String> proofs = Collections.synchronizedSet(new HashSet<>());
     private final Set<String> unfitCalls = new HashSet<>();
+    private Path installed; // where the bundle's loader has put it
 
     private PackagerLauncher() throws Exception {}
 
@@ -119,6 +121,13 @@ public final class PackagerLauncher {
             case "load":
                 load(command[1], Arrays.asList(command).subList(2, command.length));
                 break;
+            case "loader":
+                installed = (Path) callLoader(command[1], command[2]);
+                System.setProperty("packager.main", installed.resolve(command[3]).toString());
+                break;
+            case "load-installed":
+                load(installed.resolve(command[1]).toString(), Collections.emptyList());
+                break;
             case "call":
                 call(command[1], Arrays.asList(command).subList(2, command.length));
                 break;
@@ -142,6 +151,15 @@ public final class PackagerLauncher {
                 break;
             default:
                 throw new IllegalArgumentException(command[0]);
+        }
+    }
+
+    private static Object callLoader(String className, String flavor) throws Throwable {
+        System.setProperty(className.replace(".NativeLoader", ".flavor"), flavor);
+        try {
+            return Class.forName(className).getMethod("load").invoke(null);
+        } catch (InvocationTargetException thrown) {
+            throw thrown.getCause();
         }
     }
 

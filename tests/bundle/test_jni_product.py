@@ -13,7 +13,7 @@ import yaml
 import hello
 import libs
 import packager
-from helpers import PRODUCT, codes, contents, need, output_of, result_of_one
+from helpers import codes, contents, need, output_of, result_of_one
 from jvms import maven
 from packager.files import disk, zip_writer
 
@@ -189,27 +189,12 @@ def test_the_workflow_of_a_product_file_builds_requires_ran_and_writes_jars():
     assert "packager jar --recipe=packager.toml" in [step.get("run") for step in jobs["jars"]["steps"]]
 
 
-# A stand-in for Paddle's C library, with the signatures of its headers. It answers a right sequence of calls only.
-C_API = """
-static int step, handle;
-static const float product[] = {%s};
-void *PD_ConfigCreate(void) { return &handle; }
-void PD_ConfigSetModel(void *config, const char *program, const char *parameters) { step += program[0] == 'p'; }
-void *PD_PredictorCreate(void *config) { return config; }
-void *PD_PredictorGetInputHandle(void *predictor, const char *name) { step += *name == 'x'; return predictor; }
-void PD_TensorReshape(void *tensor, unsigned long size, int *shape) { step += size == 2 && shape[1] == 3; }
-void PD_TensorCopyFromCpuFloat(void *tensor, const float *data) { step += data[5] == 6; }
-char PD_PredictorRun(void *predictor) { return step += predictor == &handle; }
-void *PD_PredictorGetOutputHandle(void *predictor, const char *name) { step += *name == 'y'; return predictor; }
-void PD_TensorCopyToCpuFloat(void *t, float *data) { for (int i = 0; step == 6 && i < 8; i++) data[i] = product[i]; }
-"""
-
-
-def test_paddles_c_package_keeps_its_name_and_is_called_through_jna():
+def test_paddles_c_package_keeps_its_name_and_gets_no_bridge():
     package = Path("paddle_inference_c")
-    libs.build("linux", package / "paddle/lib/libpaddle_inference_c.so", code=C_API % ", ".join(map(str, PRODUCT)))
+    libs.build("linux", package / "paddle/lib/libpaddle_inference_c.so", ["PD_ConfigCreate"])
     disk.write_file(package / "paddle/include/pd_inference_api.h", b"")
     (package / "version.txt").write_text("Paddle version: 2.6.2\nWITH_MKL: OFF\nWITH_GPU: OFF\n")
     (result,) = packager.make_bundles(["linux-cpu"], source=package, sdk=True).bundles
-    assert (result.entry, result.level, result.findings) == ("libpaddle_inference_c.so", "ran", ())
+    assert (result.entry, result.level, result.findings) == ("libpaddle_inference_c.so", "loaded", ())
+    assert any("It has no bridge" in note for note in result.notes)
     assert Path("dist/sdk/paddlepaddle-2.6.2/linux-cpu/include/pd_inference_api.h").exists()

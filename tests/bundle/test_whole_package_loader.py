@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import time
 import zipfile
 from contextlib import chdir
 from pathlib import Path
@@ -21,7 +20,6 @@ pytestmark = pytest.mark.slow
 
 SOURCE = '[platforms.linux-cpu]\npath = "prefix"'
 DATA = f"data: {kit.GREETING}"
-DAY = 24 * 3600
 OLD_LOADER = Path(__file__).parents[1] / "format1/classpath-loader/NativeLoader.java"
 
 
@@ -140,7 +138,9 @@ def test_two_bundles_with_different_builds_of_the_same_libraries():
     assert use(first, "byPath", second, "byPath", jars=["kit.jar", other]) == ["byPath: 42", "byPath: 7"]
     assert use(second, "byPath", first, "byPath", jars=["kit.jar", other]) == ["byPath: 7", "byPath: 42"]
     other = bundled("other", kit.KEYS + SOURCE)
-    assert "need different values of the variable KIT_HOME" in use(first, second, jars=["kit.jar", other])
+    assert "The name kit means both" in use(first, second, "jna", jars=["kit.jar", other])
+    assert "The name kit means both" in use(first, second, "jni", jars=["kit.jar", other])
+    assert "The name kit means both" in use(first, "jna", second, jars=["kit.jar", other])
 
 
 def test_damage_is_repaired():
@@ -210,29 +210,3 @@ def test_a_smoke_test_has_the_loader_the_data_and_the_variables():
 def test_a_loader_of_format_1_says_that_it_is_too_old():
     compile_java(OLD_LOADER)
     assert "with this old loader; generate it again" in use("org.old.NativeLoader")
-
-
-def test_releases_that_nobody_has_used_for_30_days_are_removed():
-    def release(version, **options):
-        shutil.rmtree("dist")
-        jar = shutil.copy(bundled("kit", kit.KEYS.replace("1.0", version) + SOURCE), f"{version}.jar")
-        return root(jars=[jar], **options)
-
-    def age(folder, days):
-        os.utime(folder.with_name(f".{folder.name}.used"), (time.time() - days * DAY,) * 2)
-
-    kit.install("prefix")
-    old, recent, held, unmarked = map(release, ("2", "3", "4", "5"))
-    unmarked.with_name(f".{unmarked.name}.used").unlink()
-    named = [f"-Dcom.acme.kit.cache={old.parents[1]}"]
-    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command("pause", jars=["4.jar"]), env=environment(), **streams) as holder:
-        assert holder.stdout.readline() == b"waiting\n"
-        for folder, days in ((old, 31), (recent, 29), (held, 31)):
-            age(folder, days)
-        root(options=named)
-        assert old.exists()
-        root()
-        holder.communicate(b"\n")
-    assert [folder.exists() for folder in (old, recent, held, unmarked)] == [False, True, True, True]
-    assert use("data", jars=["2.jar"]) == [DATA]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import build_helper
+import cross_compiling
 import kit
 import libs
 import packager
@@ -227,9 +228,14 @@ def test_publish_diff_and_slim(run):
 
 
 def test_the_committed_helpers_and_classes_are_those_of_their_sources():
-    assert output_of(need("clang"), "-dumpversion").startswith(f"{build_helper.CLANG_VERSION}.")
-    for name, data in contents(build_helper.HELPER_FOLDER).items():
-        assert name == "helper.c" or build_helper.build_jvm_helper(*name.split("-")) == data
+    assert output_of(need("clang"), "-dumpversion").startswith(f"{cross_compiling.CLANG_VERSION}.")
+    builders = {
+        build_helper.HELPER_FOLDER: build_helper.build_jvm_helper,
+        build_helper.VARIABLES_FOLDER: build_helper.build_variables_library,
+    }
+    for folder, build in builders.items():
+        for path in folder.glob("*-*"):
+            assert build(*path.name.split("-")) == path.read_bytes(), path
     with zipfile.ZipFile(compiled_loader.CLASSES) as classes:
         assert build_helper.build_loader_classes() == {name: classes.read(name) for name in classes.namelist()}
 

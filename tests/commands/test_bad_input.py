@@ -4,6 +4,7 @@ import stat
 import struct
 import time
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from libs import build
 from packager import binary
 from packager.binary import Edit, Import, read_library, write_edited
 from packager.bundle import relocate
-from packager.formats import manifest
+from packager.recipes import recipe as recipe_module
 from packager.systems.kinds import BinaryFormat
 from test_binary import WORDS, sample
 
@@ -162,7 +163,7 @@ def test_limits_are_checked_before_anything_is_copied(run, monkeypatch, limit):
         with Path("in", main).open("r+b") as file:
             file.truncate(9 << 30)
     else:
-        monkeypatch.setattr(manifest, "MAX_FILES", 2)
+        monkeypatch.setattr(recipe_module, "FLAT", replace(recipe_module.FLAT, most_files=2))
     started = time.monotonic()
     status, _, err = run("bundle", "--recipe", libs.recipe("linux", main))
     Path("in", main).unlink()

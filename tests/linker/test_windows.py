@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import build_helper
+import cross_compiling
 import libs
 import packager
 from helpers import codes, contents, need, need_strict_wine, output_of, result_of_one
@@ -216,10 +217,10 @@ def test_a_dll_that_the_helper_cannot_load_fails_the_load_test():
     assert [(finding.code, finding.file) for finding in result.findings] == [("load-failed", "other.dll")]
 
 
-@pytest.mark.parametrize("arch", build_helper.DLLTOOL_MACHINES)
+@pytest.mark.parametrize("arch", cross_compiling.DLLTOOL_MACHINES)
 def test_the_committed_helper_is_what_its_source_gives(arch):
-    if not output_of(need("clang"), "-dumpversion").startswith(f"{build_helper.CLANG_VERSION}."):
-        pytest.skip(f"the bytes are those of clang {build_helper.CLANG_VERSION}")
+    if not output_of(need("clang"), "-dumpversion").startswith(f"{cross_compiling.CLANG_VERSION}."):
+        pytest.skip(f"the bytes are those of clang {cross_compiling.CLANG_VERSION}")
     assert build_helper.build(arch) == contents(build_helper.FOLDER)[f"{arch}.dll"]
     assert build_helper.build_opener(arch) == contents(build_helper.MUSL_FOLDER)[arch]
     assert build_helper.build_recorder(arch) == contents(build_helper.RECORDER_FOLDER)[arch]

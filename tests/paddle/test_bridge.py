@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import build_bridge
+import cross_compiling
 import libs
 import make_model
 import packager
@@ -34,14 +35,14 @@ def bundled(exports=API, version="3.3.1", **options):
     return result
 
 
-def jni_libraries(result):
-    return [file.name for file in result.files if "bridge" in file.name or "djl_paddle" in file.name]
+def jni_libraries():
+    return [path.stem for path in Path("dist").rglob("*.gz") if "bridge" in path.name or "djl_paddle" in path.name]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("os", "arch"), build_bridge.TARGETS)
 def test_the_bridge_is_built_from_its_source(os, arch):
-    assert output_of(need("clang"), "-dumpversion").startswith(f"{build_bridge.CLANG_VERSION}.")
+    assert output_of(need("clang"), "-dumpversion").startswith(f"{cross_compiling.CLANG_VERSION}.")
     assert build_bridge.build(os, arch) == (BRIDGE.folder / f"bridge/built/{os}-{arch}").read_bytes()
 
 
@@ -58,8 +59,8 @@ def test_the_smoke_tests_model_is_the_generated_one():
 
 def test_each_release_of_djl_gets_a_copy_unless_its_own_library_fits():
     result = bundled(jar=True)
-    assert (result.findings, len(jni_libraries(result))) == ((), 1 + len(BRIDGE.client.releases))
-    assert "0.27.0-libdjl_paddle.so" in jni_libraries(result)
+    assert (result.findings, len(jni_libraries())) == ((), 1 + len(BRIDGE.client.releases))
+    assert "0.27.0-libdjl_paddle.so" in jni_libraries()
     assert (ENGINE.is_file(), DJLS_JARS.is_dir()) == (True, True)
     assert result_of_one("dist", client="djl-0.27").findings == ()
 
@@ -72,7 +73,7 @@ def test_a_renamed_function_fails_the_release():
 
 def test_a_bundle_that_no_djl_can_call_is_not_under_its_coordinates():
     result = bundled(["engine"], jar=True)
-    assert (codes(result), jni_libraries(result)) == ([], [])
+    assert (codes(result), jni_libraries()) == ([], [])
     assert any("No release of DJL can call it" in note for note in result.notes)
     (jar,) = Path("dist/maven").rglob("*.jar")
     assert jar.is_relative_to("dist/maven/dev/packager/paddlepaddle-native-cpu")

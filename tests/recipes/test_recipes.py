@@ -103,7 +103,10 @@ def test_the_schemas_are_current_and_accept_real_files(tmp_path):
 
     assert {path.name: json.loads(path.read_text()) for path in SCHEMAS.iterdir()} == all_schemas()
     for path in (
-        path for product in ("paddle", "pytorch", "runtimes") for path in (PLATFORMS / product).rglob("*.toml")
+        path
+        for product in ("paddle", "pytorch", "runtimes")
+        for path in (PLATFORMS / product).rglob("*.toml")
+        if path.name != "bridge.toml"
     ):
         jsonschema.validate(tomllib.loads(path.read_text()), schemas()["recipe.schema.json"])
     (manifest,) = libs.demo_dist(tmp_path / "dist").rglob("manifest.json")

@@ -205,7 +205,11 @@ class Attempt:
         return next((each for each in explained if each.code in OF_THE_DEPLOYMENT), None)
 
     def _with_failed_load(self, result: TargetResult) -> TargetResult:
-        library = self._failed_call or self.script.loads[len(self._texts(EventKind.LOADED))]
+        pending = self.script.loads[len(self._texts(EventKind.LOADED)) :]
+        named_by_our_loader = (
+            each for each in pending if re.search(rf"Cannot load \S*{re.escape(each.name)}:", self.error_text)
+        )
+        library = self._failed_call or next(named_by_our_loader, None) or pending[0]
         name = library.name
         if finding := self.lacking_cpu_feature(name):
             return self._failing(result, finding)

@@ -1,6 +1,5 @@
 """What the launcher is told to do for one subject."""
 
-import posixpath
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import cached_property
 from typing import assert_never
 
 from packager.binary import Library
-from packager.formats.manifest import FILE_LIST, ROOT, Manifest
+from packager.formats.manifest import Manifest
 from packager.jvm.java_calls import steps_of
 from packager.jvm.jdk import jdk_facts
 from packager.jvm.known_copies import KnownCopy
@@ -18,6 +17,7 @@ from packager.sandbox.runner import Command, Runner
 from packager.systems.kinds import Os
 from packager.verify.checks.classes import is_for_another_os
 from packager.verify.checks.known import is_misled_on_this_machine
+from packager.verify.load_tests.own_loader import is_loaded_by_our_loader, loader_class_for
 from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Subject, WholeApplication
 
 FINGERPRINTED = 1024  # bytes at the start of a file, as in PackagerMappings.java
@@ -101,29 +101,18 @@ class _BundleScript(Script):
     def loads(self) -> list[Library]:
         return list(dict.fromkeys([*self.subject.loads, *self.subject.plugins]))
 
-    def _installing(self, manifest: Manifest) -> Iterator[Command]:
-        """Does for a whole package what its loader does."""
-        bundle = self.subject.bundle
-        root = self.runner.guest_path(bundle.folder)
-        for file in manifest.files if bundle.is_our_copy else ():
-            file.slots.fill(bundle.folder / file.name, root)
-        variables = "".join(f"{name}={value.replace(ROOT, root)}\0" for name, value in manifest.environment.items())
-        folder = f"{root}/{posixpath.dirname(manifest.helper)}"
-        yield "property", "packager.main", f"{root}/{manifest.main}"
-        yield "property", f"packager.loaded.{manifest.name}", f"{root}/{FILE_LIST}"
-        if manifest.helper:
-            yield from [("property", "packager.helper.variables", variables)] if variables else []
-            yield from (("property", name, folder) for name in ("packager.helper.folder", "jna.library.path"))
-        yield from (("load", f"{root}/{each.path.relative_to(bundle.folder).as_posix()}") for each in self.loads)
+    def _through_the_loader(self, manifest: Manifest) -> Iterator[Command]:
+        """The loader installs the bundle, and loads it. What it has loaded already is not loaded a second time."""
+        folder = self.subject.bundle.folder
+        yield "loader", loader_class_for(self.subject), manifest.target.flavor, manifest.main
+        yield from (("load-installed", each.path.relative_to(folder).as_posix()) for each in self.loads)
 
     def _loading(self) -> Iterator[Command]:
-        if whole_package := self.subject.bundle.whole_package:
-            yield from self._installing(whole_package)
+        manifest = self.subject.bundle.manifest
+        if manifest and self.runner.has_jvm and is_loaded_by_our_loader(self.subject):
+            yield from self._through_the_loader(manifest)
             return
-        entry, manifest = self.runner.guest_path(self.subject.entries[0].path), self.subject.bundle.manifest
-        yield "property", "packager.main", entry
-        if manifest:  # the generated loader then takes the bundle that is loaded already
-            yield "property", f"packager.loaded.{manifest.name}", entry
+        yield "property", "packager.main", self.runner.guest_path(self.subject.entries[0].path)
         yield from super()._loading()
 
 

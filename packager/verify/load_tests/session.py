@@ -11,7 +11,6 @@ from msgspec import structs
 from packager.files import cache, disk
 from packager.files.names import matches
 from packager.findings import Finding
-from packager.formats.jar import write_loader_jar
 from packager.images.class_path import main_class_of, named_paths
 from packager.jvm.jar import Role
 from packager.jvm.java_command import options_granted_by
@@ -34,8 +33,9 @@ from packager.systems.distributions import is_musl
 from packager.systems.kinds import Os
 from packager.systems.platforms import Platform, is_host
 from packager.verify.load_tests.outcome import Attempt
+from packager.verify.load_tests.own_loader import class_path_entry, is_loaded_by_our_loader
 from packager.verify.load_tests.script import Script, script_for
-from packager.verify.planning.plan import JarSubject, LoadPlan, Subject
+from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Subject
 from packager.verify.policy import should_load
 from packager.verify.results import TargetResult
 
@@ -81,9 +81,12 @@ class _Session:
         if self.plan.bundle is None:  # its class path has the helpers too, but not their sources
             to_compile = [each for each in sources if each.path and each.path.endswith(".java")]
             sources = (*(Source(path=str(path)) for path in application.class_path.paths()), *to_compile)
-        elif self.plan.bundle.whole_package and smoke.loader_group:
-            write_loader_jar(self.work / "loader.jar", self.plan.bundle.whole_package, smoke.loader_group)
-            sources = (*sources, Source(path=str(self.work / "loader.jar")))
+        elif (
+            isinstance(whole := self.plan.whole, BundleSubject)
+            and is_loaded_by_our_loader(whole)
+            and self.runner.has_jvm
+        ):
+            sources = (Source(path=str(class_path_entry(whole, self.work / "bundle"))), *sources)
         return resolve_classpath(Smoke(sources), self.work) if self.runner.has_jvm else []
 
     def _script(self, subject: Subject) -> Script:

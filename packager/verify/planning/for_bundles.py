@@ -50,6 +50,10 @@ class _Planner:
     def _of_kind(self, kind: Kind) -> list[Library]:
         return [self.files.library(path) for path in self.bundle.paths_of(kind)]
 
+    def _helper(self) -> list[Library]:
+        path = self.manifest.helper_path if self.manifest else ""
+        return list(filter(None, [self.files.at(self.entry.path.with_name(path))])) if path and "/" not in path else []
+
     def _bridges(self) -> list[Library]:
         """Returns the product's bridge, and then the copies of it that a client loads."""
         bridge = bridge_of(self.manifest.name) if self.manifest else None
@@ -147,7 +151,13 @@ class _Planner:
 
     def subject(self) -> BundleSubject:
         graph = self.link(list(self.loads))
-        reached = {*graph.libraries, *self.loads, *self.bridges, *(edge.target for edge in graph.edges)}
+        reached = {
+            *graph.libraries,
+            *self.loads,
+            *self.bridges,
+            *self._helper(),
+            *(edge.target for edge in graph.edges),
+        }
         manifest = self.bundle.manifest
         made_by_us: Provenance = "new bundle" if self.options.just_bundled else "earlier bundle"
         others = [] if self.bundle.entry else self.files.libraries()

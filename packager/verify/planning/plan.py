@@ -19,6 +19,7 @@ from packager.jvm.application import Application
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
 from packager.jvm.java_command import Settings, options_granted_by, properties_in
+from packager.jvm.own_bundles import own_bundles
 from packager.linker import Graph, base_name
 from packager.linker.jni import class_of, jni_exports
 from packager.linker.minimum_versions import MinimumVersion
@@ -195,6 +196,12 @@ class LoadPlan:
                 for use in each.awt_uses:
                     index.setdefault(use, []).append((jar, each))
         return index
+
+    @cached_property
+    def names_of_own_bundles(self) -> set[str]:
+        """Returns the plain names that this tool's loader makes every kind of binding find."""
+        bundles = (own for jar in self.application.class_path.jars if jar.native_files for own in own_bundles(jar))
+        return {name for own in bundles if own.is_for(self.platform) for name in own.listing.plain_names}
 
     @cached_property
     def jni_names(self) -> frozenset[str]:

@@ -17,74 +17,95 @@ OneDnn choice_of_onednn(Java java, const Settings &settings) {
     }
     return chosen == "on" ? OneDnn::ON : OneDnn::OFF;
 }
+}
 
-void report_fallback(Java java, const Settings &settings) {
+Model::Model(Java java, const Settings &settings) : settings_(settings) {
+    check_model_files(settings.program, settings.parameters);
+    settings_.onednn = choice_of_onednn(java, settings);
+    if (settings_.onednn == OneDnn::ON && !has_onednn()) {
+        fail("oneDNN was asked for, and this build of Paddle has none. Leave that choice to the default.");
+    }
+    bool suits_onednn = has_onednn() && settings.gpu < 0 && !settings.uses_onnxruntime;
+    uses_onednn_ = may_give_up_onednn() ? suits_onednn : settings_.onednn == OneDnn::ON;
+    if (!uses_onednn_ || !may_give_up_onednn()) {
+        return;
+    }
+    try {
+        give_back(take());
+        return;
+    } catch (const std::exception &) {
+        // If the fault is the model's, the next attempt reports it.
+    }
+    give_back(take_without_onednn());
+    give_up_onednn(java);
+}
+
+Session *Model::take(bool with_onednn) {
+    for (Entry &entry : copies_) {
+        if (entry.is_idle && entry.session->uses_onednn == with_onednn) {
+            entry.is_idle = false;
+            return entry.session.get();
+        }
+    }
+    Owned<Session> &original = originals_[with_onednn];
+    if (!original.get() && !settings_.uses_onnxruntime) {
+        original = Owned<Session>::make(settings_, with_onednn);
+    }
+    // Paddle's predictor for ONNX Runtime is of another class, whose copies the bridge could not destroy.
+    auto session = original.get() ? Owned<Session>::make(original.get()) : Owned<Session>::make(settings_, with_onednn);
+    Session *taken = session.get();
+    copies_.append({moved(session), false});
+    return taken;
+}
+
+Session *Model::take() {
+    return take(uses_onednn_);
+}
+
+Session *Model::take_without_onednn() {
+    return take(false);
+}
+
+void Model::give_back(Session *session) {
+    for (Entry &entry : copies_) {
+        entry.is_idle = entry.is_idle || entry.session.get() == session;
+    }
+}
+
+void Model::give_up_onednn(Java java) {
+    uses_onednn_ = false;
     if (!has_reported_fallback) {
         has_reported_fallback = true;
-        java.print_warning(joined("Paddle's oneDNN kernels fail on ", settings.program, ", so it runs without them, "
+        java.print_warning(joined("Paddle's oneDNN kernels fail on ", settings_.program, ", so it runs without them, "
             "which is slower. This is said once. For the cause, set -D", ONEDNN_PROPERTY, "=on."));
     }
 }
 
-Owned<Session> first_session(Java java, const Settings &settings) {
-    if (settings.onednn == OneDnn::ON && !has_onednn()) {
-        fail("oneDNN was asked for, and this build of Paddle has none. Leave that choice to the default.");
-    }
-    bool suits_onednn = has_onednn() && settings.gpu < 0 && !settings.uses_onnxruntime;
-    if (settings.onednn != OneDnn::AUTO || !suits_onednn) {
-        return Owned<Session>::make(settings, settings.onednn == OneDnn::ON);
-    }
-    try {
-        return Owned<Session>::make(settings, true);
-    } catch (...) {
-        // If the fault is the model's, the next attempt reports it.
-    }
-    auto plain = Owned<Session>::make(settings, false);
-    report_fallback(java, settings);
-    return plain;
-}
-}
-
 Predictor::Predictor(Java java, const Settings &settings) {
     PaddleLock lock(java);
-    check_model_files(settings.program, settings.parameters);
-    auto family = Owned<Family>::make(settings);
-    family->settings.onednn = choice_of_onednn(java, settings);
-    family->original = first_session(java, family->settings);
-    family_ = &*family;
-    session_ = copy_of(*family->original);
-    family.release();
+    auto model = Owned<Model>::make(java, settings);
+    session_ = model->take();
+    model_ = model.release();
+    model_->users++;
 }
 
-Predictor::Predictor(Java java, Predictor &original) : family_(original.family_) {
+Predictor::Predictor(Java java, Predictor &original) : model_(original.model_) {
     PaddleLock lock(java);
-    session_ = copy_of(*family_->original);
-    family_->members++;
-}
-
-// Paddle's predictor for ONNX Runtime is of another class, whose copies the bridge could not destroy.
-Owned<Session> Predictor::copy_of(const Session &original) {
-    if (family_->settings.uses_onnxruntime) {
-        return Owned<Session>::make(family_->settings, original.uses_onednn);
-    }
-    return Owned<Session>::make(&original);
+    session_ = model_->take();
+    model_->users++;
 }
 
 void Predictor::destroy(Java java, jlong handle) {
     PaddleLock lock(java);
-    Family *family = from_handle<Predictor>(handle).family_;
-    Owned<Predictor>::destroy(&from_handle<Predictor>(handle));
-    if (--family->members == 0) {
-        Owned<Family>::destroy(family);
+    Owned<Predictor> predictor(&from_handle<Predictor>(handle));
+    predictor->model_->give_back(predictor->session_);
+    if (--predictor->model_->users == 0) {
+        Owned<Model>::destroy(predictor->model_);
     }
 }
 
-bool Predictor::may_fall_back() {
-    return session_->uses_onednn && family_->settings.onednn == OneDnn::AUTO;
-}
-
 void Predictor::run(Java java, const Array<Input> &inputs) {
-    if (!may_fall_back()) {
+    if (!session_->uses_onednn || !model_->may_give_up_onednn()) {
         return session_->run(java, inputs);
     }
     try {
@@ -92,22 +113,18 @@ void Predictor::run(Java java, const Array<Input> &inputs) {
     } catch (const std::exception &) {
         // Only a run without oneDNN can tell whether that is at fault, or the inputs are.
     }
-    fall_back(java, inputs);
+    run_without_onednn(java, inputs);
 }
 
 // If the inputs are at fault, this throws, and the predictor keeps oneDNN.
-void Predictor::fall_back(Java java, const Array<Input> &inputs) {
+void Predictor::run_without_onednn(Java java, const Array<Input> &inputs) {
     PaddleLock lock(java);
-    bool is_first_to_fall_back = family_->original->uses_onednn;
-    Owned<Session> original;
-    if (is_first_to_fall_back) {
-        original = Owned<Session>::make(family_->settings, false);
-    }
-    Owned<Session> plain = copy_of(is_first_to_fall_back ? *original : *family_->original);
-    plain->run(java, inputs);
-    session_ = moved(plain);
-    if (is_first_to_fall_back) {
-        family_->original = moved(original);
-        report_fallback(java, family_->settings);
-    }
+    struct Borrowed {
+        Model *model;
+        Session *session;
+        ~Borrowed() { model->give_back(session); }
+    } spare{model_, model_->take_without_onednn()};
+    spare.session->run(java, inputs);
+    swap(session_, spare.session);
+    model_->give_up_onednn(java);
 }

@@ -2,6 +2,36 @@
 #pragma once
 #include "session.h"
 
+// The sessions of one loaded model, which share its weights. A PaddleLock guards it.
+//
+// When Paddle 3 destroys a session, it frees the weights under all the others. So a session that is no longer needed
+// waits here for its next user, and all are destroyed together.
+class Model {
+  public:
+    Model(Java java, const Settings &settings);
+
+    Session *take();  // a session of the kind that works, as far as that is known
+    Session *take_without_onednn();
+    void give_back(Session *session);
+    bool may_give_up_onednn() const { return settings_.onednn == OneDnn::AUTO; }
+    void give_up_onednn(Java java);
+
+    int users = 0;
+
+  private:
+    struct Entry {
+        Owned<Session> session;
+        bool is_idle;
+    };
+
+    Session *take(bool with_onednn);
+
+    Settings settings_;
+    bool uses_onednn_ = false;
+    Owned<Session> originals_[2];  // without oneDNN, and with it. They never run, so they can be copied at any time
+    Array<Entry> copies_;
+};
+
 // One thread at a time may run it. Any thread may copy it meanwhile.
 class Predictor {
   public:
@@ -13,19 +43,8 @@ class Predictor {
     void run(Java java, const Array<Input> &inputs);
 
   private:
-    // What a predictor and its copies know together. A PaddleLock guards it.
-    struct Family {
-        explicit Family(const Settings &given) : settings(given) {}
+    void run_without_onednn(Java java, const Array<Input> &inputs);
 
-        Settings settings;
-        int members = 1;
-        Owned<Session> original;  // it never runs, so it can be copied at any time
-    };
-
-    bool may_fall_back();
-    Owned<Session> copy_of(const Session &original);
-    void fall_back(Java java, const Array<Input> &inputs);
-
-    Family *family_;
-    Owned<Session> session_;
+    Model *model_;
+    Session *session_;
 };

@@ -10,7 +10,7 @@ struct Settings {
     OneDnn onednn = OneDnn::AUTO;
     int threads = 1;
     int gpu = -1;  // the device's number, or -1 for the CPU
-    bool is_quiet = false, is_optimised = true, uses_onnxruntime = false, optimises_onnxruntime = false;
+    bool is_quiet = true, is_optimised = true, uses_onnxruntime = false, optimises_onnxruntime = false;
     Array<Text> removed_passes;
 };
 
@@ -34,7 +34,7 @@ struct Input {
 class Session {
   public:
     Session(const Settings &settings, bool with_onednn);
-    explicit Session(const Session *original);  // shares the original's weights, and may outlive it
+    explicit Session(const Session *original);  // shares the original's weights
 
     void run(Java java, const Array<Input> &inputs);  // they are in the order of `input_names`
     Layout layout_of_output(size_t index);

@@ -128,6 +128,7 @@ template <class T> class Owned {
         return Owned(object);
     }
 
+    T *get() const { return object_; }
     T *operator->() const { return object_; }
     T &operator*() const { return *object_; }
     T *release() {

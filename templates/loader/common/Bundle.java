@@ -1,5 +1,6 @@
 package dev.packager.loader;
 
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -7,8 +8,9 @@ import java.util.Map;
 
 /** Describes a bundle. It is read from lines that are each a key, a space and a value. Unknown keys are ignored. */
 final class Bundle {
-    private static final int NEWEST_FORMAT = 2;
+    private static final int NEWEST_FORMAT = 3;
 
+    int format = 1;
     String source;
     String folder;
     String main;
@@ -17,11 +19,11 @@ final class Bundle {
     final List<String> host = new ArrayList<>();
     final List<BundleFile> files = new ArrayList<>(); // largest first
 
+    String helper;
+    final Map<String, String> libraries = new LinkedHashMap<>();
+
     // Only a whole package has these. Its files may be thousands, so they are in a list that is read when it is needed.
     BundleFile fileList;
-    String helper;
-    boolean hasJniLibrary;
-    final Map<String, String> libraries = new LinkedHashMap<>();
     final Map<String, String> programs = new LinkedHashMap<>();
     final Map<String, String> variables = new LinkedHashMap<>();
 
@@ -37,7 +39,8 @@ final class Bundle {
     private void read(String key, String value) {
         switch (key) {
             case "format":
-                if (Integer.parseInt(value) > NEWEST_FORMAT) {
+                format = Integer.parseInt(value);
+                if (format > NEWEST_FORMAT) {
                     throw new UnsatisfiedLinkError("The bundle has format " + value + ", which is too new for this "
                             + "loader. Generate the loader again with the packager that made the bundle.");
                 }
@@ -67,21 +70,19 @@ final class Bundle {
                 manifest = new BundleFile(fields[0], fields[1], "manifest.json", fields[2]);
                 break;
             default:
-                readKeyOfWholePackage(key, value);
+                readOtherKey(key, value);
         }
     }
 
-    private void readKeyOfWholePackage(String key, String value) {
+    private void readOtherKey(String key, String value) {
         String[] pair = value.split(" ", 2);
         switch (key) {
             case "list":
                 fileList = file(value);
                 break;
             case "helper":
+            case "names": // a flat bundle's helper has this key, which the loaders of earlier releases ignore
                 helper = innerPath(value);
-                break;
-            case "jni":
-                hasJniLibrary = true;
                 break;
             case "library":
                 libraries.put(pair[0], innerPath(pair[1]));
@@ -98,9 +99,23 @@ final class Bundle {
             case "slots":
                 files.get(files.size() - 1).slots = new RootSlots(value.split(" "));
                 break;
+            case "signed":
+                files.get(files.size() - 1).slots.signedSize = Long.parseLong(value);
+                break;
             default:
                 break;
         }
+    }
+
+    /** Returns the bundle's variables that the user has not set. */
+    Map<String, String> variablesFor(Path root) {
+        Map<String, String> values = new LinkedHashMap<>();
+        for (Map.Entry<String, String> variable : variables.entrySet()) {
+            if (System.getenv(variable.getKey()) == null) {
+                values.put(variable.getKey(), variable.getValue().replace("{root}", root.toString()));
+            }
+        }
+        return values;
     }
 
     private static BundleFile file(String value) {

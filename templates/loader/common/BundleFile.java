@@ -29,10 +29,19 @@ final class BundleFile {
 
     /** Opens the installed file as it was in the bundle. */
     InputStream openIn(Path root) throws IOException {
-        return slots == null ? Files.newInputStream(root.resolve(name)) : slots.openAsBundled(root.resolve(name), root);
+        return slots == null ? Files.newInputStream(root.resolve(name)) : slots.openAsBundled(root.resolve(name));
+    }
+
+    /** Tells whether it is undamaged, and has been installed for a folder other than this one. */
+    boolean isForAnotherFolderThan(Path root) {
+        return slots != null && hasItsContentIn(root) && !slots.leadTo(root, root.resolve(name));
     }
 
     boolean isIntactIn(Path root) {
+        return hasItsContentIn(root) && (slots == null || slots.leadTo(root, root.resolve(name)));
+    }
+
+    private boolean hasItsContentIn(Path root) {
         Path path = root.resolve(name);
         if (!Files.isRegularFile(path)) { // reading a FIFO would block
             return false;

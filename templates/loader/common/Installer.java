@@ -29,15 +29,20 @@ final class Installer {
         this.stamp = new Stamp(bundle, folder);
     }
 
-    /** Makes the folder complete. The files are copied from {@code original} if that is not null. */
-    void install(Path original) throws IOException {
+    /**
+     * Makes the folder complete. The files are copied from {@code original} if that is not null.
+     *
+     * @return false, with nothing changed, if the folder was installed for another path
+     */
+    boolean install(Path original) throws IOException {
         if (Files.isDirectory(folder) && !Files.isWritable(folder.getParent())) {
             boolean hasList = bundle.fileList == null || bundle.fileList.isIntactIn(folder);
-            if (!hasList || !stale(filesListedIn(folder)).isEmpty()) {
-                String why = bundle.fileList == null ? "" : ", or were installed for another folder";
-                throw new IOException("it is read-only, and its files are not the right ones" + why);
+            if (hasList && stale(filesListedIn(folder)).isEmpty()) {
+                return true;
             }
-            return;
+            boolean isAnothers = hasList && isForAnotherPath(filesListedIn(folder));
+            throw new IOException("it is read-only, and its files "
+                    + (isAnothers ? "were installed for another folder" : "are not the right ones"));
         }
         Files.createDirectories(folder.getParent());
         Path lock = Support.beside(folder, ".lock"); // `packager fetch` uses the same lock and staging folder
@@ -46,11 +51,21 @@ final class Installer {
             try (FileChannel channel = FileChannel.open(lock, StandardOpenOption.CREATE, StandardOpenOption.WRITE)) {
                 channel.lock();
                 requireExecutable(lock);
-                if (!stamp.isCurrent()) {
-                    repair(original);
-                }
+                return stamp.isCurrent() || repair(original);
             }
         }
+    }
+
+    /** Such a folder may be in use, through that other path. */
+    private boolean isForAnotherPath(List<BundleFile> files) {
+        boolean hasSuchAFile = false;
+        for (BundleFile file : files) {
+            if (file.slots != null && file.isIntactIn(folder)) {
+                return false;
+            }
+            hasSuchAFile = hasSuchAFile || file.isForAnotherFolderThan(folder);
+        }
+        return hasSuchAFile;
     }
 
     /** On a noexec mount, no file counts as executable whatever its mode. */
@@ -78,9 +93,8 @@ final class Installer {
         }
     }
 
-    private void repair(Path original) throws IOException {
+    private boolean repair(Path original) throws IOException {
         Path staging = Support.beside(folder, ".tmp");
-        stamp.delete();
         Support.delete(staging);
         try {
             Files.createDirectory(staging);
@@ -89,6 +103,10 @@ final class Installer {
                 new Copy(bundle.fileList, original, staging).call();
             }
             List<BundleFile> files = filesListedIn(hasList ? folder : staging);
+            if (isForAnotherPath(files)) {
+                return false;
+            }
+            stamp.delete();
             List<BundleFile> stale = stale(files);
             if (!stale.isEmpty()) {
                 if (bundle.manifest != null && original == null) { // it is not needed, so its absence is no damage
@@ -102,6 +120,7 @@ final class Installer {
                 moveIn(staging, stale);
             }
             stamp.write(files);
+            return true;
         } finally {
             Support.delete(staging);
         }

@@ -1,12 +1,8 @@
 package dev.packager.loader;
 
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.Paths;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.List;
 import java.util.Map;
 
 /**
@@ -45,13 +41,7 @@ public final class NativeLoader {
      * @throws UnsatisfiedLinkError naming the file that failed, and why
      */
     public static synchronized Path load(String flavor) {
-        String loadedByPackager = System.getProperty("packager.loaded." + PRODUCT);
         String classifier = Platform.classifier(flavor);
-        if (loadedByPackager != null) { // in the smoke test of `packager bundle`, which names a file in the root
-            loadedBundle = Source.find(classifier);
-            loadedFolder = Paths.get(loadedByPackager).getParent();
-            return loadedFolder;
-        }
         if (classifier.equals(loadedClassifier)) {
             return loadedFolder;
         }
@@ -106,16 +96,13 @@ public final class NativeLoader {
     public static synchronized ProcessBuilder program(String name, String... arguments) {
         ProcessBuilder builder = new ProcessBuilder(named("program", name, loaded().programs).toString());
         builder.command().addAll(Arrays.asList(arguments));
-        builder.environment().putAll(Bindings.variables(loadedBundle, loadedFolder));
+        builder.environment().putAll(loadedBundle.variablesFor(loadedFolder));
         return builder;
     }
 
     private static Bundle loaded() {
         if (loadedBundle == null) {
             load();
-        }
-        if (loadedBundle == null) {
-            throw new UnsatisfiedLinkError(Source.whatThereIs());
         }
         return loadedBundle;
     }
@@ -132,8 +119,7 @@ public final class NativeLoader {
     private static void installAndLoad(Bundle bundle) {
         Path original = null;
         for (int copy = 1; copy <= MOST_CLASS_LOADERS; copy++) {
-            String name = copy == 1 ? bundle.folder : bundle.folder + "-copy" + copy;
-            Path folder = installSomewhere(bundle, name, original);
+            Path folder = Installation.of(bundle, copy, original);
             loadedFolder = folder;
             if (loadFrom(bundle, folder)) {
                 return;
@@ -148,15 +134,20 @@ public final class NativeLoader {
     private static boolean loadFrom(Bundle bundle, Path folder) {
         String loading = bundle.helper;
         try {
-            if (bundle.helper != null) {
-                Bindings.loadHelper(bundle, folder);
+            if (bundle.fileList == null && Platform.OS.equals("linux")) {
+                OtherReleases.refuseIfLoaded(bundle, folder);
+            }
+            if (bundle.helper != null && bundle.format == 2) {
+                Names.loadHelperOfFormat2(bundle, folder);
+            } else if (bundle.helper != null) {
+                Names.register(bundle, folder);
             }
             for (String name : bundle.loads) {
                 loading = name;
                 System.load(folder.resolve(name).toString());
             }
             return true;
-        } catch (Bindings.Refusal refusal) {
+        } catch (Names.Refusal refusal) {
             throw refusal;
         } catch (UnsatisfiedLinkError error) {
             if (String.valueOf(error.getMessage()).contains("in another classloader")) {
@@ -166,28 +157,5 @@ public final class NativeLoader {
             throw Support.failure("Cannot load " + loading + ": " + error.getMessage() + "." + host
                     + " For the cause, run: packager verify-load \"" + folder + "\"", error);
         }
-    }
-
-    private static Path installSomewhere(Bundle bundle, String name, Path original) {
-        List<String> reasons = new ArrayList<>();
-        for (CacheRoot root : CacheRoot.candidates()) {
-            Path folder = root.path.resolve(name).toAbsolutePath();
-            try {
-                root.prepare();
-                if (Source.REMOVES_OLD_RELEASES && root.trust == CacheRoot.Trust.PRIVATE) {
-                    OldReleases.markAsUsed(folder);
-                }
-                if (!new Stamp(bundle, folder).isCurrent()) {
-                    new Installer(bundle, folder).install(original);
-                }
-                return folder;
-            } catch (SourceException error) { // another folder would not help
-                throw Support.failure("Cannot install " + folder + ": " + error.getMessage(), error);
-            } catch (IOException error) {
-                reasons.add(root.path + ": " + Support.describe(error));
-            }
-        }
-        throw new UnsatisfiedLinkError("Cannot find a writable directory that allows execution, for " + PRODUCT + " ("
-                + String.join("; ", reasons) + "). Name one with -D" + PROPERTY_PREFIX + "cache=FOLDER.");
     }
 }

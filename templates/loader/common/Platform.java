@@ -1,10 +1,9 @@
 package dev.packager.loader;
 
+import java.io.File;
 import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.file.Files;
-import java.nio.file.Paths;
 import java.util.Locale;
 
 /** Finds out which OS, C library and CPU this JVM runs on. */
@@ -31,13 +30,19 @@ final class Platform {
 
     /** Asks what this process has mapped, since a system with glibc can have musl installed too. */
     private static boolean hasMusl() {
+        String mapped = mappedFiles();
+        return OS.equals("linux") && (mapped.isEmpty() ? new File("/etc/alpine-release").exists() : mapped.contains("/ld-musl-"));
+    }
+
+    /** Returns lines that each end in the path of a file that this process has mapped. Only Linux tells that. */
+    static String mappedFiles() {
         if (!OS.equals("linux")) {
-            return false;
+            return "";
         }
         try (InputStream maps = new FileInputStream("/proc/self/maps")) {
-            return Support.text(maps).contains("/ld-musl-");
+            return Support.text(maps);
         } catch (IOException noProc) {
-            return Files.exists(Paths.get("/etc/alpine-release"));
+            return "";
         }
     }
 }

@@ -20,6 +20,7 @@ final class RootSlots {
 
     private final long pageHashes; // in a Mach-O file, where its signature has the hash of the first page. Otherwise 0
     private final long[] offsets;
+    long signedSize = Long.MAX_VALUE; // where the last page that the signature covers ends
 
     RootSlots(String[] numbers) {
         pageHashes = Long.parseLong(numbers[0]);
@@ -29,8 +30,12 @@ final class RootSlots {
         }
     }
 
-    private static byte[] padded(String folder) throws IOException {
-        byte[] name = (Platform.OS.equals("win") ? folder.replace('\\', '/') : folder).getBytes(StandardCharsets.UTF_8);
+    static byte[] textFor(Path folder) {
+        String path = folder.normalize().toString();
+        return Support.asTheOsSpells(Platform.OS.equals("win") ? path.replace('\\', '/') : path);
+    }
+
+    private static byte[] padded(byte[] name) throws IOException {
         if (name.length > SIZE) {
             throw new IOException("the bundle has room for a path of " + SIZE + " bytes only");
         }
@@ -66,8 +71,8 @@ final class RootSlots {
         }
         for (int i = 0; pageHashes != 0 && i < 2 * offsets.length; i++) { // a slot may lie on two pages
             long page = (offsets[i / 2] + i % 2 * (SIZE - 1)) / SIGNED_PAGE;
-            byte[] content = read(file, page * SIGNED_PAGE, SIGNED_PAGE);
-            apply(changes, content, 0, SIGNED_PAGE, page * SIGNED_PAGE);
+            byte[] content = read(file, page * SIGNED_PAGE, (int) Math.min(SIGNED_PAGE, signedSize - page * SIGNED_PAGE));
+            apply(changes, content, 0, content.length, page * SIGNED_PAGE);
             changes.put(pageHashes + page * HASH_SIZE, Support.sha256().digest(content));
         }
         return changes;
@@ -75,27 +80,33 @@ final class RootSlots {
 
     void fill(Path path, Path root) throws IOException {
         try (RandomAccessFile file = new RandomAccessFile(path.toFile(), "rw")) {
-            for (Map.Entry<Long, byte[]> change : changesFor(file, padded(root.normalize().toString())).entrySet()) {
+            for (Map.Entry<Long, byte[]> change : changesFor(file, padded(textFor(root))).entrySet()) {
                 file.seek(change.getKey());
                 file.write(change.getValue());
             }
         }
     }
 
-    /** Opens a file as it was in the bundle. Fails unless its slots lead to {@code root}. */
-    InputStream openAsBundled(Path path, Path root) throws IOException {
+    /** Tells whether the slots of an installed file name this folder, by any path. */
+    boolean leadTo(Path root, Path path) {
+        try (RandomAccessFile file = new RandomAccessFile(path.toFile(), "r")) {
+            Path named = CacheRoot.path(new String(read(file, offsets[0], SIZE), Support.OS_CHARSET));
+            return named != null && named.isAbsolute() && Files.isSameFile(named, root);
+        } catch (IOException leadsNowhere) {
+            return false;
+        }
+    }
+
+    /** Opens a file as it was in the bundle. Fails unless all its slots hold one text. */
+    InputStream openAsBundled(Path path) throws IOException {
         final Map<Long, byte[]> original;
         try (RandomAccessFile file = new RandomAccessFile(path.toFile(), "r")) {
-            byte[] text = read(file, offsets[0], SIZE);
-            Path named = CacheRoot.path(new String(text, StandardCharsets.UTF_8));
-            boolean isRight = named != null && named.isAbsolute() && Files.isSameFile(named, root);
-            for (Map.Entry<Long, byte[]> change : changesFor(file, text).entrySet()) {
-                isRight &= Arrays.equals(change.getValue(), read(file, change.getKey(), change.getValue().length));
+            for (Map.Entry<Long, byte[]> change : changesFor(file, read(file, offsets[0], SIZE)).entrySet()) {
+                if (!Arrays.equals(change.getValue(), read(file, change.getKey(), change.getValue().length))) {
+                    throw new IOException("its root slots are damaged");
+                }
             }
-            if (!isRight) {
-                throw new IOException("it was installed for another folder");
-            }
-            original = changesFor(file, padded(NOWHERE));
+            original = changesFor(file, padded(NOWHERE.getBytes(StandardCharsets.UTF_8)));
         }
         return new FilterInputStream(Files.newInputStream(path)) {
             private long position;

@@ -3,6 +3,7 @@ package dev.packager.loader;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -13,7 +14,22 @@ import java.security.NoSuchAlgorithmException;
 
 /** Small helpers for streams, files and errors. */
 final class Support {
+    static final Charset OS_CHARSET = osCharset();
+
     private Support() {}
+
+    private static Charset osCharset() {
+        try {
+            return Charset.forName(System.getProperty("sun.jnu.encoding", "UTF-8"));
+        } catch (IllegalArgumentException unknown) {
+            return StandardCharsets.UTF_8;
+        }
+    }
+
+    /** Returns a path in the bytes that native code must give to the OS. They depend on the JVM's locale. */
+    static byte[] asTheOsSpells(String path) {
+        return path.getBytes(OS_CHARSET);
+    }
 
     static String text(InputStream in) throws IOException {
         ByteArrayOutputStream all = new ByteArrayOutputStream();

@@ -20,7 +20,6 @@ import java.util.zip.GZIPInputStream;
  * {@code dev.packager.loader.url} names a mirror.
  */
 final class Source {
-    static final boolean REMOVES_OLD_RELEASES = false; // they would have to be downloaded again
     private static final String BASE_URL = "https://cdn.example.org";
     // The lines of each bundle follow a line that names its platform.
     private static final String[] LISTINGS = {};

@@ -53,13 +53,6 @@ public final class LoaderTest {
         return folder;
     }
 
-    static void testAJvmThatHidesItsLibraryPathGetsTheOptionToPass() {
-        Bundle bundle = new Bundle("format 2", "to a/1", "library z lib/libz.so", "jni true");
-        assertFails("-Djava.library.path=/a/java", () -> Bindings.askForLibraryPath(bundle, "/a/java"));
-        System.setProperty("java.library.path", "/a/java");
-        Bindings.askForLibraryPath(bundle, "/a/java");
-    }
-
     static void testJavasNamesBecomePlatforms() {
         assertEquals("win", Platform.osName("Windows Server 2022"));
         assertEquals("osx", Platform.osName("Mac OS X"));
