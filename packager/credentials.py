@@ -7,7 +7,7 @@ _AFTER_SCHEME = r"(?:(?<=[a-z0-9]{2}://)|(?<=[a-z0-9]{2}:/))"
 # A password that was not escaped may hold a slash. Digits after a colon are a port, and @sha256: is a hash.
 _USER_PART = r"(?:[^/\s:@]*:(?![0-9]+/)\S{0,500}|[^/\s]{0,500})@(?!sha256:)"
 _CREDENTIALS = re.compile(rf"{_AFTER_SCHEME}(?!/){_USER_PART}", re.IGNORECASE)
-_CONDA_TOKEN = re.compile(r"(https?://[^/\s]+)/t/[^/\s]+(?=/)", re.IGNORECASE)
+_CONDA_TOKEN = re.compile(r"((?:https?|file)://\S{0,500}?)/t/[^/\s]+", re.IGNORECASE)
 
 
 def without_credentials(text: str) -> str:

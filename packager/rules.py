@@ -258,6 +258,12 @@ class Code(StrEnum):
         "A value is not known",
         "A Secret, a ConfigMap or a volume that was not given decides the result.",
     )
+    NO_LOAD_TEST = (
+        "no-load-test",
+        "incomplete",
+        "A load test could not be made",
+        "`--load-test` or a smoke test asked for one, and this machine cannot load that code.",
+    )
     UNCHECKED_JARS = (
         "unchecked-jars",
         "incomplete",

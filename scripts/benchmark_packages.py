@@ -58,7 +58,7 @@ def package_loader() -> Iterator[Row]:
     Path("Programs.java").write_text(PROGRAMS)
     run("javac -d classes Programs.java")
     loads = json.loads(next(Path("proj").rglob("manifest.json")).read_text())["loads"]
-    paths = " ".join(f"$PWD/unzipped/META-INF/packager/proj/cpu-linux-x86_64/{path}" for path in loads)
+    paths = " ".join(f"$PWD/unzipped/META-INF/packager/b.proj/cpu-linux-x86_64/{path}" for path in loads)
     ours, bare = _loading("proj"), f"java -cp classes Bare {paths}"
     cold = in_turn(ours, f"unzip -q {_jar('proj')} -d unzipped; {bare}", "rm -rf natives unzipped", 9)
     yield Row("PROJ's loader, cold", cold[0], "`unzip` and bare `System.load` calls", cold[1], 0.8)

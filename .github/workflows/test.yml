@@ -11,10 +11,13 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    container: python:3.11-bookworm
+    container:
+      image: python:3.11-bookworm
+      options: --privileged # for the sandbox
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v7
+      - run: echo 0 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns
       - run: bash .ci/run
 
   # The tool itself, and a load test, on each OS.
@@ -40,6 +43,12 @@ jobs:
         with:
           distribution: temurin
           java-version: "21"
+      - name: Set up the sandbox
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update --quiet=2
+          sudo apt-get install --yes --quiet=2 bubblewrap
+          sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - run: python -m pip install ".[dev]"
       - run: python -m pytest tests/recipes/test_recipes.py tests/sources/test_sources.py -k "not little_memory and not saves_it and not schemas"
       - run: packager bundle --static --version 2.6.2 --platform linux-cpu win-cpu osx-aarch64-cpu --out all

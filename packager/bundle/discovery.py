@@ -9,9 +9,12 @@ from packager.binary.constants import constant_data
 from packager.bundle.contents import Contents, code_or_data, is_left_out
 from packager.bundle.install_prefix import paths_below_prefix
 from packager.bundle.pool import Member, Pool
+from packager.errors import PackagerError
+from packager.files.folders import Folder
 from packager.files.names import matches
 from packager.linker import base_name, fits
 from packager.sources.layout import usual_layout
+from packager.support.text import some
 from packager.systems.distributions import Distribution
 from packager.systems.kinds import BinaryFormat
 
@@ -48,6 +51,19 @@ def _names_in_settings(member: Member, binary_format: BinaryFormat) -> list[str]
         text = file.read(LARGEST_SETTINGS + 1)
     is_settings = len(text) <= LARGEST_SETTINGS and b"\0" not in text
     return sorted(_library_names(text, binary_format)) if is_settings else []
+
+
+def _refuse_what_may_be_private(files: dict[str, Library | Member], path: str, naming: Library) -> None:
+    """In a folder of this machine, a file that no package owns may be a key or a password."""
+    data = {place: file for place, file in files.items() if isinstance(file, Member)}
+    in_a_folder = {place: file for place, file in data.items() if isinstance(file.package.files, Folder)}
+    if unowned := [place for place, file in in_a_folder.items() if file.package.owner_of(file.name) is None]:
+        raise PackagerError(
+            f"{naming.name} names {path}. No package owns {some(unowned)}, and such a file may be private",
+            f'To ship all of it, add data = ["{path}"] to the product file, or name single files there. '
+            f'To ship none of it, add leave_out = ["{path}"].',
+            file=data[unowned[0]].package.place,
+        )
 
 
 class Discovery:
@@ -112,8 +128,10 @@ class Discovery:
 
     def _named_by(self, member: Member, library: Library) -> Iterator[Library]:
         for path in paths_below_prefix(member):
-            for place in filter(self._is_wanted, self._places_at(posixpath.normpath(path))):
-                file = code_or_data(self._pool, self._pool.places[place])
+            places = filter(self._is_wanted, self._places_at(posixpath.normpath(path)))
+            files = {place: code_or_data(self._pool, self._pool.places[place]) for place in places}
+            _refuse_what_may_be_private(files, posixpath.normpath(path), library)
+            for place, file in files.items():
                 if isinstance(file, Member) or (file not in self._seen and self._is_usable(file, place)):
                     self._contents.add(place, file)
                     self.added_files[place] = library

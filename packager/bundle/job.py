@@ -91,6 +91,13 @@ class Job:
         """Returns the sources that the user gave. None stands for a URL with no hash."""
         return [source_at(each) if isinstance(each, str) else each for each in (self.source, *self.cuda_from) if each]
 
+    @property
+    def takes_someone_elses_code(self) -> bool:
+        """The files that a built-in recipe pins do not count."""
+        given = [source_at(each) for each in (self.source, *self.cuda_from) if isinstance(each, str)]
+        pinned = [*self._given_sources(), *self.recipe.sources.values()] if self.recipe.file else []
+        return bool(self.packages) or any(source is None or not source.path for source in (*given, *pinned))
+
     def local_sources(self) -> list[Path]:
         """Returns the files and folders on this machine that it takes libraries from."""
         sources = (*self._given_sources(), *self.recipe.sources.values())

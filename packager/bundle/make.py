@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
@@ -67,6 +68,7 @@ def run_jobs(
         for number, (job, jar_group) in enumerate(jobs):
             log.info("Bundling %s", job.recipe.platform)
             fingerprint, root = job.fingerprint(), None
+            options = replace(options, is_downloaded=job.takes_someone_elses_code)
             if built := already_built(fingerprint, out):
                 log.info("Nothing has changed")
                 built = _rechecked(built, job, out, jar_group, options)

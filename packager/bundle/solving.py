@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum, auto
@@ -12,8 +13,9 @@ from msgspec import structs
 from packager.bundle.collect import Collection
 from packager.bundle.collector import Collector, Wanted
 from packager.bundle.contents import plain_name_of
+from packager.conda.channel import subdir_for
 from packager.conda.lock import LockedPackage, Solution, add_to_lock, lock_path, read_lock
-from packager.conda.solver import ConflictError, Solver
+from packager.conda.solver import ConflictError, Solver, unmet_spec
 from packager.conda.specs import name_in
 from packager.errors import PackagerError, RecipeError
 from packager.files import cache
@@ -102,12 +104,33 @@ def _solve(recipe: Recipe, collector: Collector, *, with_new_index: bool) -> Sol
     return structs.replace(asked, packages=packages)
 
 
+def _fault_in(answers: Sequence[Solution], recipe: Recipe) -> str:
+    solution, subdirs = answers[0], (subdir_for(recipe.target), "noarch")
+    if len(set(answers)) > 1:
+        return "has two solutions"
+    names = Counter(package.name for package in solution.packages)
+    for package in solution.packages:
+        if names[package.name] > 1:
+            return f"has {package.name} more than once"
+        if package.subdir not in subdirs:
+            return f"has {package.conda}, which is not"
+    if not cache.recall(key := ("meets its specs", solution), bool):  # the solver takes long to import
+        if spec := unmet_spec(solution):
+            return f"has no package that meets {spec!r}"
+        cache.remember(key, True)
+    return ""
+
+
 def solution_for(recipe: Recipe, locking: Locking, collector: Collector) -> Solution:
     """A new solution is written to the lock file, if the recipe is a file."""
     path = lock_path(recipe)
-    locked = next((each for each in read_lock(path) if each.answers(recipe)), None) if path else None
-    if locked and locking != Locking.UPDATE:
-        return locked
+    answers = [each for each in read_lock(path) if each.answers(recipe)] if path else []
+    locked = answers[0] if len(answers) == 1 else None
+    if answers and locking != Locking.UPDATE:
+        if fault := _fault_in(answers, recipe):
+            fix = "A merge may have kept both sides. Restore it from version control, or run `packager pin --update`."
+            raise RecipeError(f"{fault} for {recipe.platform}", fix, file=path)
+        return answers[0]
     if locking == Locking.REQUIRE:
         state = "does not exist" if path and not path.exists() else "has no solution for the product file as it now is"
         fix = "Run `packager pin --recipe FILE` and commit the lock, or leave --locked out."

@@ -165,7 +165,13 @@ def bundle_recipes(
         collector = Collector(scratch)
         solving = _Solving(locking, collector)
         solved = ((solving.solved(job), group) for job, group in jobs)
-        results = run_jobs(solved, collector, folder, Options(static=request.static, timeout=request.timeout))
+        options = Options(
+            static=request.static,
+            timeout=request.timeout,
+            run_was_asked_for=request.load_test,
+            owes_a_load_test=request.load_test,
+        )
+        results = run_jobs(solved, collector, folder, options)
         result = result_of(results, verbose=request.verbose)
         if without_file := [job for job in solving.jobs if not job.recipe.file]:
             return structs.replace(result, product_file=_product_file(without_file, request.jar_group, collector))

@@ -44,6 +44,7 @@ class CheckingOptions:
 
     client: Annotated[str | None, Option("the client that will load it, such as djl-0.27", "C")] = None
     static: Annotated[bool, Option("simulate the dynamic linker only; none of the library's code runs")] = False
+    load_test: Annotated[bool, Option("insist on a load test, and run the code even where there is no sandbox")] = False
     timeout: Annotated[float, Option("the time limit of a load test (default: 180)", "SECONDS")] = 180.0
     verbose: Annotated[bool, Option("also show the warnings that you can seldom act on")] = False
 

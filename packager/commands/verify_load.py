@@ -82,7 +82,6 @@ class VerifyLoadRequest(CheckingOptions):
     classpath: Annotated[Several, Option("a jar or a folder of classes for the load test", "PATH")] = None
     smoke: Annotated[str | None, Option("run this class's main once the libraries are loaded", "CLASS")] = None
     require: Annotated[str | None, Option("fail unless this level is reached", "static|loaded|ran")] = None
-    load_test: Annotated[bool, Option("run the application's code even where there is no sandbox")] = False
     config: Config = None
     accept_all: Annotated[bool, Option("write today's errors into that file, as accepted")] = False
     suggest: Annotated[bool, Option("look for a later version of each failing jar that passes")] = False
@@ -172,6 +171,7 @@ def _options(request: VerifyLoadRequest, configuration: Configuration, required_
         min_os=parse_min_os(request.min_os) if request.min_os else {},
         static=request.static,
         run_was_asked_for=request.load_test or bool(smoke) or required_level != "static",
+        owes_a_load_test=(request.load_test or bool(smoke)) and required_level == "static",
         timeout=request.timeout,
         smoke=_smoke(own_product, one_or_many(request.classpath) or list(table.classpath), smoke),
         cpu=request.cpu,

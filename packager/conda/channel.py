@@ -3,7 +3,9 @@
 import hashlib
 import logging
 import time
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
+from http import HTTPStatus
 from pathlib import Path
 
 import zstandard
@@ -15,10 +17,11 @@ from packager.files.resources import Table, load_data, refuse_web_page
 from packager.recipes.recipe import Recipe
 from packager.sources import download, net
 from packager.sources.conda_settings import conda_settings
-from packager.sources.registries import conda_channel
+from packager.sources.registries import conda_channels, from_any
 from packager.systems.platforms import Platform
 
 FRESH_FOR = 3600  # seconds
+CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +50,30 @@ def min_os_of(recipe: Recipe) -> str:
     return recipe.min_os or channel_facts().usual_min_os[recipe.target.os]
 
 
-def _download_index(url: str, path: Path) -> None:
-    access = conda_settings().access(url)
+def _edition_of(url: str, known: dict[str, str], access: net.Access) -> dict[str, str]:
+    """Returns the conditions that ask for anything but the server's present index. The request takes no body."""
+    with suppress(MissingError), net.get(f"{url}.zst", access=access, conditions=known) as response:
+        if response.status_code == HTTPStatus.NOT_MODIFIED:
+            return known
+        return {asked: response.headers[told] for told, asked in CONDITIONS.items() if told in response.headers}
+    return {}
+
+
+def _renew_index(path: Path, url: str) -> None:
+    access, key = conda_settings().access(url), ("edition", net.redacted(url), path.name)
+    known = file_cache.recall(key, dict[str, str]) if path.is_file() else None
+    edition = net.retrying(lambda: _edition_of(url, known or {}, access)) if net.is_url(url) else {}
+    if not edition or edition != known:
+        _download_index(url, path, access)
+        file_cache.remember(key, edition)
+    file_cache.remember(("index checked", path.name), time.time())
+
+
+def _download_index(url: str, path: Path, access: net.Access) -> None:
     with file_cache.scratch() as scratch, disk.replacing(path) as new, new.open("wb") as file:
         try:
             download.download(f"{url}.zst", scratch / "index", access)
-        except (MissingError, FileNotFoundError):  # a simple mirror has the plain file only
+        except MissingError:  # a simple mirror has the plain file only
             download.download(url, scratch / "plain", access)
             file.writelines(disk.pieces_of(scratch / "plain"))
             return
@@ -66,14 +87,15 @@ def _download_index(url: str, path: Path) -> None:
 
 def index_of(subdir: str, *, must_be_new: bool) -> Path:
     """Returns the channel's `repodata.json`. It is kept for an hour, and for longer if there is no network."""
-    url = f"{conda_channel()}/{subdir}/repodata.json"
-    path = file_cache.root() / "packages" / f"index-{hashlib.sha256(url.encode()).hexdigest()[:12]}"
+    urls = [f"{channel}/{subdir}/repodata.json" for channel in conda_channels()]
+    path = file_cache.root() / "packages" / f"index-{hashlib.sha256(urls[0].encode()).hexdigest()[:12]}"
     with disk.locked(file_cache.lock_for(path)):
         file_cache.lease(path)
-        if must_be_new or not path.is_file() or time.time() - path.stat().st_mtime > FRESH_FOR:
+        checked_at = file_cache.recall(("index checked", path.name), float) or 0
+        if must_be_new or not path.is_file() or time.time() - checked_at > FRESH_FOR:
             path.parent.mkdir(exist_ok=True)
             try:
-                _download_index(url, path)
+                from_any(urls, partial(_renew_index, path))
             except TransientError as error:
                 if must_be_new or not path.is_file():
                     raise

@@ -10,14 +10,15 @@ from typing import IO
 
 import msgspec
 
-from packager.conda.lock import LockedPackage
+from packager.conda.lock import NAME, LockedPackage
+from packager.errors import RecipeError
 from packager.files import cache
 from packager.files.archives import Archive
 from packager.files.tree import Entry, ListedTree
 from packager.recipes.licenses import standard_texts
 from packager.sources import download, tools
 from packager.sources.conda_settings import CHANNEL
-from packager.sources.owners import Owner, placeholders_in
+from packager.sources.owners import Owner, placeholders_in, read_conda_record
 from packager.sources.package import CONDA_PATHS, Package
 from packager.sources.package_urls import package_url
 from packager.support.parallel import run_all
@@ -25,6 +26,7 @@ from packager.support.versions import numbers
 
 AT_ONCE = 6
 ENTRIES = "entries.json"
+CONDA_INDEX = "info/index.json"
 RECORDS, LICENCES = "info/", "info/licenses/"
 
 
@@ -50,7 +52,16 @@ class UnpackedPackage:
 
 
 def _is_wanted(name: str) -> bool:
-    return not name.startswith(RECORDS) or name.startswith(LICENCES) or name == CONDA_PATHS
+    return not name.startswith(RECORDS) or name.startswith(LICENCES) or name in (CONDA_PATHS, CONDA_INDEX)
+
+
+def _require_its_name(package: LockedPackage, index: Path) -> None:
+    """The cache finds a package by its hash, so no download would show that a lock gives it another name."""
+    record = read_conda_record(index)
+    label, subdir = f"{record.name}-{record.version}-{record.build}", package.subdir
+    if label != package.label or record.subdir not in ("", "noarch", subdir):
+        cause = f"{NAME} gives {package.conda} the hash of {record.subdir or subdir}/{label}"
+        raise RecipeError(cause, "Restore the lock from version control, or run `packager pin --update`.")
 
 
 def _unpacked(package: LockedPackage) -> UnpackedPackage:
@@ -61,6 +72,8 @@ def _unpacked(package: LockedPackage) -> UnpackedPackage:
 
     folder = tools.unpacked("conda", package.sha256.lower(), unpack, part="packages")
     entries = msgspec.json.decode((folder / ENTRIES).read_bytes(), type=dict[str, Entry])
+    if CONDA_INDEX in entries:
+        _require_its_name(package, folder / "files" / CONDA_INDEX)
     return UnpackedPackage(package, folder / "files", entries)
 
 

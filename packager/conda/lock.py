@@ -31,6 +31,10 @@ class LockedPackage(Table, frozen=True, kw_only=True):
         return self.conda.partition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2")
 
     @property
+    def subdir(self) -> str:
+        return self.conda.partition("/")[0]
+
+    @property
     def name(self) -> str:
         return self.label.rsplit("-", 2)[0]
 

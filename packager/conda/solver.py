@@ -2,13 +2,14 @@
 
 import difflib
 import logging
+import re
 import sys
 from collections.abc import Container, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from packager.conda.channel import channel_facts, index_of, min_os_of, subdir_for
-from packager.conda.lock import LockedPackage
+from packager.conda.lock import LockedPackage, Solution
 from packager.conda.specs import name_in
 from packager.errors import DamagedError, MissingError, PackagerError, UsageError
 from packager.files import cache, disk
@@ -71,7 +72,7 @@ class Solver:
         from rattler import Channel, SparseRepoData
 
         self._recipe, subdirs = recipe, [subdir_for(recipe.target), "noarch"]
-        self._specs = list(map(self._parsed, recipe.packages))
+        self._specs = list(map(self.parsed, recipe.packages))
         paths = run_all(lambda subdir: index_of(subdir, must_be_new=with_new_index), subdirs)
         self.index_stamps = [disk.stamp(path) for path in paths]
         try:
@@ -85,7 +86,7 @@ class Solver:
             raise DamagedError(f"The index of {subdirs[0]} is damaged", "Check the mirror, and try again.") from None
 
     @staticmethod
-    def _parsed(spec: str) -> "MatchSpec":
+    def parsed(spec: str) -> "MatchSpec":
         from rattler import MatchSpec
         from rattler.exceptions import InvalidMatchSpecError
 
@@ -159,6 +160,22 @@ class Solver:
             for record in records
         )
         return tuple(sorted(packages, key=lambda package: package.name))
+
+
+def unmet_spec(solution: Solution) -> str | None:
+    _require_rattler()
+    from rattler import BuildString, PackageRecord
+
+    by_name = {package.name: package for package in solution.packages}
+    for spec in solution.specs:
+        if (package := by_name.get(name_in(spec))) is None:
+            return spec
+        build = package.label.rpartition("-")[2]
+        number = int(digits[0]) if (digits := re.search(r"\d{1,9}$", build)) else 0
+        record = PackageRecord(package.name, package.version, BuildString(build), number, package.subdir)
+        if not Solver.parsed(spec).matches(record):
+            return spec
+    return None
 
 
 def absent_package(recipe: Recipe) -> AbsentPackageError | None:

@@ -14,6 +14,7 @@ from packager.formats.release_directory import PackedBundle
 from packager.recipes.bridges import Bridge, bridge_of
 from packager.recipes.keys import NO_LICENSE
 from packager.recipes.layouts import Maven
+from packager.recipes.licenses import all_of
 from packager.recipes.recipe import Product
 from packager.support.parallel import run_all
 from packager.support.text import xml_safe
@@ -68,7 +69,7 @@ def _pom(artifact: Artifact, product: Product, bundles: Sequence[Manifest]) -> b
         artifact=artifact,
         maven=product.maven,
         packaging="jar" if product.jar.all_platforms else "pom",
-        licences=[licence for licence in dict.fromkeys(licences) if licence not in ("", NO_LICENSE)],
+        licence=all_of(licence for licence in licences if licence not in ("", NO_LICENSE)),
     )
     return xml_safe(text).encode()
 
@@ -135,7 +136,7 @@ def write_engine(
     _write_jar(main, [java_manifest, *engine_jar.classes(bridge, bundles, listings)])
     _write_jar(sources, engine_jar.sources(bridge, bundles, loaders))
     facts = Maven(description=bridge.engine.description)
-    text = render("pom.xml.j2", artifact=artifact, maven=facts, packaging="", licences=[OWN_LICENSE])
+    text = render("pom.xml.j2", artifact=artifact, maven=facts, packaging="", licence=OWN_LICENSE)
     disk.write_file(pom, text.encode())
     write_checksums([pom, main, sources])
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from packager.files.tree import FileTree
-from packager.images.shell import Process
+from packager.images.shell_tools import Process
 
 PROCESSES, LAUNCHER = "/cnb/process", "/cnb/lifecycle/launcher"
 SEARCH_PATHS = {"bin": "PATH", "lib": "LD_LIBRARY_PATH"}  # a layer's folders join these

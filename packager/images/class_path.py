@@ -10,6 +10,7 @@ from packager.files.archives import Zip
 from packager.images.dependencies import java_home, jdk_folders
 from packager.images.installed_jvm import library_path
 from packager.images.roots import GLIBC_FOLDERS, Root
+from packager.images.secrets import Secrets
 from packager.jvm.class_path import entry_in_image
 from packager.jvm.jar import JAR_SUFFIXES, MAX_JAR_ENTRIES, ClassPathEntry, Role, manifest_in
 from packager.jvm.jar_words import is_the_jdks, jar_words
@@ -120,6 +121,7 @@ def _class_path(root: Root, *, is_command_known: bool) -> tuple[list[ClassPathEn
         return list(unordered), ["Its class path is not known, so all its jars are taken as one application."]
     by_path = {path: entries_at(root, path) for path in named_paths(root)}
     absent = [path for path, entries in by_path.items() if not entries and not root.files.has_folder(path)]
+    absent = list(map(Secrets(root).unless_part_of_one, absent)) if absent else []
     entries = [entry for each in by_path.values() for entry in each]
     if absent and not entries:
         fix = "Copy the application there, or correct the image's command."

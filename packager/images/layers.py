@@ -22,7 +22,7 @@ from urllib.parse import quote
 from packager.errors import DamagedError
 from packager.files import disk
 from packager.files.archive_streams import Allowance, decompressed, explaining_damage, tar_entries
-from packager.files.tree import NOWHERE, Entry, FileTree, link_entry
+from packager.files.tree import NOWHERE, Entry, FileTree, file_entry, link_entry, write_entry
 from packager.images.users import EXECUTE, READ, User
 from packager.support.parallel import run_all, stop_if_abandoned
 
@@ -260,6 +260,12 @@ class Layers(FileTree):
         """Puts a folder there that anyone may write to."""
         folder = self._made_folder(path)
         folder.mode, folder.entries = 0o1777, folder.entries if keeps_files else {}
+
+    def put_file(self, path: str, content: bytes, mode: int, group: int) -> None:
+        real = self.resolve(path)
+        self._put(real, _File(None, 0, len(content), mode, ROOT_USER, group))
+        disk.remove(self._place_of(real))
+        write_entry(self._place_of(real), [content], file_entry(len(content), mode))
 
     def _link(self, path: str) -> None:
         """Each link is made relative, so that it stays inside on this machine too."""

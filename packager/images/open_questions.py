@@ -19,6 +19,10 @@ _DECIDING_PART = re.compile(
 
 
 def unknown_value(variable: str) -> Finding:
+    if variable.startswith("/"):
+        message = "is a volume whose files were not given, and they decide how Java starts"
+        fix = "Give its Secret or ConfigMap with another --kubernetes, or the `java` command with --command."
+        return Finding(Code.UNKNOWN_VALUE, variable, message, fix)
     message = "has a value that was not given, and that decides the result"
     fix = "Give its Secret or ConfigMap with another --kubernetes, or its value with --env."
     return Finding(Code.UNKNOWN_VALUE, variable, message, fix)
@@ -34,6 +38,12 @@ def unknown_values(start: Start) -> Iterator[Finding]:
     return map(unknown_value, dict.fromkeys(filter(None, names)))
 
 
+def failed_start(root: Root) -> Finding:
+    message = f"does not get as far as its application. {root.start.trail.failure}"
+    fix = "Correct its script, give the variables that it needs with --env, or give the `java` command with --command."
+    return Finding(Code.UNKNOWN_COMMAND, root.title, message, fix)
+
+
 def open_questions(root: Root) -> Iterator[Finding]:
     start, label = root.start, root.title
     if unknown := list(unknown_values(start)):
@@ -42,7 +52,7 @@ def open_questions(root: Root) -> Iterator[Finding]:
         return  # that is an error
     elif start.trail.unclear or not (start.command.jar or start.command.main_class):
         why = start.trail.unclear or "It gives Java no class to start"
-        fix = "Give the `java` command with --command."
+        fix = "Give the `java` command with --command, or the variables that its script needs with --env."
         if start.trail.unclear and start.entry_point.words and not start.was_watched:
             fix = (
                 f"Make a load test, which watches it start: leave --static out, on Linux with bubblewrap. Or g{fix[1:]}"

@@ -11,7 +11,7 @@ from packager.files.tree import FileTree
 from packager.images import buildpacks
 from packager.images.entry_point import Trail, follow
 from packager.images.layers import Layers
-from packager.images.shell import Process
+from packager.images.shell_tools import Process, Surroundings
 from packager.images.users import User, find_user
 from packager.jvm import java_command
 from packager.jvm.java_command import JavaCommand, Settings
@@ -20,6 +20,7 @@ from packager.systems.conditions import Conditions, Content, Mount, plain_path
 
 USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 SHARED_MEMORY = Mount("/dev/shm", allows_execution=False)  # as container engines mount it
+ASSIGNED_USER = "1000650000:0"  # OpenShift gives a Pod such a number, with root's group
 SCRATCH_FOLDERS = ("/tmp", "/var/tmp")
 
 
@@ -38,6 +39,7 @@ class ImageSettings(Struct, rename="pascal"):
 class Start:
     conditions: Conditions
     user: User
+    has_assigned_user: bool = False  # the image's own user is root, and the deployment forbids that
     mounts: tuple[Mount, ...]
     entry_point: Process  # what the container engine starts
     trail: Trail  # what that leads to
@@ -76,7 +78,10 @@ class Start:
 
 def _with_argument_files(files: FileTree, words: Sequence[str], start: Start) -> Iterator[str]:
     for word in words:
-        if word.startswith("@") and files.has_file(start.absolute(word[1:])):
+        mount = start.mount_at(start.absolute(word[1:])) if word.startswith("@") else None
+        if mount and mount.content == Content.UNKNOWN:
+            start.trail.unknown_variable = mount.path
+        elif word.startswith("@") and files.has_file(start.absolute(word[1:])):
             yield from java_command.words_of(files.text_of(start.absolute(word[1:])))
         else:
             yield word
@@ -110,6 +115,17 @@ def _user(files: FileTree, text: str, conditions: Conditions) -> User:
     return user._replace(group=group, other_groups=(*user.other_groups, *conditions.other_groups))
 
 
+def _put_in_place(files: Layers, mount: Mount, conditions: Conditions) -> None:
+    if mount.is_a_file:
+        files.put_file(mount.path, b"", 0o644, 0)
+    elif mount.content == Content.THE_IMAGES and not conditions.hardened:
+        files.make_folder(mount.path)
+    else:
+        files.mount(mount.path, keeps_files=mount.content == Content.THE_IMAGES)
+    for file in mount.files:
+        files.put_file(f"{mount.path}/{file.name}", file.content, file.mode, file.group)
+
+
 def _mounts(files: FileTree, settings: ImageSettings, conditions: Conditions, user: User) -> tuple[Mount, ...]:
     """Also puts their folders into an image's files."""
     volumes = () if conditions.ignores_volumes else settings.volumes or ()
@@ -120,13 +136,12 @@ def _mounts(files: FileTree, settings: ImageSettings, conditions: Conditions, us
         )
     resolved = (mount._replace(path=f"/{files.resolve(mount.path)}") for mount in (*mounts, *conditions.mounts))
     by_path = {mount.path: mount for mount in resolved if mount.path != "/"}
-    for _, mount in sorted(by_path.items()) if isinstance(files, Layers) else ():
-        assert isinstance(files, Layers)
-        if mount.content == Content.THE_IMAGES and not conditions.hardened:
-            files.make_folder(mount.path)
-        else:
-            files.mount(mount.path, keeps_files=mount.content == Content.THE_IMAGES)
-    return tuple(mount for _, mount in sorted(by_path.items()))
+    ordered = [mount for _, mount in sorted(by_path.items())]
+    if not isinstance(files, Layers):  # a root folder cannot take the given files
+        return tuple(each._replace(content=Content.UNKNOWN) if each.files else each for each in ordered)
+    for mount in ordered:
+        _put_in_place(files, mount, conditions)
+    return tuple(ordered)
 
 
 def _entry_point(settings: ImageSettings, conditions: Conditions, user: User) -> Process:
@@ -140,20 +155,30 @@ def _entry_point(settings: ImageSettings, conditions: Conditions, user: User) ->
 
 def read_start(files: FileTree, settings: ImageSettings, conditions: Conditions) -> Start:
     user = _user(files, conditions.user or settings.user or "", conditions)
+    if is_assigned := conditions.is_never_root and user.number == 0:
+        user = _user(files, ASSIGNED_USER, conditions)
     mounts, entry_point = _mounts(files, settings, conditions, user), _entry_point(settings, conditions, user)
     if isinstance(files, Layers):
         files.make_folder(entry_point.folder)  # as a container engine does
-    trail = follow(files, buildpacks.process_of(files, entry_point) or entry_point, conditions.unknown_prefixes)
+    around = Surroundings(files, user, mounts, conditions.unknown_prefixes)
+    trail = follow(around, buildpacks.process_of(files, entry_point) or entry_point)
     if trail.reaches_java and (programs := buildpacks.programs_run_before(files, entry_point)):
         trail.unclear = f"Its buildpacks run {posixpath.basename(programs[0])}, which may add options for Java"
     user = _user(files, trail.new_user, Conditions()) if trail.new_user else user
-    start = Start(conditions=conditions, user=user, mounts=mounts, entry_point=entry_point, trail=trail)
+    start = Start(
+        conditions=conditions,
+        user=user,
+        has_assigned_user=is_assigned,
+        mounts=mounts,
+        entry_point=entry_point,
+        trail=trail,
+    )
     return with_java_of(files, start)
 
 
 def start_without_an_image(conditions: Conditions) -> Start:
     """Of a named system, only what the user has described is known."""
-    is_root = conditions.user.partition(":")[0] in ("", "0", "root")
+    is_root = conditions.user.partition(":")[0] in ("", "0", "root") and not conditions.is_never_root
     user = User(home="/root") if is_root else User(number=-1)
     process = _entry_point(ImageSettings(), conditions, user)
     trail = Trail(process)

@@ -42,6 +42,11 @@ def read(location: Location, context: Context) -> Input | None:
     root = context.watch(root) if context.watch else root
     questions = tuple(open_questions(root))
     entries, notes = entries_of_image(root, is_command_known=not questions)
+    if root.start.has_assigned_user:
+        notes.append(
+            f"Its user is root, which runAsNonRoot forbids. It was checked as user {root.start.user.number}, as "
+            "OpenShift would start it. Elsewhere the Pod needs runAsUser, or it does not start."
+        )
     application = Application(
         root.title,
         context.scratch,

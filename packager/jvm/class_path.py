@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from packager.errors import DamagedError, MissingError, PackagerError, TransientError
+from packager.files import disk
 from packager.files.archive_streams import Allowance
 from packager.files.archives import Zip
 from packager.files.folders import Folder
@@ -17,7 +18,7 @@ from packager.files.resources import refuse_web_page
 from packager.files.tree import FileTree
 from packager.jvm.class_scan import Scanner
 from packager.jvm.classes import JavaClass
-from packager.jvm.jar import JAR_SUFFIXES, MAX_JAR_ENTRIES, MAX_NESTING, ClassPathEntry, Jar, Role
+from packager.jvm.jar import JAR_SUFFIXES, MAX_JAR_ENTRIES, MAX_NESTING, ClassPathEntry, Jar, Role, is_code
 from packager.jvm.jar_words import LoaderKind, jar_words
 from packager.jvm.linked_modules import LinkedModules
 from packager.linker import base_name
@@ -70,6 +71,12 @@ def _folder_in_image(entry: ClassPathEntry, files: FileTree) -> str:
     return f"/{entry.path.parent.relative_to(files.top).as_posix()}"
 
 
+def _code_in(folder: Path) -> Iterator[str]:
+    """A jar can name any folder of the user's. Java takes no jar from it, and nothing else in it is of concern."""
+    names = (name for name in disk.walk(folder) if is_code(name) and not name.lower().endswith(JAR_SUFFIXES))
+    return (name for name in names if is_code((folder / name).resolve().name))
+
+
 def _neighbour(entry: ClassPathEntry, path: str) -> ClassPathEntry | None:
     """Finds what lies at a path that is absolute, or relative to a jar's folder."""
     archive, separator, inside = entry.label.rpartition("!")
@@ -78,8 +85,11 @@ def _neighbour(entry: ClassPathEntry, path: str) -> ClassPathEntry | None:
         found = entry_in_image(entry.image, posixpath.join(_folder_in_image(entry, entry.image), path), label)
     else:
         place = entry.path.resolve().parent / path
-        found = ClassPathEntry(place, label) if os.path.exists(place) else None  # noqa: PTH110 - never raises
-    return entry._replace(path=found.path, only=found.only, label=label, coordinates=None) if found else None
+        only = tuple(_code_in(place)) if os.path.isdir(place) else None  # noqa: PTH112 - never raises
+        found = ClassPathEntry(place, label, only=only) if os.path.exists(place) else None  # noqa: PTH110
+    if found is None:
+        return None
+    return entry._replace(path=found.path, only=found.only, label=label, coordinates=None, was_led_to=True)
 
 
 def _led_to(jar: Jar) -> Iterator[str]:
@@ -117,10 +127,11 @@ class ClassPath:
             raise error
 
     def add(self, entries: Iterable[ClassPathEntry]) -> None:
-        count = len(self.jars)
+        count, entries = len(self.jars), list(entries)
+        named_folders = {os.path.realpath(each.path) for each in entries if each.role == Role.CLASS_PATH}
         with Scanner() as scanner:
             for entry in entries:
-                self._add_with_its_neighbours(entry, scanner)
+                self._add_with_its_neighbours(entry, scanner, named_folders)
             for jar in self.jars[count:]:
                 self._finish(jar)
 
@@ -134,7 +145,7 @@ class ClassPath:
             if not jar.outermost or jar.origin.lower().endswith(JAR_SUFFIXES) or not isinstance(error, DamagedError):
                 self.unreadable[jar.origin] = error
 
-    def _add_with_its_neighbours(self, first: ClassPathEntry, scanner: Scanner) -> None:
+    def _add_with_its_neighbours(self, first: ClassPathEntry, scanner: Scanner, named_folders: set[str]) -> None:
         pending = [first]
         while pending:
             entry = pending.pop()
@@ -142,6 +153,8 @@ class ClassPath:
             if _is_skipped_by_java(entry):
                 continue
             if (place := (os.path.realpath(entry.path), entry.role, libraries)) in self._seen:
+                continue
+            if entry.was_led_to and entry.only is not None and os.path.realpath(entry.path) in named_folders:
                 continue
             self._seen.add(place)
             try:

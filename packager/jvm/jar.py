@@ -64,6 +64,11 @@ class ClassPathEntry(NamedTuple):
     coordinates: str | None = None  # if a build has told them
     brought_in_by: tuple[str, ...] = ()
     is_in_a_side_folder: bool = False  # so it is most likely not on the class path
+    was_led_to: bool = False  # a jar has named it, and not the user
+
+
+def is_code(name: str) -> bool:
+    return name.lower().endswith((".class", *JAR_SUFFIXES)) or is_library_name(name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -274,6 +279,10 @@ class Jar:
 
     def class_path(self) -> list[Path]:
         """A JVM does not look into the class folders of a war, a Spring Boot jar or a jmod, so they are unpacked."""
+        if self.entry.was_led_to and not self.entry.image and self.entry.path.is_dir():
+            for member in self.files.paths:  # a sandbox must show nothing else of that folder
+                disk.write_file(self.scratch / "classes" / member, self.files.file(member).read_bytes())
+            return [self.scratch / "classes"] if self.files.paths else []
         folders = self._class_folders
         for member in self.files.paths:
             if member.startswith(folders):

@@ -114,7 +114,9 @@ class MachoProcess(Process):
         edges = self.edges.get(library, {})
         if forward := library.forwarders.get(name):
             return forward.library in edges and self._supplies(edges[forward.library], forward.name, seen)
-        passed_on = (edge for edge in edges.values() if edge.dependency.kind == "reexport")
+        # A library may be named twice, once to link it and once to pass its exports on.
+        reexported = {each.name for each in library.dependencies if each.kind == "reexport"}
+        passed_on = (edge for needed, edge in edges.items() if needed in reexported)
         return name in library.exports or any(self._supplies(edge, name, seen) for edge in passed_on)
 
     def _bind(self, source: Library) -> None:

@@ -1,7 +1,7 @@
 """What an SPDX licence expression allows, and which licences are copyleft."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -58,6 +58,17 @@ def _is_named(term: str, patterns: Sequence[str]) -> bool:
     return matches(
         _as_spdx(term), (pattern for pattern in patterns if not has_exception or " WITH " in pattern.upper())
     )
+
+
+def all_of(expressions: Iterable[str]) -> str:
+    """Returns the expression under which all of these apply."""
+    distinct, terms = list(dict.fromkeys(expressions)), list[str]()
+    for expression in distinct:
+        if re.search(r"(?i)\sOR\s|\(", expression):
+            terms.append(f"({expression})" if len(distinct) > 1 else expression)
+        else:
+            terms += expression.split(" AND ")
+    return " AND ".join(dict.fromkeys(terms))
 
 
 def is_denied(expression: str, patterns: Sequence[str]) -> bool:

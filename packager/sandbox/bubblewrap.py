@@ -27,7 +27,10 @@ def why_unavailable() -> str | None:
     if program is None:
         return "A sandbox needs Linux with bubblewrap. Try `apt install bubblewrap`."
     if refusal := _refusal_of(program):
-        return f"bubblewrap cannot make a sandbox here ({refusal}). Allow user namespaces, or use another machine."
+        return (
+            f"bubblewrap cannot make a sandbox here ({refusal}). Allow user namespaces. From Ubuntu 24.04 on, AppArmor "
+            "forbids them until you run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
+        )
     return None
 
 

@@ -149,7 +149,7 @@ def confined_runner(setup: Setup, work: Path) -> Iterator[Runner]:
         return
     why_no_sandbox = bubblewrap.why_unavailable()
     if why_no_sandbox and not setup.may_run_unconfined:
-        raise NoRunnerError(f"{why_no_sandbox} To run the application's code without one, pass --load-test.")
+        raise NoRunnerError(f"{why_no_sandbox} To run the code without one, pass --load-test.")
     with runner_for(platform, work, system, setup.older_cpu, setup.glibc_needed) as runner:
         runner.sandbox = None if why_no_sandbox else _sandbox_for(setup, runner)
         yield runner

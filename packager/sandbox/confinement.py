@@ -8,8 +8,9 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from packager.files import cache
+from packager.files import cache, disk
 from packager.files.tree import MAX_LINK_DEPTH
+from packager.jvm.jar import is_code
 from packager.sandbox import bubblewrap
 from packager.sandbox.child import Exit, run_child
 
@@ -30,6 +31,13 @@ def with_linked_files(folder: Path) -> list[Path]:
     """Returns a folder, with the symbolic links in it. Showing those shows the files outside that they lead to."""
     below = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in (*folders, *files))
     return [folder, *filter(Path.is_symlink, below)]
+
+
+def with_linked_code(folder: Path) -> list[Path]:
+    """Returns a folder of the input, with those of its links that lead to code. Any other may lead to a secret."""
+    links = [path for path in with_linked_files(folder)[1:] if not path.resolve().is_relative_to(folder.resolve())]
+    files = (each for link in links for each in ([link / name for name in disk.walk(link)] or [link]))
+    return [folder, *(path for path in files if path.is_file() and is_code(path.resolve().name))]
 
 
 def _links_on_the_way(path: Path, depth: int = 0) -> Iterator[Path]:

@@ -39,7 +39,7 @@ class Container:
         settings = (*root.start.environment.values(), *root.start.command.options)
         uses_shared_memory = any(SHARED_MEMORY.path in text for text in settings)
         mounts = (*([SHARED_MEMORY] if uses_shared_memory else []), *root.start.mounts)
-        self._mounts = {mount.path: mount for mount in mounts}
+        self._mounts = {mount.path: mount for mount in mounts if self._layers or not mount.is_a_file}
 
     def _folder_of(self, mount: Mount) -> Path:
         """In an image, what is written there lasts from one run to the next. A root folder is never changed."""

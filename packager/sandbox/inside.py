@@ -7,6 +7,7 @@ from pathlib import Path
 from packager.binary import read_library
 from packager.images.installed_jvm import installed_jvm
 from packager.images.roots import Root
+from packager.images.secrets import Secrets
 from packager.jvm.java_command import values_of
 from packager.jvm.jdk import jdk_facts
 from packager.sandbox.child import Exit, end_of
@@ -14,7 +15,6 @@ from packager.sandbox.container import OURS, Arguments, Container
 from packager.sandbox.events import Event, EventKind, Transcript
 from packager.sandbox.jvm import EXCEPTION_LOG, QUIET_OPTIONS, Jvm
 from packager.sandbox.runner import Command, JvmError, NoRunnerError
-from packager.sandbox.secrets import Secrets
 from packager.systems.platforms import host_platform
 
 # Only these events quote the application, so only they can hold a secret.
@@ -29,12 +29,6 @@ QUOTING_EVENTS = (
 
 
 FIRST_WITH_LOGGING = 9  # the first Java that has -Xlog
-
-
-def secrets_of(root: Root) -> Secrets:
-    start = root.start
-    options = [*start.command.options, *(f"{name}={value}" for name, value in start.entry_point.environment.items())]
-    return Secrets(start.environment, [*options, *start.entry_point.words], root.files.has_folder)
 
 
 def _static_qemu(arch: str) -> Path:
@@ -55,7 +49,7 @@ class InsideJvm(Jvm):
         assert root.start.java
         super().__init__(Path(root.start.java), work)
         self._root, self._java, self._granted_options = root, root.start.java, granted_options
-        self._container, self._secrets = Container(root, work), secrets_of(root)
+        self._container, self._secrets = Container(root, work), Secrets(root)
         # Where the root is this machine's own, the sandbox's /tmp would cover what lies there.
         is_this_machine = work.is_relative_to(root.files.top)
         outside = [path for path in (work, *inputs) if is_this_machine or not path.is_relative_to(root.files.top)]
@@ -124,14 +118,16 @@ class InsideJvm(Jvm):
     def run(
         self, commands: Sequence[Command], timeout: float, classpath: Sequence[Path] = (), *, lazy: bool = False
     ) -> Transcript:
-        transcript, hide = super().run(commands, timeout, classpath, lazy=lazy), self._secrets.hidden_in
+        transcript, hide = super().run(commands, timeout, classpath, lazy=lazy), self._secrets.quoted_from_the_jvm
         events = [Event(kind, hide(text) if kind in QUOTING_EVENTS else text) for kind, text in transcript.events]
         return Transcript(transcript.status, hide(transcript.output), events)
 
     def _failure_to_start(self, ending: Exit) -> NoRunnerError:
-        ending = ending._replace(output=self._secrets.hidden_in(ending.output))
+        is_from_the_sandbox = ending.output.startswith(("bwrap: ", "unshare: ", "mount: "))
+        quoted = self._secrets.hidden_in if is_from_the_sandbox else self._secrets.quoted_from_the_jvm
+        ending = ending._replace(output=quoted(ending.output))
         reason = end_of(ending.output)
-        is_about_the_sandbox = reason.startswith(("bwrap: ", "unshare: ", "mount: ")) and "execvp" not in reason
+        is_about_the_sandbox = is_from_the_sandbox and "execvp" not in reason
         if ending.status is None or is_about_the_sandbox or self._emulator:
             return super()._failure_to_start(ending)
         return JvmError(reason or f"it ended with status {ending.status}")

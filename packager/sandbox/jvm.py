@@ -13,7 +13,7 @@ from packager.files.resources import TEMPLATES, read_small_file
 from packager.sandbox import host_files
 from packager.sandbox.child import Exit, end_of
 from packager.sandbox.compiler import compile_java, linked_classpath
-from packager.sandbox.confinement import MOST_MOUNTED_JARS, is_readable_inside, with_linked_files
+from packager.sandbox.confinement import MOST_MOUNTED_JARS, is_readable_inside, with_linked_code
 from packager.sandbox.events import Event, EventKind, Transcript
 from packager.sandbox.runner import BIND_NOW, Command, NoRunnerError, Runner, clean_environment
 from packager.sources import download, tools
@@ -80,7 +80,7 @@ class Jvm(Runner):
         to_copy: set[Path] = set()
         if self.sandbox:
             to_copy = {*entries[MOST_MOUNTED_JARS:], *(each for each in entries if not is_readable_inside(each))}
-            self.sandbox.show(path for each in entries if each not in to_copy for path in with_linked_files(each))
+            self.sandbox.show(path for each in entries if each not in to_copy for path in with_linked_code(each))
         return self.separator.join(["launcher", *linked_classpath(entries, self.work, to_copy)])
 
     def _start(self, classpath: Sequence[Path], timeout: float, feed: bytes, *, lazy: bool) -> Exit:

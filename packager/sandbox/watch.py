@@ -13,11 +13,12 @@ from packager.images.entry_point import Trail
 from packager.images.layers import Layers
 from packager.images.open_questions import unknown_values
 from packager.images.roots import Root, read_root
-from packager.images.shell import Process
+from packager.images.secrets import Secrets
+from packager.images.shell_tools import Process
+from packager.images.shell_words import STOPS
 from packager.images.start import Start, with_java_of
 from packager.sandbox.child import Exit, end_of
 from packager.sandbox.container import MADE_BY_AN_ENGINE, OURS, Arguments, Container
-from packager.sandbox.inside import secrets_of
 from packager.sandbox.runner import NoRunnerError
 from packager.systems.platforms import host_platform
 
@@ -77,15 +78,25 @@ def _run_entry_point(root: Root, timeout: float) -> tuple[Exit, list[Process]]:
 
 
 def _without_a_start(root: Root, ending: Exit, timeout: float) -> Start:
-    """If its script could be read, the checks will find why that cannot work."""
-    if not root.start.trail.unclear or ending.output.startswith(("bwrap: ", "unshare: ", "mount: ")):
-        return root.start
+    start, secrets = root.start, Secrets(root)
+    if ending.output.startswith(("bwrap: ", "unshare: ", "mount: ")):
+        return start  # the load test says what this machine lacks
     how = f"was stopped after {timeout:g} s" if ending.status is None else f"ended with status {ending.status}"
-    said = end_of(secrets_of(root).hidden_in(ending.output))
-    unclear = f"With no network, its entry point {how}, before it started an application" + (
-        f": {said}" if said else ""
-    )
-    return replace(root.start, trail=replace(root.start.trail, unclear=unclear), was_watched=True)
+    text = f"With no network, its entry point {how}, before it started an application"
+    if secrets.are_present:
+        text += ". Its output is not shown, since that may hold part of a secret"
+    elif said := end_of(secrets.hidden_in(ending.output)):
+        text += f": {said}"
+    if start.trail.unclear:
+        why = f"{start.trail.unclear}. {text}" if STOPS in start.trail.unclear else text
+        return replace(start, trail=replace(start.trail, unclear=why), was_watched=True)
+    return replace(start, trail=replace(start.trail, failure=text))  # the checks may yet find the cause
+
+
+def _has_reached_its_application(ending: Exit, processes: list[Process]) -> bool:
+    """The recorder ends at once, and well. So a script that then fails or waits has only run a helper."""
+    restarts_it = ending.status is None and len(processes) > 1 and processes[-1].words == processes[-2].words
+    return ending.status == 0 or restarts_it
 
 
 def watched(root: Root, timeout: float) -> Root:
@@ -97,6 +108,7 @@ def watched(root: Root, timeout: float) -> Root:
         return root  # the load test says what this machine lacks
     if ending is None:
         return root
+    processes = processes if _has_reached_its_application(ending, processes) else []
     trails = (Trail(process, root.start.trail.programs, root.start.trail.scripts) for process in reversed(processes))
     starts = (with_java_of(root.files, replace(root.start, trail=trail, was_watched=True)) for trail in trails)
     start = next((each for each in starts if each.command.jar or each.command.main_class), None)

@@ -3,10 +3,11 @@
 import logging
 import re
 import shutil
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
-from packager.errors import DamagedError, PackagerError
+from packager.errors import DamagedError, MissingError, PackagerError
 from packager.files import cache, disk
 from packager.files.archive_streams import MAX_ARCHIVE
 from packager.files.resources import refuse_web_page
@@ -42,7 +43,9 @@ def download(url: str, part: Path, access: net.Access = net.DEFAULT_ACCESS) -> N
     log.info("Downloading %s", net.file_name(url))
     part.parent.mkdir(parents=True, exist_ok=True)
     with disk.writing(part):
-        if url.startswith("file:"):  # from pip's find-links
+        if url.startswith("file:"):  # a mirror, or pip's find-links
+            if not Path(net.local_path(url)).is_file():
+                raise MissingError("does not exist", "Check the mirror.", file=net.redacted(url))
             shutil.copyfile(net.local_path(url), part)
         else:
             net.retrying(lambda: _continue(url, part, access))
@@ -56,31 +59,35 @@ def wrong_hash(name: object, expected: str, found: str) -> DamagedError:
     )
 
 
+def _download_pinned(source: Source, path: Path, url: str) -> Path:
+    expected, part = (source.sha256 or "").lower(), path.with_name("part")
+    for _ in range(2):  # a resumed download may have had a bad start
+        download(url, part, registries.access_to(source, url))
+        if (found := disk.sha256(part)) == expected:
+            return part.replace(path)
+        part.unlink()
+    disk.remove(path.parent)
+    raise wrong_hash(path.name, expected, found)
+
+
 def cached(source: Source) -> Path:
     """Returns the pinned file. The network is used only if the cache lacks it or holds a damaged copy."""
     expected = (source.sha256 or "").lower()
     folder = cache.root() / "downloads" / expected
-    name = registries.file_name(source)
-    path, part = folder / name, folder / "part"
+    path = folder / registries.file_name(source)
     with disk.locked(cache.lock_for(folder)):
         cache.lease(folder)
         if path.is_file() and disk.sha256(path) == expected:
             return path
         disk.remove(path)
-        url = registries.locate(source)
-        for _ in range(2):  # a resumed download may have had a bad start
-            download(url, part, registries.access_to(source))
-            if (found := disk.sha256(part)) == expected:
-                return part.replace(path)
-            part.unlink()
-        disk.remove(folder)
-        raise wrong_hash(name, expected, found)
+        return registries.from_any(registries.locate(source), partial(_download_pinned, source, path))
 
 
 def cache_unpinned(source: Source) -> str:
     """Downloads a source whose hash is not known yet, keeps it under that hash, and returns the hash."""
     with cache.scratch() as scratch:
-        download(registries.locate(source), scratch / "part", registries.access_to(source))
+        urls = registries.locate(source)
+        registries.from_any(urls, lambda url: download(url, scratch / "part", registries.access_to(source, url)))
         with (scratch / "part").open("rb") as file:
             refuse_web_page(file.read(disk.CHUNK), registries.file_name(source))
         digest = disk.sha256(scratch / "part")

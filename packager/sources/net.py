@@ -1,9 +1,10 @@
 """HTTP reads with time-outs and retries. Proxies and certificates follow the usual variables."""
 
 import logging
+import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import IO, TYPE_CHECKING, TypeVar, cast
@@ -67,7 +68,21 @@ def redacted(url: str) -> str:
     """Returns the URL without its password and query, either of which can be a credential."""
     if "://" not in url:
         return url
-    return without_credentials(url).partition("?")[0].partition("#")[0]
+    scheme, _, rest = url.partition("://")
+    user_part, _, after = rest.replace("@sha256:", "\0").rpartition("@")
+    if "/" not in user_part or ":" in re.sub(r"^[^/]*:\d+/", "", user_part):
+        rest = after.replace("\0", "@sha256:")  # whatever its password holds
+    return without_credentials(f"{scheme}://{rest}").partition("?")[0].partition("#")[0]
+
+
+def checked_mirror(url: str, setting: str) -> str:
+    """Refuses an address whose password could be taken for a host or a path. The error shows none of it."""
+    has_plain_form = re.fullmatch(r"https?://([^/@?#\s\[\]\\]*@)?[\w.:\[\]-]+(/[^@\s]*)?|file:/.*", url, re.IGNORECASE)
+    with suppress(UsageError):
+        if has_plain_form and split(url):
+            return url.rstrip("/")
+    fix = "Start it with https://. In its user name and password, write signs as %2F, %40 and so on."
+    raise UsageError(f"{setting} is not a valid URL", fix)
 
 
 def file_name(url: str) -> str:
@@ -110,14 +125,16 @@ def _credentials(url: str) -> "requests.auth.HTTPBasicAuth | None":
 
 
 @contextmanager
-def get(url: str, start: int = 0, access: Access = DEFAULT_ACCESS) -> Iterator["requests.Response"]:
+def get(
+    url: str, start: int = 0, access: Access = DEFAULT_ACCESS, conditions: Mapping[str, str] | None = None
+) -> Iterator["requests.Response"]:
     """Yields a streamed reply, from the byte `start` on. Faults while its body is read are translated too."""
     import requests
     import urllib3
 
     from packager.sources.trusted_hosts import session_trusting
 
-    headers = {"Accept-Encoding": "identity"}
+    headers = {"Accept-Encoding": "identity", **(conditions or {})}
     if start:
         headers["Range"] = f"bytes={start}-"
     try:

@@ -72,7 +72,7 @@ def _licence_texts(top: Path, names: Iterable[str]) -> list[Path]:
     return [path for path in paths if path.is_file() and not is_library_name(path.name)]
 
 
-def _read_conda_record(path: Path) -> _CondaRecord:
+def read_conda_record(path: Path) -> _CondaRecord:
     try:
         return msgspec.json.decode(path.read_bytes(), type=_CondaRecord)
     except msgspec.DecodeError as error:
@@ -90,7 +90,7 @@ def _conda_owner(record: _CondaRecord, texts: list[Path], *, is_a_release: bool)
 def _in_conda_prefix(prefix: Path) -> Iterator[tuple[str, Owner]]:
     """conda leaves a package's licence texts in its cache of packages, and does not install them."""
     for path in sorted(prefix.glob("conda-meta/*.json")):
-        record = _read_conda_record(path)
+        record = read_conda_record(path)
         in_caches = (Path(record.extracted_package_dir or prefix), prefix / "pkgs" / path.stem)
         texts = next(filter(None, (_files_below(folder / "info/licenses") for folder in in_caches)), [])
         owner = _conda_owner(record, texts or _licence_texts(prefix, record.files), is_a_release=False)
@@ -100,7 +100,7 @@ def _in_conda_prefix(prefix: Path) -> Iterator[tuple[str, Owner]]:
 def _in_conda_package(top: Path) -> Iterator[tuple[str, Owner]]:
     if (top / "info/index.json").is_file():
         texts = _files_below(top / "info/licenses")
-        yield "*", _conda_owner(_read_conda_record(top / "info/index.json"), texts, is_a_release=True)
+        yield "*", _conda_owner(read_conda_record(top / "info/index.json"), texts, is_a_release=True)
 
 
 def _in_python_packages(top: Path) -> Iterator[tuple[str, Owner]]:

@@ -142,6 +142,8 @@ def wheel_url(file: str) -> str:
     settings = pip_settings()
     first_index = settings.index_url or unearth.PackageFinder().sources[0]["url"]
     indexes = [first_index, *settings.extra_index_urls]
+    for index in filter(net.is_url, indexes):
+        net.checked_mirror(index, "An index in pip's settings")
     try:
         links = _links(settings, indexes, project=file.partition("-")[0])
     except Exception as error:  # noqa: BLE001 - unearth passes on the errors of whichever HTTP client it has

@@ -1,11 +1,18 @@
 """Turns a package's name into its URL, through the registry's client library and the user's settings."""
 
+import logging
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
+from packager.errors import DamagedError, MissingError, TransientError
 from packager.recipes.keys import Source
 from packager.sources import maven_settings, net, pypi
 from packager.sources.conda_settings import conda_settings
 from packager.sources.package_urls import package_url
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 def file_name(source: Source) -> str:
@@ -23,10 +30,23 @@ def _default_url(source: Source) -> str:
     return str(get_download_url(package_url(source)))  # type: ignore[no-untyped-call]
 
 
-def conda_channel() -> str:
-    """Returns the URL of conda-forge, or of the user's mirror of it."""
+def conda_channels() -> list[str]:
+    """Returns the URLs of the user's mirrors of conda-forge, or else that of the channel itself."""
     any_package = Source(conda="noarch/any-1-0.conda", sha256="0" * 64)
-    return conda_settings().mirror or _default_url(any_package).rsplit("/", 2)[0]
+    public = _default_url(any_package).rsplit("/", 2)[0]
+    return sorted(conda_settings().mirrors, key=public.__eq__) or [public]
+
+
+def from_any(urls: Sequence[str], read: Callable[[str], T]) -> T:
+    """Tries each mirror in turn. If none works, the first one's error is raised."""
+    errors = []
+    for url in urls:
+        try:
+            return read(url)
+        except (MissingError, TransientError, DamagedError, net.RefusedError) as error:
+            log.info("%s", error.statement)
+            errors.append(error)
+    raise errors[0]
 
 
 def _maven_path(coordinates: str) -> str:
@@ -34,20 +54,20 @@ def _maven_path(coordinates: str) -> str:
     return f"{group.replace('.', '/')}/{artifact}/{version}"
 
 
-def locate(source: Source) -> str:
-    """The URL holds the password, if the user's settings have one for it."""
+def locate(source: Source) -> list[str]:
+    """Returns its URL on each mirror. A URL holds the password, if the user's settings have one for it."""
     if wheel := source.pypi:
-        return net.retrying(lambda: pypi.wheel_url(wheel))
+        return [net.retrying(lambda: pypi.wheel_url(wheel))]
     if source.conda:
-        return f"{conda_channel()}/{source.conda}"
+        return [f"{channel}/{source.conda}" for channel in conda_channels()]
     if source.maven and (mirror := maven_settings.mirror_of_central()):
-        return f"{mirror.rstrip('/')}/{_maven_path(source.maven)}/{file_name(source)}"
-    return source.url or _default_url(source)
+        return [f"{net.checked_mirror(mirror, 'The mirror of Maven')}/{_maven_path(source.maven)}/{file_name(source)}"]
+    return [source.url or _default_url(source)]
 
 
-def access_to(source: Source) -> net.Access:
+def access_to(source: Source, url: str) -> net.Access:
     if source.maven:
-        return net.Access(proxy=maven_settings.proxy_for(locate(source)))
+        return net.Access(proxy=maven_settings.proxy_for(url))
     if source.conda:
-        return conda_settings().access(locate(source))
+        return conda_settings().access(url)
     return pypi.pip_settings().access if source.pypi else net.DEFAULT_ACCESS

@@ -26,6 +26,16 @@ class Content(Enum):
     NOTHING = auto()
     UNKNOWN = auto()
     THE_IMAGES = auto()  # it is a VOLUME, which starts with the image's files, owners and modes
+    GIVEN = auto()
+
+
+class GivenFile(NamedTuple):
+    """A file of a ConfigMap or a Secret."""
+
+    name: str  # its path below the mount, or nothing if the mount is this file
+    content: bytes
+    mode: int
+    group: int = 0
 
 
 class Mount(NamedTuple):
@@ -33,6 +43,8 @@ class Mount(NamedTuple):
     is_writable: bool = True
     allows_execution: bool = True
     content: Content = Content.NOTHING
+    is_a_file: bool = False
+    files: tuple[GivenFile, ...] = ()
 
     def covers(self, path: str) -> bool:
         return f"{path}/".startswith(f"{self.path}/")
@@ -55,12 +67,14 @@ class Conditions(NamedTuple):
     hardened: bool = False
     read_only: bool = False
     user: str = ""  # as Docker takes it: a name or a number, and perhaps `:group`
+    is_never_root: bool = False
     group: int | None = None
     other_groups: tuple[int, ...] = ()
     mounts: tuple[Mount, ...] = ()
     ignores_volumes: bool = False
     environment: tuple[tuple[str, str], ...] = ()
     unknown_prefixes: tuple[str, ...] = ()  # any variable whose name starts with one of these may be set
+    secrets: tuple[str, ...] = ()  # the values that come from a Secret
     jvm_options: tuple[str, ...] = ()
     entrypoint: tuple[str, ...] | None = None
     arguments: tuple[str, ...] | None = None
@@ -70,7 +84,7 @@ class Conditions(NamedTuple):
     def then(self, later: "Conditions") -> "Conditions":
         """Lists add up. Any other value of `later` replaces this one."""
         changed = {name: value for name, value in later._asdict().items() if value != self._field_defaults[name]}
-        for name in ("other_groups", "mounts", "environment", "unknown_prefixes", "jvm_options"):
+        for name in ("other_groups", "mounts", "environment", "unknown_prefixes", "secrets", "jvm_options"):
             changed[name] = getattr(self, name) + getattr(later, name)
         return self._replace(**changed)
 

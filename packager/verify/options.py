@@ -34,6 +34,8 @@ class Options(InputOptions):
     # The load test
     static: bool = False
     run_was_asked_for: bool = False  # then an application's code runs even where there is no sandbox
+    owes_a_load_test: bool = False  # then a result without one is incomplete
+    is_downloaded: bool = False  # the bundle has just been made from someone else's files
     timeout: float = TIMEOUT
     smoke: Smoke = Smoke()  # noqa: RUF009 - it is frozen
     cpu: str | None = None

@@ -6,6 +6,7 @@ from typing import assert_never
 from msgspec import structs
 
 from packager.images.class_path import NATIVE_AGENT, agent_paths
+from packager.images.open_questions import failed_start
 from packager.jvm.coordinates import coordinates_of
 from packager.linker import Graph, base_name
 from packager.rules import Code
@@ -143,6 +144,8 @@ def run_plan(plan: LoadPlan) -> list[TargetResult]:
     results = with_tested_advice(plan, results, static_result)
     if not plan.options.static and not _cannot_start(plan, results):
         results = _with_load_tests(plan, results)
+    if plan.image and plan.start.trail.failure and not any(each.has_errors for each in results.values()):
+        results[plan.whole] = results[plan.whole].with_findings([failed_start(plan.image)])
     for subject in (each for each in plan.jars if each.jar.entry.is_in_a_side_folder and results[each].has_errors):
         results[subject] = as_unproven(results[subject]).with_notes(IN_A_SIDE_FOLDER)
     if plan.has_unknown_options:

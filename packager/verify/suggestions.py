@@ -23,10 +23,10 @@ CheckJar = Callable[[Path], Sequence[TargetResult]]
 
 
 def _published_versions(source: Source) -> list[str]:
-    url = f"{registries.locate(source).rsplit('/', 2)[0]}/maven-metadata.xml"
+    url = f"{registries.locate(source)[0].rsplit('/', 2)[0]}/maven-metadata.xml"
 
     def read() -> bytes:
-        with net.get(url, access=registries.access_to(source)) as response:
+        with net.get(url, access=registries.access_to(source, url)) as response:
             return response.raw.read(MAX_TEXT)
 
     return re.findall(r"<version>\s*([^<\s]+)\s*</version>", net.retrying(read).decode(errors="replace"))

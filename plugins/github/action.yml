@@ -29,6 +29,14 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: '"$PYTHON" -m pip install --quiet "$GITHUB_ACTION_PATH/../.."'
+    - name: Set up the sandbox
+      # The settings of a runner of your own are left alone.
+      if: inputs.real-load == 'true' && runner.os == 'Linux' && runner.environment == 'github-hosted'
+      shell: bash
+      run: |
+        sudo apt-get update --quiet=2
+        sudo apt-get install --yes --quiet=2 bubblewrap
+        sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
     - name: Check the native code
       shell: bash
       env:

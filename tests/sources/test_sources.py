@@ -107,8 +107,8 @@ def test_conda_and_maven_mirrors_are_honoured(monkeypatch, tmp_path):
         '<settings xmlns="x"><mirrors><mirror><mirrorOf>*</mirrorOf><url>http://127.0.0.1/m</url></mirror></mirrors></settings>'
     )
     conda, maven = Source(conda="win-64/a-1-0.conda", sha256=PIN.sha256), Source(maven="g.h:a:1:c", sha256=PIN.sha256)
-    assert registries.locate(conda) == "http://127.0.0.1/c/conda-forge/win-64/a-1-0.conda"
-    assert registries.locate(maven) == "http://127.0.0.1/m/g/h/a/1/a-1-c.jar"
+    assert registries.locate(conda) == ["http://127.0.0.1/c/conda-forge/win-64/a-1-0.conda"]
+    assert registries.locate(maven) == ["http://127.0.0.1/m/g/h/a/1/a-1-c.jar"]
 
 
 def tar_bytes(*entries, mode="w"):

@@ -11,6 +11,7 @@ from packager.images.class_path import JAVA_AGENT, NATIVE_AGENT, agent_paths, ma
 from packager.images.dependencies import java_home, jdk_folders, jdk_library, loaded_with
 from packager.images.open_questions import unknown_values
 from packager.images.roots import Root
+from packager.images.secrets import Secrets
 from packager.images.users import EXECUTE, READ, described, what_bars
 from packager.jvm.jar import JAR_SUFFIXES, MAX_JAR_ENTRIES
 from packager.jvm.jar_words import jar_words
@@ -34,6 +35,7 @@ def absent_files(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
         return
     if plan.image and (name := root.start.trail.absent_program):
         fix = "Give the script Unix line endings." if name.endswith("\r") else "Copy it there, or correct the command."
+        name = Secrets(root).unless_part_of_one(name)
         yield Finding(Code.MISSING_JVM, name, f"is not in {root.title}, which needs it to start Java", fix)
     for path in (*agent_paths(root, JAVA_AGENT), *agent_paths(root, NATIVE_AGENT)) if root.start.java else ():
         if not root.files.has_file(path):

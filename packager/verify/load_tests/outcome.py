@@ -51,6 +51,13 @@ def _is_on_a_clean_system(path: str, platform: Platform, host_requirements: tupl
     )
 
 
+def not_made(plan: LoadPlan, result: TargetResult, reason: str) -> TargetResult:
+    if not plan.options.owes_a_load_test:
+        return result.with_notes(f"Load test skipped. {reason}")
+    message = "was not loaded, although a load test was asked for"
+    return result.with_findings([Finding(Code.NO_LOAD_TEST, result.entry or result.target, message, reason)])
+
+
 @dataclass(frozen=True)
 class Attempt:
     """The load test of one subject."""
@@ -221,15 +228,11 @@ class Attempt:
             finding = Finding(Code.LOAD_FAILED, name, message, self._fix(f"Take another version of {loader}."))
             return self._failing(structs.replace(result, loader=loader), finding)
         if TOO_NEW_A_CLASS in self.error_text and not self.runner.is_inside:
-            return result.with_notes(
-                f"Load test skipped. JNI_OnLoad of {name} needs classes for a later Java than this one."
-            )
+            return not_made(self.plan, result, f"JNI_OnLoad of {name} needs classes for a later Java than this one.")
         missing = self._missing_class(library)
         if missing and not self.script.main_class:
-            return result.with_notes(
-                f"Load test skipped. JNI_OnLoad of {name} needs the class {missing}, which is in no jar or folder "
-                "that was given. Add it to the class path."
-            )
+            reason = f"JNI_OnLoad of {name} needs the class {missing}, which is in no jar or folder that was given."
+            return not_made(self.plan, result, f"{reason} Add it to the class path.")
         is_slow = self.transcript.status is None
         fix = (
             "If it is only slow, raise --timeout."

@@ -22,17 +22,18 @@ from packager.rules import Code
 from packager.sandbox import bubblewrap
 from packager.sandbox.choice import Setup, confined_runner
 from packager.sandbox.compiler import resolve_classpath
-from packager.sandbox.confinement import with_linked_files
+from packager.sandbox.confinement import with_linked_code
 from packager.sandbox.events import EventKind
 from packager.sandbox.jvm import Jvm
 from packager.sandbox.musl import MuslLinker
 from packager.sandbox.runner import JvmError, NoRunnerError, Runner
+from packager.sources import net
 from packager.support.versions import numbers
 from packager.systems.conditions import Conditions
 from packager.systems.distributions import is_musl
 from packager.systems.kinds import Os
 from packager.systems.platforms import Platform, is_host
-from packager.verify.load_tests.outcome import Attempt
+from packager.verify.load_tests.outcome import Attempt, not_made
 from packager.verify.load_tests.own_loader import class_path_entry, is_loaded_by_our_loader
 from packager.verify.load_tests.script import Script, script_for
 from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Subject
@@ -44,8 +45,6 @@ Results = dict[Subject, TargetResult]
 
 def _obstacle(subject: Subject, result: TargetResult, runner: Runner) -> str | None:
     """Returns why this runner cannot try a subject."""
-    if isinstance(subject, JarSubject) and subject.program:
-        return f"Its libraries are for its program {subject.program}, and not for a JVM."
     for edge in subject.graph.edges:
         name = edge.dependency.name
         if edge.dependency.kind == "link" and name in (result.host_missing or ()):
@@ -146,8 +145,11 @@ class _Session:
     def load(self, results: Results) -> Results:
         results, pending = self._with_host_missing(results), []
         for subject, result in results.items():
-            if obstacle := _obstacle(subject, result, self.runner):
-                results[subject] = result.with_notes(f"Load test skipped. {obstacle}")
+            if isinstance(subject, JarSubject) and subject.program:
+                reason = f"Its libraries are for its program {subject.program}, and not for a JVM."
+                results[subject] = result.with_notes(f"Load test skipped. {reason}")
+            elif obstacle := _obstacle(subject, result, self.runner):
+                results[subject] = not_made(self.plan, result, obstacle)
             else:
                 pending.append(self._script(subject))
         while pending:
@@ -182,14 +184,22 @@ def _input_files(plan: LoadPlan) -> list[Path]:
     """Returns the native files of a plan, and the folders that belong to them. A single library's folder does not."""
     paths = [plan.application.class_path.scratch]
     if bundle := plan.bundle:
-        paths += bundle.paths if bundle.entry else with_linked_files(bundle.folder)
+        paths += bundle.paths if bundle.entry else with_linked_code(bundle.folder)
     folders = {path for path in paths if path.is_dir()}
     libraries = (each.path for each in plan.libraries() if folders.isdisjoint(each.path.parents))
     return list(dict.fromkeys([*paths, *libraries]))
 
 
+def _is_trusted(plan: LoadPlan) -> bool:
+    """The user's own code is, and so are the files that a built-in product pins. What was downloaded is not."""
+    bundle = plan.bundle
+    if bundle is None or bundle.is_in_an_application or plan.options.is_downloaded or net.is_url(bundle.label):
+        return False
+    from_registries = (file.package_url for file in (bundle.whole_package.files if bundle.whole_package else ()))
+    return plan.options.just_bundled or not any(from_registries)
+
+
 def _setup_for(plan: LoadPlan, glibc_needed: str) -> Setup:
-    is_the_users_own_bundle = plan.bundle is not None and not plan.bundle.is_in_an_application
     return Setup(
         deployment=plan.deployment,
         inputs=_input_files(plan),
@@ -198,7 +208,7 @@ def _setup_for(plan: LoadPlan, glibc_needed: str) -> Setup:
         glibc_needed=glibc_needed,
         older_cpu=plan.options.cpu,
         has_smoke_test=bool(plan.whole.smoke.main_class),
-        may_run_unconfined=is_the_users_own_bundle or plan.options.run_was_asked_for,
+        may_run_unconfined=_is_trusted(plan) or plan.options.run_was_asked_for,
     )
 
 
@@ -253,5 +263,5 @@ def run_load_tests(plan: LoadPlan, results: Results, *, with_smoke_test: bool = 
         others = {
             subject: result for subject, result in results.items() if _glibc_needed(result) != minimum_versions[-1]
         }
-        noted = {subject: result.with_notes(f"Load test skipped. {reason}") for subject, result in results.items()}
+        noted = {subject: not_made(plan, result, str(reason)) for subject, result in results.items()}
         return noted | (run_load_tests(plan, others, with_smoke_test=with_smoke_test) if others else {})

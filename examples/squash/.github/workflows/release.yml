@@ -47,6 +47,12 @@ jobs:
         with:
           distribution: temurin
           java-version: "21"
+      - name: Set up the sandbox
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update --quiet=2
+          sudo apt-get install --yes --quiet=2 bubblewrap
+          sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - name: Build
         run: "./build.sh"
       - name: Bundle
