@@ -13,6 +13,7 @@ from packager.images.users import EXECUTE, READ, User, what_bars
 from packager.systems.conditions import Content, Mount, plain_path
 
 _COMPARISONS = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_BUILT_IN = ("echo", "printf", "pwd", "command")
 _RIGHTS = {"-r": READ, "-x": EXECUTE}
 
 
@@ -103,6 +104,8 @@ def passes_test(words: list[str], process: Process, around: Surroundings) -> boo
 def printed_by(words: list[str], process: Process, around: Surroundings) -> tuple[str, bool] | None:  # noqa: C901
     """Returns a command's output and whether it succeeds, or None if it is not one of those that only print."""
     files, line = around.files, None
+    if words[0] not in _BUILT_IN and not around.path_of_program(words[0], process):
+        return None
     match words:
         case ["echo", "-n", *rest]:
             return " ".join(rest), True

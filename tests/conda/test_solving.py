@@ -3,20 +3,27 @@
 import hashlib
 import io
 import json
+import os
+import re
 import shutil
 import tarfile
 import tomllib
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
+import zstandard
 
 import kit
 import libs
 import packager
 from helpers import contents
+from packager.conda.channel import index_of
 from packager.files import disk
 from packager.recipes.licenses import is_copyleft, is_denied, is_weak_copyleft, standard_texts
-from packager.sources.conda_settings import conda_settings
+from packager.sandbox import bubblewrap
+from packager.sources import registries
+from packager.sources.conda_settings import CondaSettings, conda_settings
 from whole_packages import errors_of
 
 SUBDIRS = ("linux-64", "linux-aarch64", "osx-64", "osx-arm64", "win-64", "noarch")
@@ -42,6 +49,7 @@ class Channel:
         paths = [{"_path": path, "prefix_placeholder": kit.PLACEHOLDER} for path in with_placeholder]
         records = {
             "info/paths.json": json.dumps({"paths": paths}).encode(),
+            "info/index.json": json.dumps({"name": name, "version": version, "build": build}).encode(),
             "info/licenses/LICENSE": f"Text of {name}".encode(),
         }
         path = self.site.root / "conda-forge" / subdir / f"{name}-{version}-{build}.tar.bz2"
@@ -324,3 +332,105 @@ def test_a_licence_text_that_a_package_lacks_is_supplied_only_if_it_is_a_standar
     texts = standard_texts("GPL-3.0-only WITH GCC-exception-3.1")
     assert [path.name for path in texts] == ["GPL-3.0.txt", "GCC-exception-3.1.txt"]
     assert standard_texts("Apache-2.0 AND MIT") == ()
+
+
+@pytest.mark.parametrize("fault", ["more than once", "two solutions", "no package that meets", "the hash of"])
+def test_a_lock_that_contradicts_itself_is_refused(channel, fault):
+    for version in ("1.0", "2.0"):
+        channel.add_library("top", version=version)
+    locks = []
+    for spec in ("top 2.*", "top 1.*"):
+        Path("packager.toml").write_text(PRODUCT.format("").replace('["top"]', f'["{spec}"]'))
+        packager.make_bundles(recipe="packager.toml", static=True)
+        locks.append(Path("packager.lock").read_text())
+    new, old = (next(line for line in each.splitlines() if "conda =" in line) for each in locks)
+    text = locks[1]
+    spoiled = {
+        "more than once": text.replace(old, f"{old}\n{new}"),
+        "two solutions": text + text[text.index("[[solutions]]") :].replace(old, new),
+        "no package that meets": text.replace(old, new),
+        "the hash of": text.replace(old, new.replace("2.0", "1.0")),
+    }
+    Path("packager.lock").write_text(spoiled[fault])
+    with pytest.raises(packager.RecipeError, match=fault):
+        packager.make_bundles(recipe="packager.toml", static=True, locked=True)
+
+
+def test_a_damaged_file_in_the_cache_is_not_shipped(channel, own_cache):
+    channel.add_library("top", files={"share/top/a": b"right"})
+    bundle()
+    (path,), first = own_cache.glob("packages/*/files/share/top/a"), contents("dist")
+    status = path.stat()
+    path.write_bytes(b"wrong")
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    bundle(locked=True, out="again")
+    assert contents("again") == first
+
+
+def test_the_pom_offers_no_choice_of_licences(channel):
+    channel.add_library("base", licence="GPL-2.0-only OR LGPL-3.0-only")
+    channel.add_library("top", "base")
+    bundle(jar_group="com.acme")
+    (name,) = ElementTree.parse(next(Path("dist").rglob("*.pom"))).findall(".//{*}license/{*}name")
+    assert {"MIT", "(GPL-2.0-only OR LGPL-3.0-only)"} <= set(name.text.split(" AND "))
+
+
+def test_downloaded_code_runs_without_a_sandbox_only_if_asked(channel, monkeypatch):
+    channel.add_library("top")
+    monkeypatch.setattr(bubblewrap, "why_unavailable", lambda: "There is none.")
+    bundle()
+    for asked, level in ((False, "static"), (True, "loaded")):
+        made = packager.make_bundles(recipe="packager.toml", load_test=asked)
+        assert [each.bundles[0].level for each in (made, packager.verify_load(["dist"], load_test=asked))] == [
+            level
+        ] * 2
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("prefix/.condarc", "channel_alias: {}"),
+        ("base/condarc.d/a.yml", "channel_alias: {}"),
+        ("home/.conda/condarc", "channels: [defaults, {}/conda-forge]"),
+        ("xdg/mamba/.mambarc", "mirrored_channels: {{ conda-forge: [{0}/absent, {0}/conda-forge] }}"),
+    ],
+)
+def test_every_place_of_condas_settings_and_every_mirror(channel, monkeypatch, file, text):
+    channel.add_library("top")
+    for name in [name for name in os.environ if name.startswith(("CONDA", "MAMBA"))]:
+        monkeypatch.delenv(name)
+    places = {"HOME": "home", "CONDA_PREFIX": "prefix", "CONDA_EXE": "base/bin/conda", "XDG_CONFIG_HOME": "xdg"}
+    for name, place in places.items():
+        monkeypatch.setenv(name, str(Path(place).absolute()))
+    disk.write_file(Path(file), text.format(channel.site.url).encode())
+    assert f"{channel.site.url}/conda-forge" in conda_settings().mirrors
+    monkeypatch.setattr(registries, "conda_settings", lambda: CondaSettings(mirrored_channels={"conda-forge": own}))
+    own = [each for each in conda_settings().mirrors if each.startswith(channel.site.url)]  # not those of /etc
+    assert bundle().ok
+
+
+def test_an_index_that_has_not_changed_is_not_downloaded_again(channel, monkeypatch):
+    channel.add_library("top")
+    plain = channel.site.root / "conda-forge/linux-64/repodata.json"
+    plain.with_suffix(".json.zst").write_bytes(zstandard.compress(plain.read_bytes()))
+    before, conditions = disk.stamp(index_of("linux-64", must_be_new=False)), []
+    channel.site.fault = lambda request: conditions.append("If-Modified-Since" in request.headers)
+    assert (disk.stamp(index_of("linux-64", must_be_new=True)), conditions) == (before, [True])
+
+
+def test_a_file_that_no_package_owns_is_shipped_only_by_name():
+    prefix = Path("prefix").absolute()
+    kit.compile_c(prefix / "lib/libown.so", f'const char *f(void) {{ return "{prefix}/etc/own"; }}', "-shared", "-fPIC")
+    disk.write_file(prefix / "etc/own/server.pem", b"private")
+    text = (
+        'name = "own"\nversion = "1"\nlicense = "MIT"\nlibraries = ["own"]\n{}\n[platforms.linux-cpu]\npath = "prefix"'
+    )
+
+    def has_the_key(keys):
+        Path("own.toml").write_text(text.format(keys))
+        assert packager.make_bundles(recipe="own.toml", static=True).ok
+        return any("server.pem" in name for name in contents("dist"))
+
+    with pytest.raises(packager.PackagerError, match=r"etc/own/server\.pem") as refusal:
+        has_the_key("")
+    assert [has_the_key(keys) for keys in re.findall(r"\w+ = \[.*?\]", refusal.value.fix)] == [True, False]

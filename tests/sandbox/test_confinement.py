@@ -9,6 +9,7 @@ import packager
 from apps import LINUX, classes, found, jar, library
 from helpers import codes, need, result_of_one
 from known_jars import paths
+from packager.files import disk
 from packager.sandbox import bubblewrap
 
 pytestmark = pytest.mark.slow
@@ -105,3 +106,22 @@ def test_musl_on_this_machine_does_not_mislead_a_loader():
     need("/lib/ld-musl-x86_64.so.1")
     results = packager.verify_load(paths(["snappy"])).bundles
     assert (found(results), results[0].level, results[0].loader) == ([], "loaded", "snappy-java")
+
+
+@pytest.mark.parametrize("way", ["manifest", "link"])
+def test_the_input_does_not_decide_what_is_shown(mine, way):
+    files = classes() | {LINUX: library(code=C_ATTEMPT.format(mine))}
+    Path("in").mkdir()
+    if way == "manifest":
+        target = jar("in/app.jar", files | {"META-INF/MANIFEST.MF": b"Class-Path: ../ ../mine.txt\n"})
+    else:
+        for name, content in files.items():
+            disk.write_file(Path(target := "in", name), content)
+        Path("in/Mine.class").symlink_to(mine)
+    assert {(each.findings, each.level) for each in packager.verify_load([target]).bundles} == {((), "loaded")}
+
+
+def test_a_load_test_that_was_asked_for_and_not_made_is_incomplete():
+    target = jar(files=classes() | {"osx-aarch64/libdemo.dylib": library(os="osx", arch="aarch64")})
+    results = [packager.verify_load([target], platform="osx-aarch64-cpu", load_test=each) for each in (False, True)]
+    assert [each.outcome for each in results] == ["passed", "incomplete"]

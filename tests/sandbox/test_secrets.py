@@ -1,12 +1,16 @@
 """A marker is planted wherever a secret can be, and no output may hold it."""
 
+import json
+import random
+import shutil
+import socket
 from pathlib import Path
 
 import pytest
 
 from apps import LINUX, classes, jar, library
 from helpers import contents
-from image_builder import image
+from image_builder import image, script, tools
 
 MARKER = "Hunter2Marker"
 REPORTS = [f"--report=reports/report.{ending}" for ending in ("html", "json", "md", "sarif", "xml")]
@@ -40,7 +44,7 @@ def image_with_secrets(more_options=""):
 @pytest.mark.parametrize(
     ("more_options", "arguments", "cause"),
     [
-        ("", ["--smoke=com.example.Demo"], "cannot log in"),
+        ("", ["--smoke=com.example.Demo"], "IllegalStateException"),
         ("-XX:+UseG1GC -XX:+UseSerialGC", [], "Multiple garbage collectors"),
         ("-javaagent:/opt/gone.jar", [], "missing-jvm"),
         ("", ["--hardened"], "cannot-extract"),
@@ -93,3 +97,57 @@ def test_the_user_part_of_a_url(run, site, command, user):
     url = site.url.replace("://", f"://{user}@")
     status, text = all_output(run, *(word.format(url) for word in command))
     assert (status > 0, MARKER in text) == (True, False), text
+
+
+def seeded_secret(rng, signs):
+    """Returns a password, and its parts between the signs."""
+    parts = ["".join(rng.choices("BCDFGHJKLMNPQRSTVWXZ2345679", k=7)) for _ in range(3)]
+    return parts[0] + rng.choice(signs) + parts[1] + rng.choice(signs) + parts[2], parts
+
+
+CARELESS_SCRIPTS = [
+    'eval exec java "-Dp=$DB" -cp /app.jar com.example.Demo',
+    "exec java -Dp=$DB -cp /app.jar com.example.Demo",
+    "exec java -cp $DB com.example.Demo",
+    'eval "A=$DB"; exec /opt/$A',
+    'echo "$DB" | tr A-Z a-z | cut -c3-12; exit 1',
+    'export API_TOKEN="${DB#??}"; exec java -cp /app.jar com.example.Demo',
+]
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 60), marks=pytest.mark.huge)], ids=len)
+def test_no_part_of_a_secret_is_shown_whatever_a_script_does_with_it(run, seeds):
+    app = jar(files=classes(body=TELLS_ALL) | {LINUX: library()})
+    for seed in seeds:
+        secret, parts = seeded_secret(random.Random(seed), [" ", " -", "&", ";", "|", ":", "/", "$", "'", "\n", " -X"])
+        files = {"app.jar": app, "start": script(CARELESS_SCRIPTS[seed % len(CARELESS_SCRIPTS)])}
+        pod = {"kind": "Pod", "spec": {"containers": [{"envFrom": [{"secretRef": {"name": "s"}}]}]}}
+        given = {"kind": "Secret", "metadata": {"name": "s"}, "stringData": {"DB": secret}}
+        Path("pod.json").write_text(json.dumps({"items": [pod, given]}))
+        target = image(f"image-{seed}", tools(), files, Cmd=["/start"])
+        status, text = all_output(
+            run, "verify-load", target, "--kubernetes=pod.json", "--smoke=com.example.Demo", "--verbose", *REPORTS
+        )
+        pieces = [part[start : start + 5] for part in parts for start in range(3)]
+        assert (status > 0, [piece for piece in pieces if piece in text.upper()]) == (True, []), (seed, text[:2000])
+        shutil.rmtree(target)
+
+
+def test_no_part_of_a_mirrors_password_is_shown(run, site, monkeypatch, own_cache):
+    connect = socket.getaddrinfo
+
+    def only_loopback(host, *arguments, **options):
+        assert host == "127.0.0.1", "a part of the address was taken for the host"
+        return connect(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+    host = site.url.removeprefix("http://")
+    forms = ["http://me:{0}@{1}", "me:{0}@{1}", "http://{0}@{1}", "http://me:1/{0}@{1}", "http:/me:{0}@{1}"]
+    for seed in range(60):
+        rng = random.Random(seed)
+        secret, parts = seeded_secret(rng, ["", " ", "/", "?", "#", "@", ":", "%", "[", "\\"])
+        address = f"{site.url}/api/t/{''.join(parts)}" if seed % 6 == 0 else rng.choice(forms).format(secret, host)
+        monkeypatch.setenv("CONDA_CHANNEL_ALIAS", address)
+        status, out, err = run("bundle", "--package=a", "--platform=linux-cpu")
+        assert (status in (1, 2), [part for part in parts if part in (out + err).upper()]) == (True, []), (address, err)

@@ -208,7 +208,7 @@ def test_a_script_is_watched_and_no_secret_is_shown(run):
     target = image("image", image_builder.tools(), files, env={"PASSWORD": SECRET, "FOLDERS": "/tmp/a"}, Cmd=["/start"])
     flags = ["verify-load", target, "--kubernetes", manifest(AT_TMP)]
     status, out, _ = run(*flags, "--static")
-    assert (status, "uses `for`" in " ".join(out.split()), "--command" in out) == (3, True, True), out
+    assert (status, "and then goes on" in " ".join(out.split()), "--command" in out) == (3, True, True), out
     assert run(*flags, "--static", "--command", " ".join(START))[0] == 0
     assert run(*flags, "--require=loaded")[0] == 0
     assert run(*flags, "--env=FOLDERS=/a")[0] == 1
@@ -348,3 +348,104 @@ def test_an_attestation_and_a_layer_with_no_end_marker():
     (blobs / "short").write_bytes(layer[:600])
     with pytest.raises(DamagedError):
         checked(target)
+
+
+SETTINGS = "---\nkind: ConfigMap\nmetadata: { name: settings%s }\ndata: { k: OPTIONS=-Djava.io.tmpdir=/absent }\n"
+AT_CONFIG = "volumeMounts: [{ name: scratch, mountPath: /tmp }, { name: settings, mountPath: %s }]"
+
+
+@real
+@pytest.mark.parametrize(
+    ("mount", "more", "expected"),
+    [
+        ("/config", SETTINGS % "", ["cannot-extract"]),
+        ("/config/k, subPath: k", SETTINGS % "", ["cannot-extract"]),
+        ("/other", SETTINGS % "", []),
+        ("/config", SETTINGS.replace("/absent", "/tmp") % "" + SETTINGS % ", namespace: other", []),
+        ("/config", "", ["unknown-value"]),
+        ("/config/k, subPath: k", "", ["unknown-value"]),
+    ],
+)
+def test_the_files_of_a_config_map_are_in_place_or_else_unknown(mount, more, expected):
+    text = f"if [ -f /config/k ]; then . /config/k; fi; exec java $OPTIONS {' '.join(START[1:])}"
+    target = image("image", image_builder.tools(), {"app/app.jar": app(), "start": script(text)}, Cmd=["/start"])
+    for static in (True, False):
+        assert codes_of(checked(target, kubernetes=manifest(AT_CONFIG % mount, more=more), static=static)) == expected
+
+
+@real
+def test_items_and_modes_of_a_secret():
+    target = image("image", image_builder.tools(), {"app/app.jar": app()})
+    secret = "---\nkind: Secret\nmetadata: { name: s }\n" + f'stringData: {{ k: "#!/bin/sh\\n{" ".join(START)}" }}'
+    text = Path(manifest(AT_CONFIG % "/scripts", "command: [/scripts/bin/start]", more=secret)).read_text()
+    for mode, expected in (("0555", []), ("0500", ["permission-denied"])):
+        volume = f"secret: {{ secretName: s, items: [{{ key: k, path: bin/start, mode: {mode} }}] }}"
+        Path("app.yaml").write_text(text.replace("configMap: { name: settings }", volume))
+        assert codes_of(checked(target, kubernetes="app.yaml", static=False)) == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("1001", "1.00068e+09", []),
+        ("- name: app", "- image: a", []),
+        ("resources:", "env: [{ name: A, value: 2024-01-01 }, { name: B, value: = }]", []),
+        ("emptyDir: {}", "persistentVolumeClaim: { claimName: a, readOnly: true }", ["cannot-extract"]),
+    ],
+)
+def test_manifests_as_helm_prints_them(old, new, expected):
+    Path("app.yaml").write_text(Path(manifest(AT_TMP)).read_text().replace(old, new))
+    assert codes_of(checked(app(), system="debian-12", kubernetes="app.yaml")) == expected
+
+
+def test_two_workloads_with_one_container_name_and_a_value_that_doubles():
+    other = (DEPLOYMENT % "").replace("{ name: app }", "{ name: job }")
+    options = {"system": "debian-12", "kubernetes": manifest(AT_TMP, more=f"---{other}")}
+    with pytest.raises(UsageError, match="app/app, job/app"):
+        checked(app(), container="app", **options)
+    assert [checked(app(), container=name, **options)[0].ok for name in ("app/app", "job/app")] == [True, False]
+    doubling = ", ".join(["{ name: A, value: a }", *['{ name: A, value: "$(A)$(A)" }'] * 34])
+    with pytest.raises(UsageError, match="limit"):
+        checked(app(), kubernetes=manifest(f"env: [{doubling}]"))
+
+
+@real
+def test_run_as_non_root_is_not_checked_as_root():
+    target = image("image", {"app/app.jar": Owned(app(), 0o600, 0)}, Cmd=START)
+    Path("app.yaml").write_text("kind: Pod\nspec: { securityContext: { runAsNonRoot: true }, containers: [{}] }")
+    assert codes_of(checked(target, kubernetes="app.yaml")) == ["permission-denied"]
+
+
+HELPER_THEN = "HEAP=$(java -cp /app/app.jar Absent 2>&1 || true)\n"
+
+
+@real
+@pytest.mark.parametrize(
+    "before", ["set -u; echo $ABSENT", "set -e; test -f /absent", f"{HELPER_THEN}exec chroot --userspec=7:7 / true"]
+)
+def test_a_start_that_fails_never_passes(before):
+    files = {"app/app.jar": app(), "start": script(f"{before}\nexec {' '.join(START)}")}
+    target = image("image", image_builder.tools(), files, Cmd=["/start"])
+    assert [codes_of(checked(target, static=static)) for static in (True, False)] == [["unknown-command"]] * 2
+
+
+@real
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parent / "start_scripts").iterdir()), ids=lambda path: path.stem
+)
+def test_the_shapes_of_common_start_scripts(path):
+    """A script's second line says whether it can be read without running it."""
+    text = path.read_bytes()
+    files = {"app/lib/app.jar": app(), "app/bin/start": Owned(text, 0o755, 0)}
+    command = [
+        "/app/bin/start",
+        *(["sh", "-c", "java $JAVA_OPTS -cp '/app/lib/*' " + DEMO] if b'exec "$@"' in text else []),
+    ]
+    target = image("image", image_builder.tools(), files, Cmd=command)
+    for static in (True, False):
+        is_known = not static or b"# readable" in text
+        results = [
+            codes_of(checked(target, static=static, env=f"JAVA_OPTS=-Djava.io.tmpdir={each}"))
+            for each in ("/tmp", "/absent")
+        ]
+        assert results == ([[], ["cannot-extract"]] if is_known else [["unknown-command"]] * 2)
