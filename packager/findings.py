@@ -22,6 +22,21 @@ class WarningReason(StrEnum):
     AS_RELEASED = "as-released"  # its authors shipped it so, and it is known to work
 
 
+class Needed(StrEnum):
+    """Whether the application needs a library that cannot load."""
+
+    NEEDED = "needed"
+    OPTIONAL = "optional"
+    UNDECIDED = "undecided"
+
+
+_LEADS = {
+    Needed.NEEDED: "It is needed",
+    Needed.OPTIONAL: "The application can do without it",
+    Needed.UNDECIDED: "Whether it is needed is not known",
+}
+
+
 class Finding(Struct, frozen=True):
     """`message` completes the sentence "<file> ...". `chain` names the files through which that file is loaded."""
 
@@ -34,11 +49,20 @@ class Finding(Struct, frozen=True):
     install: str | None = None  # the command that fixes it, if installing a package does
     remedy: str | None = None  # one step that fixes it together with other findings
     reason: str | None = None  # why the user has accepted it
-    severity: Severity = "error"  # no check sets this; it follows from the fields above
+    severity: Severity = "error"  # no check sets this; it follows from the other fields
+    need: Needed | None = None
+    evidence: str = ""  # for that need
+    packages: tuple[str, ...] = ()  # those that `install` installs
 
     def __post_init__(self) -> None:
-        severity = "accepted" if self.reason else "warning" if self.warning_reason else self.code.severity
+        own = "incomplete" if self.need == Needed.UNDECIDED else self.code.severity
+        severity = "accepted" if self.reason else "warning" if self.warning_reason else own
         structs.force_setattr(self, "severity", severity)
+
+    @property
+    def explanation(self) -> str:
+        """Returns the message, with what has shown whether the library is needed."""
+        return f"{self.message}. {_LEADS[self.need]}: {self.evidence}" if self.need and self.evidence else self.message
 
     def changed(self, **fields: Any) -> Self:
         return type(self)(**structs.asdict(self) | fields)

@@ -258,6 +258,18 @@ class Code(StrEnum):
         "A value is not known",
         "A Secret, a ConfigMap or a volume that was not given decides the result.",
     )
+    UNKNOWN_LIBRARY = (
+        "unknown-library",
+        "incomplete",
+        "A library's name is not known",
+        "One of the application's own classes loads a library whose name it works out at run time.",
+    )
+    NO_RUN = (
+        "no-run",
+        "incomplete",
+        "The command has shown nothing",
+        "The command of `--run` fails, runs no class of the application, or cannot be watched on this machine.",
+    )
     NO_LOAD_TEST = (
         "no-load-test",
         "incomplete",

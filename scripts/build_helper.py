@@ -26,6 +26,7 @@ from packager.systems.operating_systems import operating_system
 FOLDER = ROOT / "templates" / "preload"
 MUSL_FOLDER = ROOT / "templates" / "musl"
 RECORDER_FOLDER = ROOT / "templates" / "recorder"
+WATCHER_FOLDER = ROOT / "templates" / "watcher"
 MUSL_IMPORTS = ("dlopen", "dlerror", "dl_iterate_phdr", "dprintf", "_exit", "__libc_start_main")
 HELPER_FOLDER = ROOT / "templates" / "helper"
 VARIABLES_FOLDER = ROOT / "templates" / "variables"
@@ -102,6 +103,17 @@ def build_recorder(arch: str) -> bytes:
         return Path(work, "recorder").read_bytes()
 
 
+def build_watcher(arch: str) -> bytes:
+    with tempfile.TemporaryDirectory() as work:
+        options = ["-ffreestanding", "-fPIC", "-fno-ident", "-fno-stack-protector", "-Os", "-Wall", "-Werror"]
+        for command in (
+            ["clang", f"--target={arch}-linux-gnu", *options, "-c", str(WATCHER_FOLDER / "watcher.c")],
+            ["ld.lld", "-shared", "--no-undefined", "-s", "watcher.o", "-o", "watcher"],
+        ):
+            subprocess.run(command, cwd=work, check=True)
+        return Path(work, "watcher").read_bytes()
+
+
 def build_jvm_helper(os: Os, arch: str) -> bytes:
     name = operating_system(os).library_name.format("packager_helper")
     return compiled(SmallLibrary(name=name, sources=[HELPER_FOLDER / "helper.c"], imports=HELPER_IMPORTS[os]), os, arch)
@@ -156,6 +168,7 @@ def main() -> None:
         (FOLDER / f"{arch}.dll").write_bytes(build(arch))
         (MUSL_FOLDER / arch).write_bytes(build_opener(arch))
         (RECORDER_FOLDER / arch).write_bytes(build_recorder(arch))
+        (WATCHER_FOLDER / arch).write_bytes(build_watcher(arch))
         for os in Os:
             (HELPER_FOLDER / f"{os}-{arch}").write_bytes(build_jvm_helper(os, arch))
             (VARIABLES_FOLDER / f"{os}-{arch}").write_bytes(build_variables_library(os, arch))

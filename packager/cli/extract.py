@@ -8,7 +8,7 @@ from packager.commands import extract
 from packager.repair.extract import Extracted
 from packager.reports.text import failures_text
 from packager.support.text import counted, printable, size_text
-from packager.verify.policy import result_of
+from packager.verify.policy.levels import result_of
 
 
 @dataclass(frozen=True)

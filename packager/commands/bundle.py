@@ -34,7 +34,7 @@ from packager.recipes.products import choose_recipes, pinning, recipe_of_package
 from packager.recipes.recipe import Recipe
 from packager.systems.platforms import named_platform
 from packager.verify.options import Options
-from packager.verify.policy import result_of
+from packager.verify.policy.levels import result_of
 from packager.verify.results import Result
 
 log = logging.getLogger(__name__)

@@ -32,10 +32,10 @@ from packager.systems.conditions import Conditions
 from packager.systems.cpus import CPUS
 from packager.systems.min_os import parse_min_os
 from packager.systems.platforms import named_platform
-from packager.verify.acceptance import accepting_all, with_exceptions
 from packager.verify.configuration import Configuration, existing_files, read_configuration
 from packager.verify.options import Options
-from packager.verify.policy import held_to_level, without_follow_up_errors
+from packager.verify.policy.acceptance import accepting_all, with_exceptions
+from packager.verify.policy.levels import held_to_level, without_follow_up_errors
 from packager.verify.results import LEVELS, Result, TargetResult
 from packager.verify.targets import Checked, Checker
 from packager.verify.unchanged import unless_unchanged
@@ -81,6 +81,7 @@ class VerifyLoadRequest(CheckingOptions):
     consumer: Annotated[Several, Option("a JNI library whose imports the bundle must satisfy", "LIB")] = None
     classpath: Annotated[Several, Option("a jar or a folder of classes for the load test", "PATH")] = None
     smoke: Annotated[str | None, Option("run this class's main once the libraries are loaded", "CLASS")] = None
+    run: Annotated[str | None, Option("run this command here, to show which libraries are needed", "COMMAND")] = None
     require: Annotated[str | None, Option("fail unless this level is reached", "static|loaded|ran")] = None
     config: Config = None
     accept_all: Annotated[bool, Option("write today's errors into that file, as accepted")] = False
@@ -169,6 +170,7 @@ def _options(request: VerifyLoadRequest, configuration: Configuration, required_
         ),
         consumers=consumers,
         min_os=parse_min_os(request.min_os) if request.min_os else {},
+        run=table.run if request.run is None else request.run,
         static=request.static,
         run_was_asked_for=request.load_test or bool(smoke) or required_level != "static",
         owes_a_load_test=(request.load_test or bool(smoke)) and required_level == "static",
@@ -187,7 +189,7 @@ def _check(targets: Sequence[str], systems: Sequence[SystemEntry], options: Opti
             from packager.verify.suggestions import suggestions_for
 
             statically, named = (
-                dataclasses.replace(options, static=True),
+                dataclasses.replace(options, static=True, run=""),
                 [each for each in deployments if each.is_named],
             )
             everywhere = [*checker.images, *named] if checker.images else deployments

@@ -170,7 +170,10 @@ def in_the_systems_folders(root: Root, name: str) -> ClassPathEntry | None:
     folder = folder_with_library(root, name)
     if folder is None or not _is_the_systems_folder(root, folder):
         return None
-    return _libraries_in(root, folder, [f"lib{name}.so"], Role.LOOSE_LIBRARIES)._replace(target=root.name or "")
+    library = root.library_at(f"{folder}/lib{name}.so")
+    out_of_reach = (each.name for each in (library.dependencies if library else ()) if not root.provides(each.name))
+    names = [f"lib{name}.so", *(each for each in out_of_reach if "/" not in each)]
+    return _libraries_in(root, folder, names, Role.LOOSE_LIBRARIES)._replace(target=root.name or "")
 
 
 def entries_of_image(root: Root, *, is_command_known: bool) -> tuple[list[ClassPathEntry], list[str]]:

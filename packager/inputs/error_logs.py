@@ -52,9 +52,8 @@ def read(location: Location, _context: Context) -> Input | None:
     data, label = _content(location), location.label
     if len(data) > MAX_LOG:
         raise PackagerError(f"is above the limit of {MAX_LOG >> 20} MiB", "Give only the stack trace.", file=label)
-    findings = findings_in(without_option_lines(data.decode(json.detect_encoding(data), errors="replace")))[
-        :MOST_FINDINGS
-    ]
+    text = without_option_lines(data.decode(json.detect_encoding(data), errors="replace"))
+    findings = (findings_in(text) or findings_in(text, as_last_resort=True))[:MOST_FINDINGS]
     if not findings:
         refuse_web_page(data[:HEAD_SIZE], label)
         fix = "Give the whole stack trace, with each 'Caused by', or name a jar or a library."

@@ -10,7 +10,6 @@ from packager.errors import MissingError
 from packager.findings import Finding
 from packager.jvm.class_path import ClassPath
 from packager.jvm.jar import ClassPathEntry, Jar
-from packager.jvm.jar_words import LoaderKind
 from packager.jvm.java_command import Settings
 from packager.jvm.usage import OwnCode, Usage, project_of
 from packager.recipes.keys import Source
@@ -65,9 +64,7 @@ class Application:
         class_path = ClassPath(Path(tempfile.mkdtemp(dir=self.scratch)), self.replaced)
         class_path.add(self.entries)
         if self.find_library:
-            loads = (load for jar in class_path.jars for each in jar.classes.values() for load in each[0].loads)
-            names = [name for load in loads if load.loader == LoaderKind.JAVA for name in load.names]
-            class_path.add(filter(None, map(self.find_library, dict.fromkeys(names))))
+            class_path.add(filter(None, map(self.find_library, class_path.names_for_load_library())))
         helpers = (path for source in self.helpers for path in class_path_entries(source, self.scratch))
         class_path.add(ClassPathEntry(path, path.name, is_checked=False) for path in helpers if path.suffix != ".java")
         return class_path

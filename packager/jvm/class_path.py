@@ -220,6 +220,10 @@ class ClassPath:
                     index.setdefault(jar, []).append(name)
         return index
 
+    def names_for_load_library(self) -> list[str]:
+        loads = (load for jar in self.jars for each in jar.classes.values() for load in each[0].loads)
+        return list(dict.fromkeys(name for load in loads if load.loader == LoaderKind.JAVA for name in load.names))
+
     def native_paths(self) -> Iterator[str]:
         """Yields every jar, every native file in one, and every library that a class asks for."""
         for jar in self.checked_jars:

@@ -13,9 +13,16 @@ from typing import IO, NamedTuple, cast
 
 from packager.binary import is_library_name
 from packager.binary.headers import HEAD_SIZE, Header, identify, is_stub
-from packager.errors import PackagerError
+from packager.errors import DamagedError, PackagerError
 from packager.files import cache, disk
-from packager.files.archive_streams import LEAVES_FOLDER, ZIP_ENTRY_MAGIC, Allowance, explaining_damage
+from packager.files.archive_streams import (
+    LEAVES_FOLDER,
+    ZIP_ENTRY_MAGIC,
+    Allowance,
+    decompressed,
+    explaining_damage,
+    tar_entries,
+)
 from packager.files.names import matches
 from packager.files.resources import MAX_TEXT
 from packager.files.tree import FileTree
@@ -27,6 +34,7 @@ from packager.linker import base_name
 MAX_NESTING = 4
 MAX_JAR_ENTRIES = 1_000_000  # of one archive, with all that is nested in it
 JAR_SUFFIXES = (".jar", ".war", ".ear", ".jmod", ".rar")
+TAR_SUFFIXES = (".tar", ".tgz", ".txz", ".tbz2", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst")
 JAR_MANIFEST = "META-INF/MANIFEST.MF"
 VERSIONS = "META-INF/versions/"
 _FOR_RELEASE = re.compile(rf"{VERSIONS}([0-9]{{1,4}})/(.*)", re.DOTALL)
@@ -113,8 +121,10 @@ class Jar:
         self.class_names: set[str] = set()  # with slashes
         self.classes: dict[str, list[JavaClass]] = {}  # those that concern native code, for the latest Java first
         self.native_files: list[NativeFile] = []
+        self.packed_code: dict[str, Header] = {}  # the first native file of each tar that has one
         self.inner_archives: list[str] = []
         self.inner_jars: dict[str, Jar] = {}  # those of them that could be read
+        self._tars: list[str] = []
         self._latest: dict[str, int] = {}  # the latest Java for which a class has a version of its own
         self._scans: list[Callable[[], Scanned | PackagerError]] = []
 
@@ -207,6 +217,18 @@ class Jar:
                 self.native_files.append(NativeFile(self, member, header, is_gzipped, is_stub(head)))
         elif member.lower().endswith(JAR_SUFFIXES[:-1]) or (head.startswith(ZIP_ENTRY_MAGIC) and not is_gzipped):
             self.inner_archives.append(member)
+        elif member.lower().endswith(TAR_SUFFIXES) and not self.is_web_content(member):
+            self._tars.append(member)
+
+    def _look_into(self, tar: str) -> None:
+        """An archive that cannot be read is data, which may be damaged on purpose."""
+        with suppress(DamagedError), explaining_damage(self.origin), self.unpack(tar).open("rb") as file:
+            for entry, archive in tar_entries(decompressed(file)):
+                self.allowance.spend(entries=1, size=entry.size)
+                content = archive.extractfile(entry) if entry.isreg() else None
+                if content and (header := identify(content.read(HEAD_SIZE))):
+                    self.packed_code[tar] = header
+                    return
 
     @property
     def _key_of_classes(self) -> tuple[str, object] | None:
@@ -231,6 +253,8 @@ class Jar:
         others = [member for member in members if not member.endswith(".class")]
         for member, head in zip(others, self.files.starts(others, HEAD_SIZE), strict=True):
             self._note_content(member, head)
+        for tar in self._tars:
+            self._look_into(tar)
         if key and (remembered := cache.recall(key, tuple[set[str], dict[str, list[JavaClass]]])):
             self.class_names, self.classes = remembered
         else:

@@ -66,7 +66,6 @@ class JarWords(Table, frozen=True, kw_only=True):
     servers: dict[str, tuple[str, ...]]
     harmless_imports: HarmlessImports
     usual_os_words: dict[Os, str]
-    optional_jars: tuple[str, ...]
     linking_loaders: tuple[str, ...]
     foreign_dependencies: tuple[str, ...]
     foreign_versions: tuple[str, ...]

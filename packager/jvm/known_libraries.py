@@ -44,6 +44,7 @@ class KnownLibrary(Table, frozen=True, kw_only=True):
     use: str = ""
     modules: tuple[str, ...] = ()
     fallback: Fallback | None = None
+    needed: bool = False
     chosen_by: tuple[str, ...] = ()
     off_switches: tuple[str, ...] = ()
     harmless_imports: HarmlessImports | None = None

@@ -5,7 +5,7 @@ Time is linear in the log's size: a pattern sees only a short stretch around a w
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from packager.files.names import filled_in
@@ -34,11 +34,13 @@ class _Pattern(Table, frozen=True, kw_only=True):
     os: BuiltFor = BuiltFor.LINUX
     file: str = "the library"
     is_fallback: bool = False
+    is_last_resort: bool = False  # it counts only in a saved error that shows nothing else
 
 
 @cache
-def _patterns() -> list[_Pattern]:
-    return load_data("systems/load-errors.toml", dict[str, list[_Pattern]])["errors"]
+def _patterns(*, as_last_resort: bool) -> list[_Pattern]:
+    patterns = load_data("systems/load-errors.toml", dict[str, list[_Pattern]])["errors"]
+    return [each for each in patterns if each.is_last_resort == as_last_resort]
 
 
 def _unescaped(json_string: re.Match[str]) -> str:
@@ -54,10 +56,10 @@ def _as_plain_lines(text: str) -> str:
     return _CONTINUED.sub(" ", text.replace("\r", ""))
 
 
-def _stretches(text: str) -> Iterator[str]:
+def _stretches(text: str, patterns: Sequence[_Pattern]) -> Iterator[str]:
     """Yields the part of its line around each cue, in the log's order. Cues that lie close together share one."""
     places = []
-    for cue in {cue for known in _patterns() for cue in known.cues}:
+    for cue in {cue for known in patterns for cue in known.cues}:
         at = text.find(cue)
         while at >= 0:
             places.append(at)
@@ -75,9 +77,9 @@ def _how_to_install(needed: str, system: BuiltFor) -> str:
     return f"Install {base_name(needed)} where the application runs, or have it loaded first."
 
 
-def _explained(message: str) -> tuple[Finding, bool] | None:
+def _explained(message: str, patterns: Sequence[_Pattern]) -> tuple[Finding, bool] | None:
     """Explains a message, and tells whether it is only what a loader says when its fallbacks fail too."""
-    for known in _patterns():
+    for known in patterns:
         if any(cue in message for cue in known.cues) and (match := re.search(known.pattern, message)):
             named, values = _AFTER_ERROR_NAME.search(message), match.groupdict("")
             path = _AFTER_FILE_NAME.sub("", named[1]).rstrip() if named else ""
@@ -92,7 +94,9 @@ def _explained(message: str) -> tuple[Finding, bool] | None:
     return None
 
 
-def findings_in(text: str) -> list[Finding]:
+def findings_in(text: str, *, as_last_resort: bool = False) -> list[Finding]:
     """A loader whose library was refused goes on to look elsewhere, and those failures are no causes."""
-    found = dict(filter(None, map(_explained, dict.fromkeys(_stretches(_as_plain_lines(text))))))
+    patterns = _patterns(as_last_resort=as_last_resort)
+    messages = dict.fromkeys(_stretches(_as_plain_lines(text), patterns))
+    found = dict(filter(None, (_explained(message, patterns) for message in messages)))
     return [finding for finding, is_fallback in found.items() if not is_fallback] or list(found)

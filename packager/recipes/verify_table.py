@@ -63,5 +63,6 @@ class VerifyTable(DeploymentKeys, frozen=True, kw_only=True):
     libraries: tuple[str, ...] = ()
     classpath: tuple[str, ...] = ()
     smoke: str | None = None
+    run: str = ""
     require: Literal["static", "loaded", "ran"] | None = None
     accept: tuple[Acceptance, ...] = ()

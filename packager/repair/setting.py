@@ -10,10 +10,10 @@ from packager.images.roots import Root
 from packager.inputs.deployments import deployments_for
 from packager.jvm.application import Application
 from packager.systems.deployment import Deployment
-from packager.verify.acceptance import Acceptances
 from packager.verify.configuration import Configuration
 from packager.verify.options import Options
 from packager.verify.planning import plan_for
+from packager.verify.policy.acceptance import Acceptances
 from packager.verify.results import TargetResult
 from packager.verify.run_plan import run_plan
 

@@ -49,8 +49,8 @@ class Cause:
     @property
     def statement(self) -> str:
         first = self.finding
-        if len({(finding.file, finding.message) for _, finding in self.cases}) == 1:
-            return f"{first.file} {first.message}"
+        if len({(finding.file, finding.explanation) for _, finding in self.cases}) == 1:
+            return f"{first.file} {first.explanation}"
         return f"{first.chain[-1]} is missing"
 
     @property
@@ -97,7 +97,7 @@ def _action(fix: str, results: Sequence[TargetResult]) -> Action:
 
 def _cause_key(finding: Finding) -> tuple[object, ...]:
     is_missing = finding.code == Code.MISSING_DEPENDENCY and len(finding.chain) > 1 and finding.severity != "warning"
-    what = finding.chain[-1] if is_missing else (finding.file, finding.message)
+    what = finding.chain[-1] if is_missing else (finding.file, finding.explanation)
     return finding.severity, finding.code, what, finding.fix, finding.reason
 
 

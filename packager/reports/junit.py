@@ -11,7 +11,7 @@ from packager.verify.results import Result, TargetResult
 
 def _described(findings: Sequence[Finding]) -> str:
     lines = (
-        f"{each.severity} {each.code}: {each.file} {each.message}\n  {each.reason or each.fix}" for each in findings
+        f"{each.severity} {each.code}: {each.file} {each.explanation}\n  {each.reason or each.fix}" for each in findings
     )
     return xml_safe("\n".join(lines))
 
@@ -20,10 +20,10 @@ def _add_case(suite: Element, result: TargetResult) -> None:
     """What was accepted or ignored is skipped, and never a pass."""
     case = SubElement(suite, "testcase", classname=suite.attrib["name"], name=xml_safe(title_of(result)))
     if errors := [each for each in result.findings if each.severity == "error"]:
-        message = xml_safe(f"{errors[0].file} {errors[0].message}")
+        message = xml_safe(f"{errors[0].file} {errors[0].explanation}")
         SubElement(case, "failure", type=errors[0].code, message=message).text = _described(errors)
     elif errors := [each for each in result.findings if each.severity == "incomplete"]:
-        message = xml_safe(f"incomplete: {errors[0].file} {errors[0].message}")
+        message = xml_safe(f"incomplete: {errors[0].file} {errors[0].explanation}")
         SubElement(case, "error", type=errors[0].code, message=message).text = _described(errors)
     elif result.has_failed or (result.ignored and not result.entry):
         SubElement(case, "skipped", message="accepted" if result.has_failed else "ignored")

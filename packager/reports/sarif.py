@@ -63,7 +63,7 @@ def _result(result: TargetResult, finding: Finding, seen: Counter[str]) -> dict[
     return {
         "ruleId": finding.code,
         "level": LEVELS[finding.severity],
-        "message": _text(f"{title_of(result)}{where}: {finding.file} {finding.message}. {finding.fix}"),
+        "message": _text(f"{title_of(result)}{where}: {finding.file} {finding.explanation}. {finding.fix}"),
         "locations": [location],
         # GitHub tells results apart by this key alone, and would otherwise fill it in from their common line.
         "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint[:16]}:{seen[fingerprint]}"},

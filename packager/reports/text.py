@@ -47,7 +47,7 @@ def _wrapped(text: str, first: str, rest: str) -> list[str]:
 
 
 def _finding_lines(finding: Finding) -> Iterator[str]:
-    yield f"  {finding.severity} {finding.code}: {finding.file} {finding.message}"
+    yield f"  {finding.severity} {finding.code}: {finding.file} {finding.explanation}"
     if len(finding.chain) > SHORT_CHAIN:
         yield f"    chain: {' -> '.join(finding.chain)}"
     yield f"    reason: {finding.reason}" if finding.reason else f"    fix: {finding.fix}"

@@ -31,6 +31,7 @@ class Options(InputOptions):
     min_os: MinOs = field(default_factory=dict)
     just_bundled: bool = False
     libraries: tuple[KnownLibrary, ...] = ()  # the known ones
+    run: str = ""  # the user's own command, which shows who needs a library
     # The load test
     static: bool = False
     run_was_asked_for: bool = False  # then an application's code runs even where there is no sandbox

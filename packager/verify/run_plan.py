@@ -1,7 +1,7 @@
 """From a load plan to its results: the checks, the policy, and then a load test."""
 
 from collections.abc import Iterator
-from typing import assert_never
+from typing import TYPE_CHECKING, assert_never
 
 from msgspec import structs
 
@@ -11,19 +11,20 @@ from packager.jvm.coordinates import coordinates_of
 from packager.linker import Graph, base_name
 from packager.rules import Code
 from packager.support.text import some
-from packager.verify.advice import with_tested_advice
 from packager.verify.checks import check_bundle_files, check_jar, check_whole_application
 from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Loads, Subject, WholeApplication
-from packager.verify.policy import (
+from packager.verify.policy.chain import all_judged, concluded
+from packager.verify.policy.installs import with_tested_advice
+from packager.verify.policy.levels import (
     after_load_test,
-    as_unproven,
     should_load,
     without_predictions,
-    without_verbose_warnings,
 )
 from packager.verify.results import LoadedFile, ResolvedDependency, TargetResult
 
-IN_A_SIDE_FOLDER = "It lies in a subfolder, which is taken not to be on the class path. If it is, name the class path."
+if TYPE_CHECKING:
+    from packager.verify.policy.runs import Runs
+
 STOPS_THE_JVM = (Code.MISSING_JVM, Code.PERMISSION_DENIED, Code.NEEDS_NEWER_JVM)
 
 
@@ -72,7 +73,7 @@ def static_result(plan: LoadPlan, subject: Subject) -> TargetResult:
                 entry=next(iter(entries), None),
                 entries=entries,
                 ignored=tuple(subject.ignored),
-            ).with_findings(check_jar(plan, subject))
+            ).with_findings(all_judged(check_jar(plan, subject), plan, subject))
         case WholeApplication():
             label, unchecked = plan.application.label, plan.unchecked_jars
             result = structs.replace(
@@ -87,6 +88,7 @@ def static_result(plan: LoadPlan, subject: Subject) -> TargetResult:
 def _with_smoke_test(plan: LoadPlan, results: dict[Subject, TargetResult]) -> dict[Subject, TargetResult]:
     """Runs the application's own smoke test. If it passes, all that had loaded has reached the level `ran`."""
     from packager.verify.load_tests.session import run_load_tests
+    from packager.verify.policy.runs import after_passed_smoke_test
 
     whole = plan.whole
     minimum_versions = tuple(minimum for result in results.values() for minimum in result.oldest_os)
@@ -94,6 +96,8 @@ def _with_smoke_test(plan: LoadPlan, results: dict[Subject, TargetResult]) -> di
     tested = run_load_tests(
         plan, {whole: structs.replace(results[whole], oldest_os=minimum_versions, host_requirements=drivers)}
     )[whole]
+    if tested.level == "ran":
+        results = {subject: after_passed_smoke_test(plan, result) for subject, result in results.items()}
     with_entries = {subject: result for subject, result in results.items() if result.entry and should_load(result)}
     if tested.level != "ran" or not with_entries:
         return results | {whole: structs.replace(tested, oldest_os=())}
@@ -139,22 +143,11 @@ def _with_load_tests(plan: LoadPlan, results: dict[Subject, TargetResult]) -> di
     return results
 
 
-def run_plan(plan: LoadPlan) -> list[TargetResult]:
+def run_plan(plan: LoadPlan, runs: "Runs | None" = None) -> list[TargetResult]:
     results = {subject: static_result(plan, subject) for subject in plan.subjects}
     results = with_tested_advice(plan, results, static_result)
     if not plan.options.static and not _cannot_start(plan, results):
         results = _with_load_tests(plan, results)
     if plan.image and plan.start.trail.failure and not any(each.has_errors for each in results.values()):
         results[plan.whole] = results[plan.whole].with_findings([failed_start(plan.image)])
-    for subject in (each for each in plan.jars if each.jar.entry.is_in_a_side_folder and results[each].has_errors):
-        results[subject] = as_unproven(results[subject]).with_notes(IN_A_SIDE_FOLDER)
-    if plan.has_unknown_options:
-        results = {subject: each if subject is plan.whole else as_unproven(each) for subject, each in results.items()}
-    shown = results.values() if plan.options.verbose else map(without_verbose_warnings, results.values())
-    # A jar that has nothing for this platform, and need not have, has no result.
-    return [
-        each
-        for each in shown
-        if not each.origin
-        or any((each.entry, each.findings, each.notes, each.runner, each.ignored, each.unchecked_jars))
-    ]
+    return list(concluded(plan, runs.applied_to(plan, results) if runs else results))

@@ -1,8 +1,10 @@
 """Checks every input on every deployment. This is where the kinds of input are told apart."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import assert_never
@@ -12,6 +14,7 @@ from msgspec import Struct
 from packager.errors import MissingError, NoSpaceError, PackagerError, TransientError
 from packager.files import cache
 from packager.findings import Finding
+from packager.images.class_path import in_the_systems_folders
 from packager.images.roots import Root
 from packager.inputs.bundle import Bundle
 from packager.inputs.deployments import as_asked
@@ -37,6 +40,16 @@ def check_bundle(bundle: Bundle, options: Options, deployments: Sequence[Deploym
     with cache.scratch() as scratch:
         plans = (plan_for_bundle(bundle, each, options, scratch) for each in deployments)
         return [result for plan in plans for result in run_plan(plan)]
+
+
+def _with_libraries_of(deployment: Deployment, application: Application) -> Application:
+    """A JNI library that is installed in a root is the application's, however that root was named."""
+    root = deployment.distribution
+    if not isinstance(root, Root) or application.find_library:
+        return application
+    find_library = partial(in_the_systems_folders, root)
+    has_some = any(map(find_library, application.class_path.names_for_load_library()))
+    return replace(application, find_library=find_library) if has_some else application
 
 
 @dataclass
@@ -134,13 +147,23 @@ class Checker:
         self._failures |= class_path.unreadable
         self._checked.referenced += map(str, class_path.referenced)
         self._note_patterns_that_match(class_path.native_paths())
-        results = [each for on in deployments for each in run_plan(plan_for(application, on, self._options))]
+        runs = None
+        if self._options.run and "PACKAGER_WATCH" not in os.environ:  # that command may start this check again
+            from packager.verify.policy.runs import Runs
+
+            runs = Runs(self._options.run, application)
+        plans = (plan_for(_with_libraries_of(on, application), on, self._options) for on in deployments)
+        results = [each for plan in plans for each in run_plan(plan, runs)]
         results += self._collisions(application)
         if class_path.unreadable and not results:
             return []  # what cannot be read may be all that has native code
         answered = {(each.system, each.platform) for each in (*earlier, *results)}
         has_some = any(jar.native_files for jar in class_path.checked_jars)
+        uses_some = any(
+            each[0].methods or each[0].loads for jar in class_path.checked_jars for each in jar.classes.values()
+        )
         note = "It has native code for other platforms only." if has_some else "It holds no native code."
+        note = "It ships no library, and needs none that is missing." if uses_some and not has_some else note
         asked = [each for each in deployments if each.is_named] or ([] if answered else deployments[:1])
         for system, platform in ((each.distribution.name, str(each.platform)) for each in asked):
             if (system, platform) not in answered:

@@ -41,7 +41,12 @@ def unless_unchanged(
     """Returns the last answer if no file has changed since, and otherwise calls `check`."""
     are_named = all(find_distribution(each.name.partition("@")[0]) and not each.kubernetes for each in systems)
     is_a_build = len(targets) == 1 and targets[0].endswith(builds.ENDING)
-    if not (is_a_build and are_named and options.static) or options.smoke.classpath or options.as_bundles:
+    if (
+        not (is_a_build and are_named and options.static)
+        or options.smoke.classpath
+        or options.as_bundles
+        or options.run
+    ):
         return check()
     try:
         entries = builds.entries_in(Location(targets[0], Path(targets[0]), targets[0]))

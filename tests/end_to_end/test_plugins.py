@@ -8,6 +8,7 @@ import sys
 import tomllib
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -355,3 +356,33 @@ def test_the_pins_and_versions_keep_up_with_the_tool():
         }
         assert {re.split("[>~]", each)[0] for each in needed} - pinned == {"boto3", "py-rattler"}
     assert f"<version>{VERSION}</version>" in (ROOT / "plugins/maven/pom.xml").read_text()
+
+
+PACKS = """package app; public class PacksTest { @org.junit.Test public void packs() { A.pack(); } }"""
+CHOOSES = """package app; public class A { public static void pack() {
+    java.util.function.Supplier<byte[]> fast = () -> com.github.luben.zstd.Zstd.compress(new byte[9]);
+    try { fast.get(); } catch (LinkageError absent) { if (System.getenv("INSIST") != null) throw absent; } } }"""
+
+
+@pytest.mark.parametrize("tool", ["maven", "gradle"])
+def test_a_projects_own_tests_decide_who_needs_a_library(builds, tool):
+    zstd, junit = ("com.github.luben", "zstd-jni", "1.5.7-18"), ("junit", "junit", "4.13.2")
+    write({"src/main/java/app/A.java": CHOOSES, "src/test/java/app/PacksTest.java": PACKS})
+    write({"packager.toml": '[verify]\nsystems = ["centos-7"]'})
+    if tool == "maven":
+        both = depending_on(zstd[1], "", *zstd[::2]) + depending_on(junit[1], "<scope>test</scope>", *junit[::2])
+        rest = PARENT[PARENT.index("<properties>") :] % (Path.cwd().as_uri(), VERSION)
+        write({"pom.xml": pom("app", rest + both.replace("</dependencies><dependencies>", ""))})
+        build, reports = partial(builds.maven, "verify", "-Dpackager.runTests"), "target/surefire-reports"
+    else:
+        uses = f"dependencies {{ implementation '{':'.join(zstd)}'; testImplementation '{':'.join(junit)}' }}"
+        script = f"{BUILD % (VERSION, Path.cwd().as_uri())}repositories.mavenCentral()\n{uses}"
+        write({"settings.gradle": SETTINGS, "build.gradle": script})
+        build, reports = partial(builds.gradle, "test", "verifyLoad", "--run-tests"), "build/test-results"
+    status, out = build()
+    assert (status, "the command passes without it" in " ".join(out.replace("[INFO]", "").split())) == (0, True), out
+    write({"src/main/java/app/A.java": CHOOSES.replace("!= null", "== null")})
+    status, out = build()
+    assert (status, "the command fails without it" in " ".join(out.replace("[ERROR]", "").split())) == (1, True), out
+    written = [path.read_bytes() for path in Path(reports).rglob("*.*") if path.is_file()]
+    assert (bool(written), any(b"UnsatisfiedLinkError" in each for each in written)) == (True, False)

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from packager.jvm.jar import Jar, NativeFile
 from packager.jvm.library_requests import Load
 from packager.jvm.usage.effects import outermost
-from packager.jvm.usage.need import Inquiry, NativeCode, Need, Needed, OwnCode, project_of
+from packager.jvm.usage.need import Inquiry, NativeCode, Need, OwnCode, project_of
 from packager.jvm.usage.references import References
 from packager.systems.kinds import Os
 
-__all__ = ["NativeCode", "Need", "Needed", "OwnCode", "Usage", "project_of"]
+__all__ = ["NativeCode", "Need", "OwnCode", "Usage", "project_of"]
 
 
 def _shared_packages(first: str, second: str) -> int:
@@ -30,7 +30,8 @@ class Usage:
         self._jars, self.own = jars, own
         self.code_by_file: dict[NativeFile, NativeCode] = {}  # kept for the checks, which ask for each system
         self._references = References()
-        self._needs: dict[tuple[NativeCode, Os, bool], Need] = {}
+        self._inquiries: dict[tuple[NativeCode, Os], Inquiry] = {}
+        self._asked_about: dict[Jar, bool] = {}
 
     def code_of(self, classes: Collection[tuple[Jar, str]]) -> NativeCode:
         """Adds the loaders to some classes with native methods: those of their project that lie nearest to them.
@@ -48,34 +49,28 @@ class Usage:
         own = {loader for loader in loaders if not _is_shared(*loader, nearness[loader], classes)}
         return NativeCode(frozenset(classes), frozenset(itself or own))
 
-    def _inquiry(self, code: NativeCode, os: Os) -> Inquiry:
-        return Inquiry(code, self._jars, self.own, self._references, os)
+    def inquiry(self, code: NativeCode, os: Os) -> Inquiry:
+        if (code, os) not in self._inquiries:
+            self._inquiries[code, os] = Inquiry(code, self._jars, self.own, self._references, os)
+        return self._inquiries[code, os]
 
-    def need(self, code: NativeCode, os: Os) -> Need:
-        """Asks every class that uses the library. It counts as needed wherever it may be."""
-        if (code, os, True) not in self._needs:
-            self._needs[code, os, True] = self._inquiry(code, os).need()
-        return self._needs[code, os, True]
+    def _is_used_by_another(self, jar: Jar) -> bool:
+        names = {name for name in jar.class_names if not name.endswith("-info")}
+        others = (each for each in self._jars if each is not jar and each.class_names.isdisjoint(names))
+        return any(any(self._references.users_of(names, each)) for each in others) if names else False
 
-    def need_of_the_application(self, code: NativeCode, os: Os) -> Need:
-        """Asks only whether the application's own classes call something that is sure to fail."""
-        if (code, os, False) not in self._needs:
-            projects = {f"{project_of(name)}/" if "/" in name else name for _, name in code.classes | code.loaders}
-            is_in_reach = any(self._references.names_any(projects, jar) for jar in self.own.jars)
-            need = self._inquiry(code, os).by_the_application() if is_in_reach else Need(Needed.NOT_SHOWN)
-            self._needs[code, os, False] = need
-        return self._needs[code, os, False]
+    def is_asked_about(self, jar: Jar) -> bool:
+        """Tells whether a jar is a direct dependency, the first of a class path, or one that no other refers to."""
+        if jar not in self._asked_about:
+            is_direct = bool(jar.entry.coordinates) and not jar.entry.brought_in_by
+            is_first = jar is self._jars[0] and not self.own.jars and jar.entry.target != jar.entry.label
+            self._asked_about[jar] = is_direct or is_first or not self._is_used_by_another(jar)
+        return self._asked_about[jar]
 
-    def is_reached(self, code: NativeCode, os: Os) -> bool:
-        return self._inquiry(code, os).is_reached()
-
-    def use_for_this_os(self, code: NativeCode, os: Os) -> str:
-        """Names a method that tests for this OS, and then cannot avoid the library. It is empty if there is none."""
-        return self._inquiry(code, os).use_for_this_os()
-
-    def minor_feature(self, code: NativeCode, os: Os) -> str:
-        """Describes a library that only a small part of a large jar uses. The text is empty for any other."""
-        return self._inquiry(code, os).minor_feature()
+    def is_named_elsewhere(self, file: NativeFile) -> bool:
+        """Tells whether a class of another jar holds the plain name of a library."""
+        name = file.name.partition(".")[0].removeprefix("lib")
+        return any(self.names_any([name], jar) for jar in self._jars if jar is not file.jar)
 
     def users_of(self, class_names: Collection[str], jar: Jar) -> set[str]:
         """Returns the other classes of a jar that refer to one of these. A nested class counts as its outer one."""

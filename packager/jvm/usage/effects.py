@@ -140,7 +140,7 @@ class Effects:
     def started_by(self, body: Body, position: int) -> list[Member]:
         return [*self._runs(body, position), *self._inner_code(body, body.instructions[position])]
 
-    def _throwing(self, body: Body, *, counts_any_path: bool) -> tuple[dict[int, Thrown], dict[int, Thrown]]:
+    def _throwing(self, body: Body) -> tuple[dict[int, Thrown], dict[int, Thrown]]:
         """Returns the instructions that may throw, and those that must."""
         may, must = {}, {}
         for position, instruction in enumerate(body.instructions):
@@ -151,7 +151,7 @@ class Effects:
                 may[position] = must[position] = thrown
             elif member := next((each for each in started if each in self.may_fail), None):
                 may[position] = Thrown.ERROR if member.name == INITIALISER else self.may_fail[member]
-                if not self.must_fail.isdisjoint(started if counts_any_path else self._runs(body, position)):
+                if not self.must_fail.isdisjoint(self._runs(body, position)):
                     must[position] = may[position]
         return may, must
 
@@ -230,21 +230,16 @@ class Effects:
     def _is_known(self, class_name: str) -> bool:
         return class_name in self._members or self.superclasses.get(class_name, "") in self._members
 
-    def study(self, body: Body, *, counts_any_path: bool) -> Effect | None:
-        """Returns None for a method that has nothing to do with the library.
-
-        With `counts_any_path`, a method must fail if any of its paths does.
-        """
+    def study(self, body: Body) -> Effect | None:
+        """Returns None for a method that has nothing to do with the library."""
         if body.member in self._natives or not self._may_concern(body):
             return None
-        (may, must), questions = self._throwing(body, counts_any_path=counts_any_path), self._questions(body)
-        given = may, must, questions, counts_any_path, [self._is_a_use(body, at) for at in may]
+        (may, must), questions = self._throwing(body), self._questions(body)
+        given = may, must, questions, [self._is_a_use(body, at) for at in may]
         if body.member not in self._studied or self._studied[body.member][0] != given:
             self.may_fail.pop(body.member, None)
             self.must_fail.discard(body.member)
-            effect = (
-                self._effect(body, may, must, questions, counts_any_path=counts_any_path) if may or questions else None
-            )
+            effect = self._effect(body, may, must, questions) if may or questions else None
             self._studied[body.member] = given, effect
         return self._studied[body.member][1]
 
@@ -254,15 +249,13 @@ class Effects:
         may: dict[int, Thrown],
         must: dict[int, Thrown],
         questions: dict[int, Member],
-        *,
-        counts_any_path: bool,
     ) -> Effect:
         if_failed = {at: Value(self.answers[each], Source.ANSWER) for at, each in questions.items()}
         if_failed |= os_tests_in(body, self._os)
         at_worst = follow(body, may, if_failed)
         at_best = at_worst if may == must else follow(body, must, if_failed)
         if failing := at_best.failing | at_worst.failing:
-            is_certain = bool(at_best.failing) and (counts_any_path or not at_best.can_return)
+            is_certain = bool(at_best.failing) and not at_best.can_return
             thrown = Thrown.ERROR if Thrown.ERROR in failing.values() else Thrown.EXCEPTION
             self._note_failure(body.member, thrown, is_certain=is_certain)
             if body.member.owner in self._used_classes or any(self._is_a_use(body, at) for at in may) or at_worst.asked:

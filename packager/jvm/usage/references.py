@@ -6,6 +6,7 @@ from typing import NamedTuple
 from packager.binary.bytecode import Body
 from packager.binary.class_file import ClassFile
 from packager.binary.reader import FormatError
+from packager.files.resources import MAX_TEXT
 from packager.jvm.jar import Jar
 from packager.jvm.library_requests import Load, loads_in
 from packager.jvm.usage.effects import os_tests_in
@@ -13,6 +14,8 @@ from packager.jvm.usage.paths import follow
 from packager.systems.kinds import Os
 
 SHARED_DEPTH = 3  # one search serves all the packages whose names start alike so far
+LONGEST_NAME = 1000
+SERVICE_LISTS = ("META-INF/services/", "META-INF/spring", "META-INF/micronaut/")
 
 
 class Code(NamedTuple):
@@ -25,10 +28,12 @@ def _start_of(class_name: str) -> bytes:
     return "/".join(package[:SHARED_DEPTH] or [class_name]).encode(errors="replace")
 
 
-def _as_constant(text: str) -> bytes:
-    """A text is stored after its length, so this is found only where it stands whole."""
-    data = text.encode(errors="replace")
-    return len(data).to_bytes(2) + data
+def _constants_from(start: bytes, data: bytes) -> Iterator[bytes]:
+    """Yields the texts of a class that start so. Each is stored after its length."""
+    at = data.find(start)
+    while at >= 0:
+        yield data[at : at + min(int.from_bytes(data[at - 2 : at]), LONGEST_NAME)]
+        at = data.find(start, at + 1)
 
 
 class References:
@@ -36,6 +41,7 @@ class References:
         self._naming: dict[tuple[Jar, bytes], list[str]] = {}  # the classes in which the start of a package occurs
         self._code: dict[tuple[Jar, str], Code] = {}
         self._loads: dict[tuple[Jar, str, Os], list[Load]] = {}
+        self._services: dict[Jar, bytes] = {}
         self._last_read: tuple[Jar | None, dict[str, bytes]] = None, {}
 
     def _search(self, jar: Jar, starts: set[bytes]) -> dict[str, bytes]:
@@ -61,18 +67,21 @@ class References:
 
     def users_of(self, class_names: Collection[str], jar: Jar) -> Iterator[str]:
         """Yields the classes of a jar that refer to one of these."""
-        wanted = [_as_constant(name) for name in class_names]
-        if not jar.class_names.isdisjoint(class_names):
-            wanted += [_as_constant(name.replace("/", ".")) for name in class_names]  # for Class.forName
-        for name, data in self._candidates(jar, set(map(_start_of, class_names))).items():
-            if any(constant in data for constant in wanted):
+        wanted = {name.encode(errors="replace") for name in class_names}
+        starts = set(map(_start_of, class_names))
+        if not jar.class_names.isdisjoint(class_names):  # for Class.forName
+            wanted |= {name.replace(b"/", b".") for name in wanted}
+            starts |= {start.replace(b"/", b".") for start in starts}
+        for name, data in self._candidates(jar, starts).items():
+            if not wanted.isdisjoint(constant for start in starts for constant in _constants_from(start, data)):
                 yield name
 
-    def looking_up(self, class_name: str, jar: Jar) -> Iterator[str]:
-        """Yields the classes of a jar that hold a class's name as `Class.forName` takes it."""
-        constant = _as_constant(class_name.replace("/", "."))
-        self._search(jar, {constant})
-        yield from self._naming[jar, constant]
+    def is_a_service(self, jar: Jar, class_name: str) -> bool:
+        """Tells whether a file of its jar offers the class to ServiceLoader, Spring or their like."""
+        if jar not in self._services:
+            lists = [member for member in jar.members if member.startswith(SERVICE_LISTS)]
+            self._services[jar] = b"\n".join(jar.files.starts(lists, MAX_TEXT))
+        return class_name.replace("/", ".").encode(errors="replace") in self._services[jar]
 
     def names_any(self, texts: Iterable[str], jar: Jar) -> bool:
         """Tells whether one of these texts occurs in some class of a jar."""
@@ -101,5 +110,7 @@ class References:
             return follow(body, {}, os_tests_in(body, os)).reached
 
         if (jar, name, os) not in self._loads:
-            self._loads[jar, name, os] = list(loads_in(bodies_of(name), bodies_of, reached_in))
+            by_member = {body.member: body for body in bodies_of(name)}
+            loads = loads_in(bodies_of(name), bodies_of, reached_in)
+            self._loads[jar, name, os] = [each for each in loads if each.position in reached_in(by_member[each.method])]
         return self._loads[jar, name, os]

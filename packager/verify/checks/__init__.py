@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from packager.findings import Finding
-from packager.rules import Code
 from packager.verify.checks import (
     classes,
     clients,
@@ -16,7 +15,7 @@ from packager.verify.checks import (
     jvm_rules,
     known,
     links,
-    optional,
+    not_found,
     platforms,
     process,
     programs,
@@ -24,6 +23,7 @@ from packager.verify.checks import (
     systems,
     unused,
 )
+from packager.verify.checks.absence import Absence
 from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Loads, WholeApplication
 
 LIBRARY_CHECKS: tuple[Callable[[LoadPlan, Loads], Iterable[Finding]], ...] = (
@@ -57,7 +57,7 @@ BUNDLE_CHECKS: tuple[Callable[[LoadPlan, BundleSubject], Iterable[Finding]], ...
     clients.consumers,
     unused.in_bundle,
 )
-JAR_CHECKS: tuple[Callable[[LoadPlan, JarSubject], Iterable[Finding]], ...] = (
+JAR_CHECKS: tuple[Callable[[LoadPlan, JarSubject], Iterable[Finding | Absence]], ...] = (
     platforms.unsupported_libraries,
     *LIBRARY_CHECKS,
     known.misnamed_after_shading,
@@ -75,11 +75,10 @@ JAR_CHECKS: tuple[Callable[[LoadPlan, JarSubject], Iterable[Finding]], ...] = (
     process.assumed_preloads,
     process.absent_class_path_entries,
     unused.in_jar,
-)
-# These are about no library of the jar, and work out by themselves whether the application needs what fails.
-WEIGHED_JAR_CHECKS: tuple[Callable[[LoadPlan, JarSubject], Iterable[Finding]], ...] = (
     classes.classes_without_libraries,
     platforms.jar_for_another_os,
+    not_found.unknown_names,
+    programs.in_archives,
     programs.programs,
     programs.absent_programs,
 )
@@ -93,37 +92,9 @@ APPLICATION_CHECKS: tuple[Callable[[LoadPlan, WholeApplication], Iterable[Findin
     jdk.awt,
 )
 
-# The usual advice is for whoever builds a library. This is for whoever only has it in a jar.
-_ADVICE_FOR_JARS = {
-    Code.EXECUTABLE_STACK: "Take a later version of {jar} before you move to glibc 2.41 (Debian 13, Ubuntu 25.04).",
-    Code.WRONG_ARCHITECTURE: "Take another version of {jar}, and tell its authors that this file is misplaced.",
-    Code.PRIVATE_SYSTEM_SYMBOL: "Take another version of {jar}.",
-    Code.NO_DLOPEN: "Take another version of {jar}.",
-    Code.BAD_SIGNATURE: "Take another version of {jar}, or check that your build does not change the file.",
-    Code.OLD_JDK_RUNTIME: "Use a JDK whose msvcp140.dll is version 14.40 or later.",
-}
 
-# The same, where the jar is surely another project's.
-_ADVICE_FOR_DEPENDENCIES = dict.fromkeys(
-    (Code.MALFORMED_BINARY, Code.OVERWRITTEN_HEADERS, Code.FOREIGN_SEARCH_PATH),
-    "Take another version of {jar}, or check that your build does not change the file.",
-) | {Code.MISSING_JNI_METHOD: "Look for a second version of it on the class path, or take another version of {jar}."}
-
-
-def for_a_jar(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
-    """Gives a finding advice that needs no compiler, a severity that suits its use, and the file's path in its jar."""
-    is_a_dependency = subject.jar.entry.coordinates or subject.jar.outermost
-    advice = (_ADVICE_FOR_JARS | (_ADVICE_FOR_DEPENDENCIES if is_a_dependency else {})).get(finding.code)
-    if advice and not finding.remedy:
-        finding = finding.changed(fix=advice.format(jar=subject.jar.name))
-    finding = optional.unless_optional(finding, plan, subject, was_thrown=was_thrown)
-    return finding.changed(file=subject.paths.get(finding.file, finding.file))
-
-
-def check_jar(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
-    findings = (for_a_jar(finding, plan, subject) for check in JAR_CHECKS for finding in check(plan, subject))
-    yield from optional.one_warning_for_each_library(jni.with_harmless_relocations_joined(findings, subject.jar))
-    yield from (finding for check in WEIGHED_JAR_CHECKS for finding in check(plan, subject))
+def check_jar(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding | Absence]:
+    return (fact for check in JAR_CHECKS for fact in check(plan, subject))
 
 
 def check_whole_application(plan: LoadPlan, subject: WholeApplication) -> Iterator[Finding]:

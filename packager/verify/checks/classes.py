@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from packager.files import disk
 from packager.files.names import matches
-from packager.findings import Finding, WarningReason
+from packager.findings import Finding, Needed, WarningReason
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
 from packager.jvm.jar_words import BuiltFor, LoaderKind, claim_of, family_of, jar_words, os_named_in, system_by_ending
 from packager.jvm.known_copies import KnownCopy
-from packager.jvm.known_libraries import KnownLibrary
-from packager.jvm.usage import Need, Needed
+from packager.jvm.usage import Need
 from packager.linker import base_name, fits
 from packager.linker.jni import binds, jni_exports
 from packager.rules import Code
@@ -19,9 +18,8 @@ from packager.support.text import some
 from packager.systems.kinds import Libc
 from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform
-from packager.verify.checks.jni import UNUSED_SHARE
-from packager.verify.checks.not_found import has_a_loader_of_its_own, names_not_found, need_of_absent
-from packager.verify.checks.optional import explained
+from packager.verify.checks.absence import Absence
+from packager.verify.checks.not_found import has_a_loader_of_its_own, names_not_found
 from packager.verify.planning.plan import JarSubject, LoadPlan
 from packager.verify.planning.selection import exports_for_other_oses
 
@@ -42,13 +40,17 @@ def _paths_for(java_class: JavaClass, platform: Platform) -> list[str]:
     return for_musl or by_system.get(BuiltFor(platform.os), [])
 
 
-def _absent_paths(plan: LoadPlan, java_class: JavaClass) -> list[str]:
+def _absent_paths(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> list[str]:
     """Returns the paths that no jar has.
 
     A library's paths are tried in turn, and one with no CPU may be for 32 bits.
     """
     paths, class_path = _paths_for(java_class, plan.platform), plan.application.class_path
     present = [path for path in paths if not class_path.resources.isdisjoint(java_class.places_of(path))]
+    if len(present) < len(paths) and not jar.class_holds(
+        java_class.name, "getResource"
+    ):  # another class may put a folder before the path
+        present += (path for path in paths if any(each.endswith(f"/{path}") for each in class_path.resources))
     found = {family_of(base_name(path)) for path in present}
     absent = {family: path for path in reversed(paths) if (family := family_of(base_name(path))) not in found}
     return [path for path in absent.values() if claim_of(path).arch or not present]
@@ -97,9 +99,9 @@ def _without_library(jar: Jar, classes: Sequence[JavaClass]) -> Finding:
     return Finding(Code.NO_NATIVE_LIBRARY, jar.name, message, fix)
 
 
-def _as_not_found(finding: Finding, evidence: str) -> Finding:
+def _as_not_found(finding: Finding) -> Finding:
     fix = "Add the jar that holds their library, or load it, and name its folder with -Djava.library.path=FOLDER."
-    return explained(finding.changed(code=Code.LIBRARY_NOT_FOUND, fix=fix), Need(Needed.BY_THE_APPLICATION, evidence))
+    return finding.changed(code=Code.LIBRARY_NOT_FOUND, fix=fix)
 
 
 def _may_be_elsewhere(plan: LoadPlan, copy: KnownCopy) -> bool:
@@ -112,42 +114,34 @@ def _may_be_elsewhere(plan: LoadPlan, copy: KnownCopy) -> bool:
     return any(name in plan.settings for name in (*own_settings, *jar_words().search_settings[LoaderKind.JAVA]))
 
 
-def _known_without_its_files(plan: LoadPlan, jar: Jar) -> KnownLibrary | None:
+def _known_without_its_files(plan: LoadPlan, jar: Jar) -> KnownCopy | None:
     """Returns a known library of a jar that has no way to work without the files which another jar should bring."""
     for copy in plan.selection.known.in_jar(jar):
         known = copy.library
         has_another_way = known.fallback or known.downloads or known.from_system
         if known.files and not has_another_way and not _may_be_elsewhere(plan, copy):
-            return known
+            return copy
     return None
 
 
-def _weighed(plan: LoadPlan, subject: JarSubject, classes: Sequence[JavaClass], *, are_few: bool) -> Finding:
-    """It is an error if the application is sure to call them. It is shown if the jar is of no use without them."""
-    jar, usage = subject.jar, plan.application.usage
-    finding, code = _without_library(jar, classes), usage.code_of({(jar, each.name) for each in classes})
-    may_register = any(each.has_on_load and not each.names for each in map(jni_exports, subject.entries))
-    if may_register:
+def _absence(plan: LoadPlan, subject: JarSubject, classes: Sequence[JavaClass]) -> Finding | Absence:
+    jar, finding = subject.jar, _without_library(subject.jar, classes)
+    if any(each.has_on_load and not each.names for each in map(jni_exports, subject.entries)):  # it may register them
         return finding.as_warning(WarningReason.AS_RELEASED)
-    need = need_of_absent(plan, jar, code._replace(loaders=frozenset()))
-    if need.needed == Needed.BY_THE_APPLICATION and not has_a_loader_of_its_own(plan, jar):
-        return _as_not_found(finding, need.evidence)
-    known = None if subject.entries or need.needed == Needed.NO else _known_without_its_files(plan, jar)
-    if known:
-        return _as_not_found(finding, f"{known.name} does not work without it")
-    is_own = any(usage.own.has(jar, each.name) for each in classes) and usage.own.is_certain
-    is_of_no_use = need.needed == Needed.NO and not is_own
-    return finding.as_warning(
-        WarningReason.AS_RELEASED, when=is_of_no_use or (are_few and need.needed != Needed.BY_THE_APPLICATION)
-    )
+    code = plan.application.usage.code_of({(jar, each.name) for each in classes})._replace(loaders=frozenset())
+    known = None if subject.entries else _known_without_its_files(plan, jar)
+    doubt = "its own loader may get it from elsewhere" if not known and has_a_loader_of_its_own(plan, jar) else ""
+    # Many bindings declare a few methods that nobody has written.
+    return Absence(_as_not_found(finding), code, known, doubt, is_most_likely_found=bool(subject.entries))
 
 
-def _for_this_os(plan: LoadPlan, jar: Jar, classes: Sequence[JavaClass]) -> Iterator[Finding]:
+def _for_this_os(plan: LoadPlan, jar: Jar, classes: Sequence[JavaClass]) -> Iterator[Absence]:
     """A library that works without its native code on most systems may have no other way on one of them."""
     usage, on = plan.application.usage, plan.platform.os
     for each in (each for each in classes if os_named_in(base_name(each.name)) == on):
-        if use := usage.use_for_this_os(usage.code_of({(jar, each.name)}), on):
-            yield _as_not_found(_without_library(jar, [each]), f"on {operating_system(on).title}, {use}")
+        if use := usage.inquiry(usage.code_of({(jar, each.name)}), on).use_for_this_os():
+            need = Need(Needed.UNDECIDED, f"on {operating_system(on).title}, {use}")
+            yield Absence(_as_not_found(_without_library(jar, [each])), need=need)
 
 
 def _needs_class_checks(plan: LoadPlan, jar: Jar) -> bool:
@@ -160,7 +154,7 @@ def _needs_class_checks(plan: LoadPlan, jar: Jar) -> bool:
     return not (has_other_platforms_only or is_not_shipped or options.ignores(jar.origin))
 
 
-def classes_without_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
+def classes_without_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding | Absence]:
     jar, platform = subject.jar, plan.platform
     if not _needs_class_checks(plan, jar):
         return
@@ -175,16 +169,18 @@ def classes_without_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[F
         if matches(each.name, jar_words().optional_classes):
             is_for_this_os = has_native_methods and os_named_in(base_name(each.name)) == platform.os
             usually_without += [each] if is_for_this_os and not _has_a_library(plan, each) else []
-        elif absent := [path for path in _absent_paths(plan, each) if not plan.options.ignores(path)]:
+        elif absent := [path for path in _absent_paths(plan, jar, each) if not plan.options.ignores(path)]:
             yield from (_absent_file(plan, each, path) for path in absent)
         elif has_native_methods and not _has_a_library(plan, each):
             (as_released if _is_for_other_oses_only(plan, jar, each) else without_library).append(each)
     asking = [each for each in classes if not matches(each.name, jar_words().optional_classes)]
-    not_found = [] if plan.application.has_other_libraries else names_not_found(plan, jar, asking, without_library)
+    not_found = (
+        [] if plan.application.has_other_libraries else list(names_not_found(plan, jar, asking, without_library))
+    )
     yield from not_found
     yield from _for_this_os(plan, jar, usually_without)
-    if without_library and not any(each.warning_reason != WarningReason.AS_RELEASED for each in not_found):
-        are_few = bool(subject.entries) and len(without_library) < UNUSED_SHARE * len(native)
-        yield _weighed(plan, subject, without_library, are_few=are_few)
+    explained = {name for each in not_found for _, name in each.code.classes}
+    if unexplained := [each for each in without_library if each.name not in explained]:
+        yield _absence(plan, subject, unexplained)
     if as_released:
         yield _without_library(jar, as_released).as_warning(WarningReason.AS_RELEASED)

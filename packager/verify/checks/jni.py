@@ -3,7 +3,8 @@
 Only classes that a `Java_` export names are compared here. `classes.py` asks whether the others have a library.
 """
 
-from collections.abc import Iterable, Iterator
+import difflib
+from collections.abc import Iterator
 
 from packager.binary import Library
 from packager.binary.class_file import Method
@@ -11,7 +12,6 @@ from packager.files import disk
 from packager.findings import Finding, WarningReason
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
-from packager.linker import base_name
 from packager.linker.jni import binds, class_of, jni_exports
 from packager.rules import Code
 from packager.support.text import some
@@ -108,10 +108,20 @@ class _Binding:
             return _finding(library, message, 'Declare them extern "C", or include the header from javac -h.')
         if len(unbound) == len(methods):
             message = f"exports other methods of {title}, and none that the class in {jar.name} declares"
-            return _finding(library, f"{message}: {_names(unbound)}", SAME_VERSION)
-        return _finding(
-            library, lacking, f"Calling one throws UnsatisfiedLinkError. {SAME_VERSION}", WarningReason.PARTIAL
-        )
+            return _finding(library, f"{message}: {_names(unbound)}", self._fix_for(java_class, unbound))
+        fix = f"Calling one throws UnsatisfiedLinkError. {self._fix_for(java_class, unbound)}"
+        return _finding(library, lacking, fix, WarningReason.PARTIAL)
+
+    def _fix_for(self, java_class: JavaClass, unbound: list[Method]) -> str:
+        own = (symbol for symbol in self._exports.names if class_of(symbol) == java_class.name)
+        spare = [
+            each for each in own if not any(binds(java_class.name, method, {each}) for method in java_class.methods)
+        ]
+        by_ending = {symbol.rpartition("_")[2]: symbol for symbol in sorted(spare)}
+        for method in unbound:
+            for ending in difflib.get_close_matches(method.name, by_ending, n=1, cutoff=0.8):
+                return f"It exports {by_ending[ending]}, which nearly matches {method.name}. Correct the spelling."
+        return SAME_VERSION
 
     def findings(self) -> Iterator[Finding]:
         own_jar = self._own_jar
@@ -140,21 +150,3 @@ def bindings_of_jar(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
     for library in (*own, *filter(selection.is_surely_hidden, selection.libraries.get(subject.jar, ()))):
         if jni_exports(library).is_jni:
             yield from _Binding(plan, library, selection.jar_of_origin(library)).findings()
-
-
-def with_harmless_relocations_joined(findings: Iterable[Finding], jar: Jar) -> Iterator[Finding]:
-    """A shaded jar may have dozens of classes that cannot bind. If it works without them, one warning is enough."""
-    harmless = []
-    for finding in findings:
-        if finding.code == Code.MISSING_JNI_METHOD and finding.warning_reason == WarningReason.FALLS_BACK:
-            harmless.append(finding)
-        else:
-            yield finding
-    if len(harmless) > 1:
-        files = some(list(dict.fromkeys(base_name(finding.file) for finding in harmless)))
-        example = f"{base_name(harmless[0].file)} {harmless[0].message}"
-        message = f"has native methods that cannot bind to {files}. For example, {example}"
-        harmless = [harmless[0].changed(file=jar.name, message=message)]
-    yield from (
-        each.changed(fix=f"Nothing has to change. Only the authors of {jar.name} can fix it.") for each in harmless
-    )

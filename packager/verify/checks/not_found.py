@@ -1,29 +1,39 @@
 """Findings of libraries that Java never finds: their names lead nowhere, or native methods have no library at all."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from packager.files import disk
 from packager.files.names import matches
 from packager.files.resources import read_small_file
-from packager.findings import Finding, WarningReason
+from packager.findings import Finding, Needed
 from packager.formats.jar import OUR_FOLDER
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar, NativeFile, Role
-from packager.jvm.jar_words import LoaderKind, jar_words, os_named_in
+from packager.jvm.jar_words import LoaderKind, claim_of, jar_words, os_named_in
 from packager.jvm.library_requests import Load
-from packager.jvm.usage import NativeCode, Need, Needed, project_of
+from packager.jvm.usage import NativeCode, Need, project_of
 from packager.rules import Code
 from packager.support.text import some
 from packager.systems.kinds import Os
+from packager.systems.platforms import Platform
 from packager.verify.checks import search_places as places
-from packager.verify.checks.optional import explained
-from packager.verify.planning.plan import LoadPlan
+from packager.verify.checks.absence import Absence
+from packager.verify.planning.plan import JarSubject, LoadPlan
 
-BINDING_SHARE = 0.25  # a jar is there for a library if this share of its classes stand directly on it
-SHORTEST_NAME = 3  # of a library that a jar is named for
 _TITLES = {LoaderKind.JAVA: "System.loadLibrary", LoaderKind.JNA: "JNA", LoaderKind.JNR: "JNR"}
+
+
+def _has_a_clause_for(jar: Jar, platform: Platform) -> bool:
+    """An OSGi framework finds the libraries of the clause of Bundle-NativeCode that names this OS and CPU."""
+    for clause in filter(None, jar.manifest.get("bundle-nativecode", "").split(",")):
+        names = {key: re.findall(rf'{key}\s*=\s*"?([^;"]+)', clause) for key in ("osname", "processor")}
+        oses, cpus = map(os_named_in, names["osname"]), (claim_of(each).arch for each in names["processor"])
+        if platform.os in oses and (platform.arch in cpus or not names["processor"]):
+            return True
+    return False
 
 
 def has_a_loader_of_its_own(plan: LoadPlan, jar: Jar) -> bool:
@@ -31,7 +41,7 @@ def has_a_loader_of_its_own(plan: LoadPlan, jar: Jar) -> bool:
     usage, loaders = plan.application.usage, plan.application.class_path.loaders_of_any_file
     for_hire = (name for other, names in loaders.items() if not other.native_files for name in names)
     ours = [other for other in loaders if any(OUR_FOLDER in file.member for file in other.native_files)]
-    if jar in loaders or ours or ("bundle-nativecode" in jar.manifest and jar not in usage.own.jars):
+    if jar in loaders or ours or (_has_a_clause_for(jar, plan.platform) and jar not in usage.own.jars):
         return True
     return usage.names_any({f"{project_of(name)}/" for name in for_hire if "/" in name}, jar)
 
@@ -39,37 +49,6 @@ def has_a_loader_of_its_own(plan: LoadPlan, jar: Jar) -> bool:
 def _may_change_the_search(plan: LoadPlan, jar: Jar) -> bool:
     usage = plan.application.usage
     return any(usage.names_any(jar_words().changes_the_search, each) for each in {jar, *usage.own.jars})
-
-
-def is_a_binding(plan: LoadPlan, jar: Jar, class_names: set[str]) -> bool:
-    outer = {name for name in jar.class_names if "$" not in name and not name.endswith("-info")}
-    return len({*class_names, *plan.application.usage.users_of(class_names, jar)}) >= BINDING_SHARE * len(outer)
-
-
-def _is_named_for(jar: Jar, library_names: Sequence[str]) -> bool:
-    """Bindings have names such as vlcj, jgdal and pcap4j. That one's library is pcap, or wpcap on Windows."""
-    word = jar.name.lower().partition("-")[0]
-    stems = {word, word.removeprefix("j"), word.removesuffix("j"), word.removesuffix("4j")}
-    return any(name.lower().endswith(stem) for name in library_names for stem in stems if len(stem) >= SHORTEST_NAME)
-
-
-def need_of_absent(plan: LoadPlan, jar: Jar, code: NativeCode) -> Need:
-    """Most jars that name a library need it for some rare use only. So it counts as needed only with evidence."""
-    usage, on = plan.application.usage, plan.platform.os
-    own = usage.need_of_the_application(code, on)
-    if own.needed != Needed.NOT_SHOWN:
-        return own
-    classes = {name for _, name in code.classes | code.loaders}
-    if not (_is_named_for(jar, code.names) or is_a_binding(plan, jar, classes)) or not usage.is_reached(code, on):
-        return Need(Needed.NO)
-    need = usage.need(code, on)
-    is_what_was_named = need.needed == Needed.NOT_SHOWN and code.names and set(usage.own.jars) <= {jar}
-    return Need(Needed.BY_A_DEPENDENCY, f"{jar.name} is built on it") if is_what_was_named else need
-
-
-def _weighed(finding: Finding, need: Need) -> Finding:
-    reasons = {Needed.NOT_SHOWN: WarningReason.UNPROVEN, Needed.NO: WarningReason.AS_RELEASED}
-    return explained(finding, need).changed(warning_reason=reasons.get(need.needed))
 
 
 def _option(load: Load, folder: str) -> str:
@@ -109,7 +88,7 @@ def _absent_file(plan: LoadPlan, load: Load, name: str) -> tuple[str, str | None
     if load.loader != LoaderKind.JAVA:  # a JNI library belongs to its classes, and is in no package
         fix += " If conda-forge has it, `packager bundle --package NAME --jar` ships it in a jar."
     if not (install or plan.root):
-        fix += f" If it is installed there, pass --ignore {load.file_name(name, on)}."
+        fix += f" If it is installed there, pass --ignore {load.file_name(name, on)} or add that to `ignore`."
     return fix, install
 
 
@@ -160,10 +139,8 @@ def _is_used_on_every_os(plan: LoadPlan, jar: Jar, asking: JavaClass) -> bool:
 
 def _loads_by_name(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Iterator[Load]:
     """Leaves out a load whose name the deployment's settings may replace."""
-    loads = java_class.loads
-    if any(each.loader != LoaderKind.PATH and len(each.names) != 1 for each in loads):
-        loads = plan.application.usage.loads_of(jar, java_class.name, plan.platform.os)
-    for load in loads:
+    has_some = any(each.loader != LoaderKind.PATH for each in java_class.loads)
+    for load in plan.application.usage.loads_of(jar, java_class.name, plan.platform.os) if has_some else ():
         if load.loader != LoaderKind.PATH and not any(name.endswith(load.properties) for name in plan.settings):
             yield load
 
@@ -180,30 +157,39 @@ def _unanswered_loads(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> Iterat
                 yield load._replace(names=meant)
 
 
-def _gravest(findings: Sequence[Finding]) -> Finding:
-    """Several classes may ask for one library. An error stands for all, or else a warning that is always shown."""
-    errors = [each for each in findings if each.severity == "error"]
-    always_shown = [each for each in findings if each.warning_reason != WarningReason.AS_RELEASED]
-    return (errors or always_shown or findings)[0]
-
-
 def names_not_found(
     plan: LoadPlan, jar: Jar, classes: Sequence[JavaClass], without_library: Sequence[JavaClass]
-) -> list[Finding]:
+) -> Iterator[Absence]:
     """Follows each name that a class gives to a loader. `without_library` are those whose native methods have none."""
-    by_file: dict[str, list[Finding]] = {}
     for asking, load in ((each, load) for each in classes for load in _unanswered_loads(plan, jar, each)):
         name, has_own_loader = load.names[-1], has_a_loader_of_its_own(plan, jar)
-        files = places.own_files(plan, load, name)
-        if has_own_loader and (files or any(each.header for each in jar.native_files)):
-            continue  # most such loaders try the name before or after they extract the file
+        # Most such loaders try the name before or after they extract the file.
+        may_be_brought = has_own_loader and bool(
+            places.own_files(plan, load, name) or any(each.header for each in jar.native_files)
+        )
+        if may_be_brought and (jar in plan.application.usage.own.jars or not plan.application.usage.own.jars):
+            continue
         natives = {(jar, asking.name)} if asking.methods and not has_own_loader else set()
         if load.loader == LoaderKind.JAVA and not has_own_loader:
             natives |= {(jar, each.name) for each in without_library if each.package == asking.package}
-        need = need_of_absent(plan, jar, NativeCode(frozenset(natives), frozenset([(jar, asking.name)]), load.names))
         finding, is_sure = _finding(plan, asking, load, name)
-        finding = _weighed(finding, need)
-        if finding.severity == "error" and (not is_sure or _may_change_the_search(plan, jar)):
-            finding = finding.as_warning(WarningReason.UNPROVEN)
-        by_file.setdefault(finding.file, []).append(finding)
-    return [_gravest(findings) for findings in by_file.values()]
+        doubt = "" if is_sure and not _may_change_the_search(plan, jar) else "something may lead the loader to it"
+        code = NativeCode(frozenset(natives), frozenset([(jar, asking.name)]), load.names)
+        yield Absence(finding, code, doubt=doubt, is_most_likely_found=may_be_brought)
+
+
+def unknown_names(plan: LoadPlan, subject: JarSubject) -> Iterator[Absence]:
+    """A jar that ships libraries is taken to work out the names of those."""
+    jar, own = subject.jar, plan.application.usage.own
+    if (
+        jar not in own.jars
+        or jar.native_files
+        or plan.application.has_other_libraries
+        or plan.options.ignores(jar.origin)
+    ):
+        return
+    for each in (each for each in plan.application.class_path.classes_of(jar) if own.has(jar, each.name)):
+        for load in (load for load in _loads_by_name(plan, jar, each) if not load.names):
+            message = f"gives {_TITLES.get(load.loader, 'java.lang.foreign')} a name that it works out at run time"
+            finding = Finding(Code.UNKNOWN_LIBRARY, each.title, message, "See that the library is there.")
+            yield Absence(finding, need=Need(Needed.UNDECIDED, ""))

@@ -2,20 +2,19 @@
 
 import glob
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from packager.files.names import matches
-from packager.findings import Finding, WarningReason
+from packager.findings import Finding
 from packager.formats.jar import OUR_FOLDER
 from packager.jvm.jar import Jar, NativeFile
-from packager.jvm.jar_words import BuiltFor, claim_of, family_of, jar_words, renamed_for
+from packager.jvm.jar_words import BuiltFor, claim_of, family_of, renamed_for
 from packager.linker.jni import jni_exports
 from packager.rules import Code
 from packager.systems.cpus import COMMON_CPUS
 from packager.systems.kinds import Libc, Os
 from packager.systems.platforms import Platform
 from packager.verify.checks.known import takes_the_systems
-from packager.verify.checks.optional import unless_optional
 from packager.verify.planning.for_jars import is_ignored
 from packager.verify.planning.plan import JarSubject, LoadPlan
 from packager.verify.planning.selection import (
@@ -28,7 +27,7 @@ from packager.verify.planning.selection import (
 
 FIX = (
     "Take a version, or add a jar with a classifier, that has {platform}. "
-    "If the application works without this native code, pass --ignore {name}."
+    "If the application works without this native code, pass --ignore {name} or add that to `ignore`."
 )
 
 
@@ -68,10 +67,16 @@ def _is_for_another_os(jar: Jar, platform: Platform) -> bool:
     return named is not None and named.os != platform.os
 
 
-def _libraries_in(jar: Jar, plan: LoadPlan) -> list[NativeFile]:
-    files = (file for file in jar.native_files if file.header and not is_ignored(file, plan.options))
-    used = (file for file in files if file not in plan.selection.switched_off and not jar.is_web_content(file.member))
-    return [file for file in used if not is_a_program(file)]
+def _is_optional(file: NativeFile, plan: LoadPlan) -> bool:
+    owner = plan.selection.known.owner_of(file)
+    return file in plan.selection.switched_off or bool(owner and matches(file.name, owner.library.optional))
+
+
+def _libraries_in(jar: Jar, plan: LoadPlan, leaving_out: Container[str] = ()) -> list[NativeFile]:
+    """Telling a program from a library may need it unpacked, so the families that do not matter are left out first."""
+    files = (file for file in jar.native_files if file.header and family_of(file.name) not in leaving_out)
+    used = (file for file in files if not is_ignored(file, plan.options) and not jar.is_web_content(file.member))
+    return [file for file in used if not _is_optional(file, plan) and not is_a_program(file)]
 
 
 def jar_for_another_os(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
@@ -83,10 +88,9 @@ def jar_for_another_os(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]
         or family_of(jar.name) in selection.jar_families
     ):
         return
-    if files := [file for file in _libraries_in(jar, plan) if family_of(file.name) not in selection.library_families]:
+    if files := _libraries_in(jar, plan, selection.library_families):
         fix = f"Add its counterpart for this platform, most likely {renamed_for(jar.name, platform)}."
-        finding = unless_optional(_finding(jar.name, "", files, platform).changed(fix=fix), plan, subject)
-        yield finding.as_warning(WarningReason.AS_RELEASED, when=finding.severity == "warning")
+        yield _finding(jar.name, "", files, platform).changed(fix=fix)
 
 
 def _telling_build(files: list[NativeFile], platform: Platform) -> NativeFile | None:
@@ -105,16 +109,16 @@ def unsupported_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[Findi
     jar, selection = subject.jar, plan.selection
     if plan.options.all_platforms or takes_the_systems(plan, subject):
         return
-    files = _libraries_in(jar, plan)
     families: dict[str, list[NativeFile]] = {}
-    for file in files:
-        if family_of(file.name) not in selection.library_families:
-            families.setdefault(family_of(file.name), []).append(file)
+    for file in _libraries_in(jar, plan, selection.library_families):
+        families.setdefault(family_of(file.name), []).append(file)
     if family_of(jar.name) not in selection.jar_families:
-        is_optional = matches(jar.name, jar_words().optional_jars)
-        if families and not is_optional and not _is_for_another_os(jar, plan.platform):
-            yield _finding(jar.name, glob.escape(jar.name), files, plan.platform)
+        if families and not _is_for_another_os(jar, plan.platform):
+            yield _finding(jar.name, glob.escape(jar.name), _libraries_in(jar, plan), plan.platform)
     elif selection.libraries.get(jar):  # it may be merged from several jars, of which one lacks the platform
+        has_only_copies = all(map(selection.owner_of, selection.libraries[jar]))  # such as one of JNA
         for family, builds in families.items():
-            if (build := _telling_build(builds, plan.platform)) and _is_unsupported_jni_library(build, plan):
+            build = _telling_build(builds, plan.platform)
+            is_its_own = build and has_only_copies and not selection.known.owner_of(build)
+            if build and (is_its_own or _is_unsupported_jni_library(build, plan)):
                 yield _finding(build.member, f"*{family.replace('-', '*')}*", builds, plan.platform)

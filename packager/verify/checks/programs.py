@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from packager.binary import Library, read_library
-from packager.findings import NOT_FOR_MUSL, Finding, WarningReason
+from packager.findings import NOT_FOR_MUSL, Finding, Needed, WarningReason
 from packager.jvm.jar import NativeFile
 from packager.jvm.jar_words import BuiltFor, family_of
+from packager.jvm.usage import Need
 from packager.linker import base_name, fits, link
 from packager.linker.minimum_versions import oldest_os, too_new_for
 from packager.rules import Code
 from packager.systems.distributions import is_musl
 from packager.systems.kinds import Libc, Os
 from packager.verify.checks import links
+from packager.verify.checks.absence import Absence
 from packager.verify.checks.platforms import platforms_of
 from packager.verify.checks.systems import NEWER
 from packager.verify.planning.for_jars import is_ignored
@@ -46,7 +48,27 @@ def _faults_of(file: NativeFile, plan: LoadPlan) -> Iterator[Finding]:
         yield each.changed(file=file.member, message=f"is a program that {each.message.replace('the JVM', 'it')}")
 
 
-def programs(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
+def _about_a_program(finding: Finding, plan: LoadPlan, subject: JarSubject) -> Absence:
+    if plan.application.usage.is_asked_about(subject.jar):
+        return Absence(finding, need=Need(Needed.NEEDED, ""))
+    return Absence(finding, need=Need(Needed.UNDECIDED, "what starts a program cannot be read"))
+
+
+def in_archives(plan: LoadPlan, subject: JarSubject) -> Iterator[Absence]:
+    """A jar may hold a whole installation as a tar. Jars of one family cover the platforms together."""
+    jar, platform = subject.jar, plan.platform
+    if not jar.packed_code or plan.options.all_platforms or plan.options.ignores(jar.origin):
+        return
+    family = [each for each in plan.application.class_path.jars if each.packed_code]
+    family = [each for each in family if family_of(each.name) == family_of(jar.name)]
+    headers = (header for each in family for header in each.packed_code.values())
+    if jar is family[0] and not any(each.os == platform.os and platform.arch in each.arches for each in headers):
+        message = f"holds native code, and no such archive has any for {platform.os_and_arch}"
+        finding = Finding(Code.UNSUPPORTED_PLATFORM, min(jar.packed_code), message, "Add the jar for this platform.")
+        yield Absence(finding, need=Need(Needed.UNDECIDED, "what unpacks and starts that code cannot be read"))
+
+
+def programs(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding | Absence]:
     """One build of each program must start. Beside a library, a program is most often a tool that nothing runs."""
     families: dict[str, list[NativeFile]] = {}
     for file in plan.selection.programs.get(subject.jar, ()):
@@ -54,7 +76,10 @@ def programs(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:
             families.setdefault(family_of(file.name), []).append(file)
     for builds in families.values():
         for finding in min((list(_faults_of(file, plan)) for file in builds), key=len):
-            yield finding.as_warning(WarningReason.AS_RELEASED, when=bool(subject.entries))
+            if subject.entries:
+                yield finding.as_warning(WarningReason.AS_RELEASED)
+            else:
+                yield _about_a_program(finding, plan, subject)
 
 
 def absent_programs(plan: LoadPlan, subject: JarSubject) -> Iterator[Finding]:

@@ -21,11 +21,11 @@ from packager.sandbox.events import Event, EventKind, Transcript
 from packager.sandbox.runner import Runner
 from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform
-from packager.verify.checks import for_a_jar
 from packager.verify.checks.jdk import awt_finding, awt_findings, fix_for_fonts
 from packager.verify.load_tests.script import Script, call_name
 from packager.verify.planning.plan import JarSubject, LoadPlan, Subject
-from packager.verify.policy import OF_THE_DEPLOYMENT
+from packager.verify.policy.chain import judged
+from packager.verify.policy.levels import OF_THE_DEPLOYMENT
 from packager.verify.results import OUR_LOADER, OWN_LOADER, TargetResult
 
 # Lines of a child's output that may explain a failure: Wine's, a C++ exception's, and a JVM crash report's.
@@ -113,7 +113,7 @@ class Attempt:
     def _failing(self, result: TargetResult, *findings: Finding) -> TargetResult:
         if isinstance(subject := self.subject, JarSubject):
             was_thrown = bool(self._texts(EventKind.FAILED))
-            findings = tuple(for_a_jar(each, self.plan, subject, was_thrown=was_thrown) for each in findings)
+            findings = tuple(judged(each, self.plan, subject, was_thrown=was_thrown) for each in findings)
         return result.with_findings(findings)
 
     def _fix(self, otherwise: str) -> str:

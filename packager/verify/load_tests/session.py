@@ -37,7 +37,7 @@ from packager.verify.load_tests.outcome import Attempt, not_made
 from packager.verify.load_tests.own_loader import class_path_entry, is_loaded_by_our_loader
 from packager.verify.load_tests.script import Script, script_for
 from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan, Subject
-from packager.verify.policy import should_load
+from packager.verify.policy.levels import should_load
 from packager.verify.results import TargetResult
 
 Results = dict[Subject, TargetResult]

@@ -28,7 +28,9 @@ def plan_for(application: Application, deployment: Deployment, options: Options)
     known = KnownCopies(class_path.jars, options.libraries)
     selection = Selection(class_path.jars, deployment.platform, known, musl_builds_only=is_all_that_is_shipped)
     others = {*class_path.absent, *(copy.jar for copy in known.with_classes)}
-    jars = (jar for jar in class_path.checked_jars if jar.native_files or jar.classes or jar in others)
+    jars = (
+        jar for jar in class_path.checked_jars if jar.native_files or jar.classes or jar.packed_code or jar in others
+    )
     selection.switch_off(settings_of(application, start_of(deployment)))
     subjects = [subject_of_jar(jar, class_path, selection, deployment, options) for jar in jars]
     nothing = Graph({}, (), (), deployment.distribution)

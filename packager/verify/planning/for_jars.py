@@ -26,6 +26,14 @@ def is_ignored(file: NativeFile, options: Options) -> bool:
     return options.ignores(file.jar.origin) or options.ignores(f"{file.jar.origin}!/{file.path_in_jar}")
 
 
+def _has_the_same_functions(first: Library, second: Library) -> bool:
+    """A second build is named after the first, as libhidapi-libusb.so is, and may export a little more."""
+    shorter, longer = sorted((first, second), key=lambda each: len(each.name))
+    is_named_after_it = longer.name.startswith(shorter.name.partition(".")[0]) and longer.name != shorter.name
+    functions = {name for name in shorter.exports if not name.startswith("_")}
+    return is_named_after_it and bool(functions) and functions <= set(longer.exports)
+
+
 def alternatives(entries: Sequence[Library]) -> list[list[Library]]:
     """Returns groups of builds of one library, such as those for the CPU and for CUDA. A loader takes one of each."""
     groups: list[list[Library]] = []
@@ -39,6 +47,8 @@ def alternatives(entries: Sequence[Library]) -> list[list[Library]]:
             other_names = jni_exports(other[0]).names
             if names == other_names or names & other_names:
                 group = other
+        if group is None and not names and library.exports:
+            group = next((each for each in groups if _has_the_same_functions(each[0], library)), None)
         if group is None:
             group = []
             groups.append(group)
@@ -181,6 +191,8 @@ def subject_of_jar(
     notes += (f"-D{switch} switches its native code off." for switch in switches)
     if waiting:
         notes.append(f"{waiting[0].name} is loaded after libraries from a download or a cache. Check that cache too.")
+    if jar.packed_code:
+        notes.append(f"Only the platform of the native code in {some(sorted(jar.packed_code))} was checked.")
     if passed_over:
         notes.append(f"Not checked, assumed unused: {some(passed_over)}.")
     return JarSubject(

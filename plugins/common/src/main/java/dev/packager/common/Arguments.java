@@ -41,6 +41,13 @@ public final class Arguments {
         return this;
     }
 
+    /** Gives the tool a command to run and watch. The words are quoted for a POSIX shell. */
+    public Arguments withCommandToRun(List<String> command) {
+        List<String> quoted = new ArrayList<>();
+        command.forEach(word -> quoted.add("'" + word.replace("'", "'\\''") + "'"));
+        return with("--run", command.isEmpty() ? null : String.join(" ", quoted));
+    }
+
     /** A file that does not exist is left out, unless it is about to be written. */
     public Arguments withConfig(File config, boolean mayBeNew) {
         return with("--config", config.isFile() || mayBeNew ? config : null);

@@ -15,6 +15,9 @@ public interface PackagerExtension {
     /** Whether the libraries are also loaded for real, which runs their code. */
     Property<Boolean> getRealLoad();
 
+    /** Whether the tests are run again, to show which libraries are needed. */
+    Property<Boolean> getRunTests();
+
     /** An installed packager, to use in place of the runtime jar. */
     Property<String> getExecutable();
 

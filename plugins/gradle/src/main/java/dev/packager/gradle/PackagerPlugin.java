@@ -42,6 +42,7 @@ public final class PackagerPlugin implements Plugin<Project> {
         File shared = new File(project.getRootDir(), CONFIG_NAME);
         settings.getConfig().convention(project.getLayout().file(project.provider(() -> !own.exists() && shared.exists() ? shared : own)));
         settings.getRealLoad().convention(false);
+        settings.getRunTests().convention(false);
         settings.getPublishNatives().convention(false);
         settings.getExecutable().convention(project.getProviders().gradleProperty("packager.executable"));
         settings.getProduct().convention(project.getName());
@@ -91,6 +92,9 @@ public final class PackagerPlugin implements Plugin<Project> {
             task.setGroup("verification");
             task.setDescription("Checks that native code loads on the systems where it will run.");
             task.getRealLoad().convention(settings.getRealLoad());
+            task.getRunTests().convention(settings.getRunTests());
+            task.getTestCommand().convention(TestCommand.of(project));
+            task.getOutputs().upToDateWhen(each -> !((VerifyLoad) each).getRunTests().get());
             task.getAcceptAll().convention(false);
             task.getSuggest().convention(false);
             task.getOffline().convention(project.getGradle().getStartParameter().isOffline());

@@ -3,6 +3,12 @@ package dev.packager.maven;
 import dev.packager.common.Arguments;
 import dev.packager.common.ClassPathFile;
 import java.io.IOException;
+import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import org.apache.maven.execution.MavenExecutionRequest;
 import org.apache.maven.plugin.MojoFailureException;
 import org.apache.maven.plugins.annotations.LifecyclePhase;
 import org.apache.maven.plugins.annotations.Mojo;
@@ -25,6 +31,31 @@ public final class VerifyLoadMojo extends ApplicationMojo {
     @Parameter(property = "packager.suggest", defaultValue = "false")
     private boolean suggest;
 
+    /** Runs the module's tests again, to show which libraries are needed. */
+    @Parameter(property = "packager.runTests", defaultValue = "false")
+    private boolean runTests;
+
+    /** The tests may be meant to fail, so they write no reports and nothing is cached. */
+    private List<String> testCommand() {
+        MavenExecutionRequest request = session.getRequest();
+        List<String> words = new ArrayList<>(Arrays.asList(
+                Paths.get(System.getProperty("maven.home"), "bin", "mvn").toString(), "--batch-mode", "--quiet",
+                "--file=" + request.getPom().getAbsolutePath(),
+                "--projects=" + project.getGroupId() + ":" + project.getArtifactId(), "--also-make",
+                "-Dmaven.repo.local=" + request.getLocalRepositoryPath()));
+        if (request.getUserSettingsFile() != null && request.getUserSettingsFile().isFile()) {
+            words.add("--settings=" + request.getUserSettingsFile());
+        }
+        if (session.isOffline()) {
+            words.add("--offline");
+        }
+        request.getActiveProfiles().forEach(profile -> words.add("-P" + profile));
+        session.getUserProperties().forEach((name, value) -> words.add("-D" + name + "=" + value));
+        words.addAll(Arrays.asList("-DskipTests=false", "-Dmaven.test.failure.ignore=false", "-DdisableXmlReport=true",
+                "-Dsurefire.useFile=false", "-Djacoco.skip=true", "-Dmaven.build.cache.enabled=false", "test"));
+        return words;
+    }
+
     @Override
     void run() throws IOException, MojoFailureException {
         ClassPathFile classPath = classPath();
@@ -36,6 +67,7 @@ public final class VerifyLoadMojo extends ApplicationMojo {
                 .withFlag(realLoad ? "--load-test" : "--static", true)
                 .withFlag("--accept-all", acceptAll)
                 .withFlag("--suggest", suggest && !session.isOffline())
+                .withCommandToRun(runTests ? testCommand() : Collections.emptyList())
                 .withReportsIn(outputFolder());
         runTool(arguments, "Native code will not load. See above, or " + outputFolder().resolve("report.html"));
     }

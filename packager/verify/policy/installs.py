@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import structs
 
-from packager.findings import Finding, WarningReason
+from packager.findings import Finding, Needed, WarningReason
 from packager.linker import base_name
 from packager.rules import Code
 from packager.systems.distributions import joined_install_command, packages_in
-from packager.verify.checks.optional import library_of, without_evidence
 from packager.verify.planning import plan_with_packages
 from packager.verify.planning.plan import JarSubject, LoadPlan, Subject
+from packager.verify.policy.concerned import library_of
 from packager.verify.results import TargetResult
 
 MOST_ROUNDS = 4  # a package may only uncover that the next one is missing too
@@ -21,7 +21,11 @@ Results = Mapping[Subject, TargetResult]
 
 
 def _is_a_failure(finding: Finding) -> bool:
-    return finding.severity == "error" or finding.warning_reason == WarningReason.FALLS_BACK
+    return (
+        finding.severity == "error"
+        or finding.need == Needed.UNDECIDED
+        or finding.warning_reason == WarningReason.FALLS_BACK
+    )
 
 
 def _kills_the_jvm(finding: Finding) -> bool:
@@ -95,9 +99,9 @@ class _Trial:
 
 def _without_the_install(finding: Finding, command: str, outcome: Finding, *, is_a_crash: bool) -> Finding:
     installing = f"Installing {', '.join(packages_in(command))}"
-    then = f"then {base_name(outcome.file)} {without_evidence(outcome.message)}."
+    then = f"then {base_name(outcome.file)} {outcome.message}."
     if finding.severity == "warning":
-        fix = f"Nothing has to change. {installing} would {'make it worse' if is_a_crash else 'not help'}: {then}"
+        fix = f"{installing} would {'make it worse' if is_a_crash else 'not help'}: {then}"
         return finding.changed(install=None, fix=fix)
     why = f"{installing} would {'break another library' if is_a_crash else 'not be enough'}: {then}"
     return finding.changed(install=None, fix=f"{outcome.fix} {why}", remedy=outcome.remedy or outcome.fix)

@@ -43,9 +43,7 @@ def _exact_name(pattern: str) -> str | None:
 def _may_accept(acceptance: Acceptance, finding: Finding) -> bool:
     if finding.code == Code.UNREADABLE_TARGET and finding.severity == "error":
         return False
-    if (
-        finding.code == Code.LEVEL_NOT_REACHED or finding.severity == "incomplete"
-    ):  # an entry must name this code itself
+    if finding.code == Code.LEVEL_NOT_REACHED or finding.code.severity == "incomplete":  # an entry must name the code
         return acceptance.code == finding.code
     return acceptance.code in (None, finding.code)
 
@@ -118,7 +116,8 @@ def _acceptances_of_errors(results: Sequence[TargetResult], existing: Acceptance
     found = []
     for result in results:
         for finding in result.findings:
-            is_new_error = finding.severity == "error" and not any(existing.matching(result, finding))
+            is_open = finding.severity == "error" or (finding.severity == "incomplete" and finding.need is not None)
+            is_new_error = is_open and not any(existing.matching(result, finding))
             if is_new_error and finding.code not in NEVER_ADOPTED:
                 library = base_name(finding.chain[-1] if finding.chain else finding.file)
                 is_a_jar = (result.origin or result.target).lower().endswith((".jar", ".war"))

@@ -1,22 +1,25 @@
-"""Decides which warnings are shown, and whether a load test is worth running."""
+"""Decides whether a load test is worth running, which level is enough, and which warnings are shown."""
 
 from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
-from packager.findings import Finding, WarningReason
+from packager.findings import Finding, Needed, WarningReason
 from packager.rules import Code
 from packager.verify.results import LEVELS, OUR_LOADER, Result, TargetResult
 
 OF_THE_DEPLOYMENT = (Code.CANNOT_EXTRACT, Code.MISSING_MODULE, Code.NATIVE_ACCESS_DENIED)
+JAVA_WITH_AN_OLD_RUNTIME = 8  # many of its builds for Windows lack vcruntime140_1.dll
 # Warnings that are true, but that the reader can do nothing about. --verbose shows them.
 _VERBOSE_FOR_BUNDLES = (Code.STATIC_TLS, Code.MULTIPLE_OPENMP)
 _VERBOSE_FOR_JARS = (*_VERBOSE_FOR_BUNDLES, Code.FOREIGN_SEARCH_PATH, Code.UNCHECKED_IMPORTS, Code.JDK_RUNTIME)
 
 
 def should_load(result: TargetResult) -> bool:
+    """A library that is known to fail is not tried, whoever needs it."""
+    failing = (each for each in result.findings if each.code not in (Code.UNKNOWN_LIBRARY, Code.LIBRARY_NOT_FOUND))
     return not result.has_errors and not any(
-        each.warning_reason == WarningReason.FALLS_BACK for each in result.findings
+        each.warning_reason == WarningReason.FALLS_BACK or each.need == Needed.UNDECIDED for each in failing
     )
 
 
@@ -36,15 +39,20 @@ def after_load_test(static: TargetResult, tested: TargetResult) -> TargetResult:
 
 def as_unproven(result: TargetResult) -> TargetResult:
     """Where it is not known how Java starts, an option or a variable may well prevent an error."""
-    findings = (each.as_warning(WarningReason.UNPROVEN, when=each.severity == "error") for each in result.findings)
+    findings = (
+        each.as_warning(WarningReason.UNPROVEN, when=each.severity == "error" or each.need == Needed.UNDECIDED)
+        for each in result.findings
+    )
     return structs.replace(result, findings=tuple(findings))
 
 
-def without_verbose_warnings(result: TargetResult) -> TargetResult:
+def without_verbose_warnings(result: TargetResult, java_version: int | None = None) -> TargetResult:
     """Whoever has loose files can act on every warning, so they keep them all."""
     if result.origin is None and result.product is None:
         return result
-    verbose_codes = _VERBOSE_FOR_JARS if result.origin else _VERBOSE_FOR_BUNDLES
+    verbose_codes: tuple[Code, ...] = _VERBOSE_FOR_JARS if result.origin else _VERBOSE_FOR_BUNDLES
+    if java_version == JAVA_WITH_AN_OLD_RUNTIME:
+        verbose_codes = tuple(code for code in verbose_codes if code != Code.JDK_RUNTIME)
     findings = (each for each in result.findings if each.warning_reason != WarningReason.AS_RELEASED)
     kept = (each for each in findings if each.severity == "error" or each.code not in verbose_codes)
     return structs.replace(result, findings=tuple(kept))
