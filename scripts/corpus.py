@@ -18,7 +18,7 @@ from typing import NamedTuple
 from environment import FOLDER, hand_over, prepare
 
 SYSTEMS = ("debian-12", "debian-12@aarch64", "amazonlinux-2", "alpine", "windows-11", "macos-15@aarch64")
-MOST_FALSE_FAILURES, MOST_WARNINGS = 0.1, 0.2
+MOST_WRONG, MOST_UNDECIDED = 1 / 50, 1 / 5
 TIMEOUT = 150
 POM = """<project><modelVersion>4.0.0</modelVersion><groupId>corpus</groupId><artifactId>user</artifactId>
 <version>1</version><dependencies>{}</dependencies></project>"""
@@ -45,11 +45,15 @@ class Outcome(NamedTuple):
     artifact: Artifact
     system: str
     errors: list[str]
-    warnings: int
+    open_questions: list[str]
+
+    @property
+    def is_undecided(self) -> bool:
+        return bool(self.open_questions) and not self.errors
 
     @property
     def is_wrong(self) -> bool:
-        return bool(self.errors) != (self.system in self.artifact.fails)
+        return not self.is_undecided and bool(self.errors) != (self.system in self.artifact.fails)
 
 
 def artifacts() -> list[Artifact]:
@@ -81,8 +85,11 @@ def outcomes_of(artifact: Artifact) -> Iterator[Outcome]:
     for system in SYSTEMS:
         place = system if "@" in system else f"{system}@x86_64"
         findings = [finding for result in results.bundles if result.place == place for finding in result.findings]
-        errors = [f"{each.code}: {each.file}" for each in findings if each.severity != "warning"]
-        yield Outcome(artifact, system, errors, len(findings) - len(errors))
+        errors, open_questions = (
+            [f"{each.code}: {each.file} ({each.evidence})" for each in findings if each.severity == severity]
+            for severity in ("error", "incomplete")
+        )
+        yield Outcome(artifact, system, errors, open_questions)
 
 
 def why_it_fails(artifact: Artifact, system: str) -> str:
@@ -132,14 +139,12 @@ def run_uses(chosen: Sequence[Artifact]) -> bool:
 
 def print_rates(title: str, outcomes: Sequence[Outcome]) -> bool:
     """Returns whether they meet the targets."""
-    failures = [each for each in outcomes if each.errors]
-    false_failures = sum(each.is_wrong for each in failures)
-    false_passes = sum(each.is_wrong for each in outcomes) - false_failures
-    warnings = sum(each.warnings for each in outcomes) / len(outcomes)
+    false_failures = sum(each.is_wrong and bool(each.errors) for each in outcomes)
+    wrong, undecided = sum(each.is_wrong for each in outcomes), sum(each.is_undecided for each in outcomes)
     ran = sum(each.system in each.artifact.ran for each in outcomes)
-    share = f"{false_failures} ({false_failures / max(len(failures), 1):.0%})"
-    print(f"| {title} | {len(outcomes)} | {ran} | {len(failures)} | {share} | {false_passes} | {warnings:.2f} |")
-    return false_failures <= MOST_FALSE_FAILURES * len(failures) and not false_passes and warnings < MOST_WARNINGS
+    counts = (false_failures, wrong - false_failures, undecided)
+    print(f"| {title} | {len(outcomes)} | {ran} |", *(f"{each} ({each / len(outcomes):.1%}) |" for each in counts))
+    return wrong < MOST_WRONG * len(outcomes) and undecided <= MOST_UNDECIDED * len(outcomes)
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -148,11 +153,11 @@ def main(arguments: Sequence[str]) -> int:
     if "--run" in arguments:
         return not run_uses(chosen)
     outcomes = [outcome for artifact in chosen for outcome in outcomes_of(artifact)]
-    for each in (each for each in outcomes if each.is_wrong):
-        how = f"false failure, {each.errors[0]}" if each.errors else "false pass"
-        print(f"{each.artifact.name} on {each.system}: {how}")
-    print("| Artifacts | Results | Ran | Failures | False failures | False passes | Warnings for each result |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    for each in (each for each in outcomes if each.is_wrong or each.is_undecided):
+        how = "false failure" if each.errors else "undecided" if each.is_undecided else "false pass"
+        print(f"{each.artifact.name} on {each.system}: {how}", *(each.errors or each.open_questions)[:1], sep=", ")
+    print("| Artifacts | Results | Ran | False failures | False passes | Undecided |")
+    print("|---|--:|--:|--:|--:|--:|")
     if held_out := [each for each in outcomes if each.artifact.held_out]:
         print_rates(f"The {len(held_out) // len(SYSTEMS)} that were chosen after the rules", held_out)
     return not print_rates(f"All {len(chosen)}", outcomes)

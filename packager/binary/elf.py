@@ -229,7 +229,8 @@ def _defects(image: Image) -> Iterator[Defect]:
         yield Defect(
             Code.EXECUTABLE_STACK,
             "asks for an executable stack, which glibc 2.41 and later refuse",
-            "Link it with -z noexecstack, or set clear_executable_stack for it in the recipe.",
+            'Link it with -z noexecstack, or put `components.stack = { files = ["*"], clear_executable_stack = true }` '
+            "at the top of the recipe.",
         )
 
 

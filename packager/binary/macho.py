@@ -102,9 +102,12 @@ def read(reader: Reader, blank: Library) -> Library:
     # Imports from the file itself, the program or a weak definition are not the bundle's concern.
     libraries = {ordinal: dependency.name for ordinal, dependency in enumerate(dependencies, 1)}
     libraries[macho.BIND_SPECIAL_DYLIB_FLAT_LOOKUP] = ""
-    imports = [Import(name, libraries[ordinal]) for name, ordinal in _strong_imports(image) if ordinal in libraries]
     exports = list(_exports(image))
     reexports = [export for export in exports if export.ordinal in libraries]
+    # The symbol table lists what is only passed on as if it were imported. Chained fixups do not.
+    passed_on = () if image.first(macho.LC_DYLD_CHAINED_FIXUPS) else {each.original or each.name for each in reexports}
+    bound = ((name, ordinal) for name, ordinal in _strong_imports(image) if name not in passed_on)
+    imports = [Import(name, libraries[ordinal]) for name, ordinal in bound if ordinal in libraries]
     built_for, identity, signature = image.built_for(), image.first(macho.LC_ID_DYLIB), image.signature()
     return replace(
         blank,

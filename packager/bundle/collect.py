@@ -12,6 +12,7 @@ from packager.bundle.pool import Member, Pool
 from packager.errors import PackagerError
 from packager.files.names import PLACEHOLDER, filled_in, matches
 from packager.formats import manifest
+from packager.images.roots import JVM
 from packager.linker import Graph, base_name, fits, link
 from packager.linker.minimum_versions import too_new_versions
 from packager.recipes.keys import Source
@@ -240,7 +241,7 @@ def collect(
     # A whole package must work beside a JDK that brings none of these, so it takes those that its source has.
     own = [
         name
-        for name in operating_system(platform.os).loaded_by_jdks
+        for name in (*operating_system(platform.os).loaded_by_jdks, *([JVM] if contents.programs else []))
         if recipe.shape.has_private_names and pool.has_file(name)
     ]
     system, declared = _system_without(own, platform), tuple[str, ...]()

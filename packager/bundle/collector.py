@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from packager.bundle.collect import Collection, collect
-from packager.bundle.package_defaults import with_defaults
+from packager.bundle.package_defaults import with_data_of_dependencies, with_defaults
 from packager.conda.environment import Environment, open_environment
 from packager.conda.lock import LockedPackage
 from packager.files import disk
 from packager.recipes.keys import Source
 from packager.recipes.recipe import Recipe
+from packager.systems.kinds import Os
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,21 @@ class Collector:
         folder = self.scratch / f"sources-{self._count}"
         folder.mkdir()
         environment = self._environment(wanted) if wanted.packages else None
-        collection = collect(
-            self.recipe_with_defaults(wanted, environment) if environment else wanted.recipe,
-            wanted.source,
-            folder,
+        recipe = self.recipe_with_defaults(wanted, environment) if environment else wanted.recipe
+        collect_for = partial(
+            collect,
+            source=wanted.source,
+            scratch=folder,
             environment=environment,
             with_cuda=wanted.with_cuda,
             cuda_from=wanted.cuda_from,
             headers=wanted.headers,
         )
+        collection = collect_for(recipe)
+        if environment and recipe.target.os == Os.WINDOWS:
+            shipped = {origin.source for origin in collection.origins.values()}
+            with_more = with_data_of_dependencies(recipe, environment, shipped)
+            collection = collection if with_more == recipe else collect_for(with_more)
         self._last = wanted, collection
         return collection
 

@@ -42,7 +42,16 @@ def _names_in_code(library: Library) -> list[str]:
     if not library.format or not library.opens_libraries:
         return []
     linked = {base_name(dependency.name).lower() for dependency in library.dependencies}
-    return sorted(name for name in _library_names(constant_data(library), library.format) if name.lower() not in linked)
+    data = constant_data(library)
+    is_elf = library.format == BinaryFormat.ELF  # the others have the paths that they link among their constants
+    names = _library_names(data, library.format)
+    return sorted(name for name in names if name.lower() not in linked or (is_elf and f"/{name}\0".encode() in data))
+
+
+def _relative_data_folders(library: Library) -> list[str]:
+    """Returns the folders of data that a library may look for from its own. On Windows that is the usual way."""
+    pattern = rb"share[/\\]+([\w.+-]+)" if library.format == BinaryFormat.PE else rb"\.\./share/([\w.+-]+)"
+    return sorted({f"share/{name.decode()}" for name in re.findall(pattern, constant_data(library))})
 
 
 def _names_in_settings(member: Member, binary_format: BinaryFormat) -> list[str]:
@@ -127,7 +136,7 @@ class Discovery:
         return [place for place in self._pool.places if place == path or place.startswith(below)]
 
     def _named_by(self, member: Member, library: Library) -> Iterator[Library]:
-        for path in paths_below_prefix(member):
+        for path in (*paths_below_prefix(member), *_relative_data_folders(library)):
             places = filter(self._is_wanted, self._places_at(posixpath.normpath(path)))
             files = {place: code_or_data(self._pool, self._pool.places[place]) for place in places}
             _refuse_what_may_be_private(files, posixpath.normpath(path), library)

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 
 from packager.bundle.collect import Collection
+from packager.bundle.contents import plain_name_of
 from packager.bundle.origins import Origin
 from packager.bundle.relocate import REPLACED_SIGNATURE, Relocation
+from packager.conda.channel import channel_facts
 from packager.files import disk
 from packager.files.names import matches
 from packager.findings import Finding
@@ -21,11 +23,24 @@ from packager.verify.checks import links
 MOST_NAMED = 6
 
 
+def _with_keys_to_add(finding: Finding) -> Finding:
+    if finding.code != Code.MISSING_DEPENDENCY or not finding.chain:
+        return finding
+    name, stem = finding.chain[-1], plain_name_of(finding.chain[-1]).lower()
+    known = (package for pattern, package in channel_facts().packages_of_libraries.items() if matches(name, [pattern]))
+    package = next(known, "lib{}").format(stem)
+    shipped, left = f'packages = ["{package}"]', f'components.host = {{ files = ["{name}"], supplied_by = "driver" }}'
+    return finding.changed(
+        fix=f"If conda-forge has it, most likely as {package}, put `{shipped}` at the top of the product file. "
+        f"To leave it to the machine, put `{left}` there."
+    )
+
+
 def of_sources(collection: Collection) -> Iterator[Finding]:
     """Finds the faults that no edit can fix, so that they are reported before anything is edited or compressed."""
     graph = collection.graph
     edges = [edge for edge in graph.edges if edge.status != "unreachable"]
-    return links.broken_edges(edges, graph, collection.recipe.target, "new bundle")
+    return map(_with_keys_to_add, links.broken_edges(edges, graph, collection.recipe.target, "new bundle"))
 
 
 def _unreachable_data(collection: Collection, relocation: Relocation) -> Iterator[Finding]:
@@ -50,7 +65,7 @@ def _unreachable_data(collection: Collection, relocation: Relocation) -> Iterato
 
 
 def _variables_without_files(collection: Collection, relocation: Relocation) -> Iterator[Finding]:
-    for name, value in collection.recipe.environment.items():
+    for name, value in relocation.usage.environment.items():
         for path in re.findall(rf"{re.escape(ROOT)}/([^:;]*[^:;/])", value):
             is_in_source = any(f"{place}/".startswith(f"{path}/") for place in collection.pool.places)
             is_shipped = any(f"{file.name}/".startswith(f"{path}/") for file in relocation.files)

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from packager.bundle.loader import download_listings, engine_loaders
+from packager.bundle.loader import CLASS_NAME, class_path_loader, download_listings, engine_loaders
 from packager.errors import DamagedError
 from packager.files import disk, journal
 from packager.files.journal import Transaction
 from packager.formats import maven
+from packager.formats.compiled_loader import package_for
 from packager.formats.jar import is_unfit_for_clients
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import (
@@ -137,6 +138,16 @@ def _stage_engine(product: Product, version: str, bundles: Iterable[PackedBundle
         maven.write_engine(repository, bridge, manifests, download_listings(callable_ones), engine_loaders(bridge))
 
 
+def _sources_of(group: str, product: Product, bundles: Sequence[PackedBundle]) -> dict[str, str]:
+    """Returns the source of the loader that a whole package's jar has."""
+    if not (product.maven.scm and any(each.manifest and each.manifest.is_whole_package for each in bundles)):
+        return {}
+    package = package_for(group, product.name)
+    return {
+        f"{package.replace('.', '/')}/{CLASS_NAME}.java": class_path_loader(package, CLASS_NAME, product.name, group)
+    }
+
+
 def _stage_jars(placements: Sequence[Placement], out: Path, changes: Transaction) -> None:
     """A jar of every platform also takes those that earlier runs bundled, so they are checked again."""
     done = set[maven.Artifact]()
@@ -159,7 +170,8 @@ def _stage_jars(placements: Sequence[Placement], out: Path, changes: Transaction
             if product.jar.all_platforms and packed.folder not in asked_for:
                 packed.check_gz_files()
         rebuilt = [packed for packed in bundles if packed.folder in asked_for]
-        maven.write_artifact(repository, earlier, artifact.group, product, bundles, rebuilt)
+        sources = _sources_of(artifact.group, product, bundles)
+        maven.write_artifact(repository, earlier, artifact.group, product, bundles, rebuilt, sources)
         _stage_engine(product, artifact.version, in_order, repository)
 
 

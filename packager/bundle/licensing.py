@@ -20,7 +20,7 @@ class ShippedPackage(NamedTuple):
         return f"{name} ({self.license}), " + (f"through {' -> '.join(before)}" if before else "which was asked for")
 
 
-def _shipped_packages(collection: Collection) -> list[ShippedPackage]:
+def shipped_packages(collection: Collection) -> list[ShippedPackage]:
     """Of several ways in which a package came in, the shortest is given."""
     origins, discovery, graph = collection.origins, collection.discovery, collection.graph
     parents: dict[Library, Library | None] = {}
@@ -48,7 +48,7 @@ def _shipped_packages(collection: Collection) -> list[ShippedPackage]:
 
 def denied(collection: Collection) -> Iterator[Finding]:
     patterns = collection.recipe.deny_licenses
-    for package in _shipped_packages(collection) if patterns else ():
+    for package in shipped_packages(collection) if patterns else ():
         if is_denied(package.license, patterns):
             message = f"is under {package.license}, which `deny_licenses` forbids"
             message += ", and the solver found no build without it" if collection.recipe.packages else ""
@@ -57,7 +57,7 @@ def denied(collection: Collection) -> Iterator[Finding]:
 
 
 def notes(collection: Collection) -> Iterator[str]:
-    packages = _shipped_packages(collection)
+    packages = shipped_packages(collection)
     kinds: dict[str, Callable[[str], bool]] = {
         "Copyleft, which may apply to an application that ships it": is_copyleft,
         "Copyleft for its own files only": is_weak_copyleft,

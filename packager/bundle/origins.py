@@ -27,6 +27,7 @@ class Origin:
     note: str = ""
     edits: tuple[str, ...] = ()  # made when it was bundled before
     package_url: str = ""  # set if a package manager has recorded where the file is from
+    source_url: str = ""
 
     @property
     def package_name(self) -> str:
@@ -67,7 +68,7 @@ def _origin_by_records(name: str, member: Member, main: Member, pool: Pool) -> O
         return Origin(package.label, licence, package.licence_files)
     # A source that holds only someone else's files may declare what their own records leave out.
     licence = declared if owner.license == NO_LICENSE and (is_main or package is not pool.package) else owner.license
-    return Origin(owner.label, licence, owner.texts, package_url=owner.package_url)
+    return Origin(owner.label, licence, owner.texts, package_url=owner.package_url, source_url=owner.source_url)
 
 
 def origin_of(name: str, member: Member, main: Member, pool: Pool, earlier: EarlierBundle | None) -> Origin:

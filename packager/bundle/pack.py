@@ -1,5 +1,6 @@
 """Compresses relocated libraries into a release directory, with their manifest and SBOM."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +14,7 @@ from packager.bundle.relocate import Relocation
 from packager.bundle.shipped import Shipped
 from packager.djl.index import download_notes
 from packager.errors import PackagerError
+from packager.files import disk
 from packager.files.resources import MAX_TEXT
 from packager.formats import manifest, sbom
 from packager.formats.compress import EFFORTS, compress
@@ -28,6 +30,7 @@ from packager.sources.package_urls import generic_url, package_url
 from packager.sources.registries import file_name
 from packager.support.parallel import CORES, progress, run_all
 
+SMALLEST_LINKED = 4096  # a smaller file takes one block of a disk in any case
 BYTES_AT_ONCE = 200_000_000  # which keeps memory under 1 GB. A larger file goes alone, and uses every core itself
 
 
@@ -101,6 +104,19 @@ def _manifest_entry(file: Shipped, sha256: str, shape: Shape) -> File:
     )
 
 
+def _originals(files: Sequence[Shipped]) -> dict[str, str]:
+    """Returns, for each file that equals an earlier one, that one's name. A dynamic linker would confuse libraries."""
+    by_size = defaultdict[tuple[int, bool], list[Shipped]](list)
+    for file in sorted(files, key=lambda file: file.name):
+        if file.kind in ("program", "data") and (size := file.path.stat().st_size) >= SMALLEST_LINKED:
+            by_size[size, file.is_executable].append(file)
+    originals: dict[str, str] = {}
+    for group in (group for group in by_size.values() if len(group) > 1):
+        first: dict[str, str] = {}
+        originals |= {file.name: first.setdefault(disk.sha256(file.path), file.name) for file in group}
+    return {name: original for name, original in originals.items() if name != original}
+
+
 def _packed_files(
     collection: Collection, relocation: Relocation, scratch: Path, folder: Path, effort: str
 ) -> list[File]:
@@ -108,8 +124,10 @@ def _packed_files(
     shape = collection.recipe.shape
 
     def packed(files: Sequence[Shipped]) -> list[File]:
-        hashes = _compress_all({file.name: file.path for file in files}, folder, effort)
-        return [_manifest_entry(file, hashes[file.name], shape) for file in files]
+        originals = _originals(files) if shape.has_data else {}
+        hashes = _compress_all({file.name: file.path for file in files if file.name not in originals}, folder, effort)
+        entries = (_manifest_entry(file, hashes[originals.get(file.name, file.name)], shape) for file in files)
+        return [structs.replace(each, same_as=originals.get(each.name, "")) for each in entries]
 
     def text_file(name: str, text: bytes) -> Shipped:
         (scratch / name).write_bytes(text)
@@ -140,7 +158,13 @@ def _sbom(bundle: Manifest, recipe: Recipe, relocation: Relocation) -> bytes:
     urls |= {file_name(source): package_url(source) or generic_url(name) for name, source in recipe.sources.items()}
     urls |= {file_name(pin): package_url(pin) or own_url for pin in recipe.versions.values()}
     urls |= {file.origin.source: file.origin.package_url for file in relocation.files if file.origin.package_url}
-    return sbom.encode(bundle, recipe.product.license, own_url, urls)
+    return sbom.encode(
+        bundle,
+        recipe.product.license,
+        own_url,
+        urls,
+        {file.origin.package_url: file.origin.source_url for file in relocation.files},
+    )
 
 
 def pack(

@@ -3,12 +3,12 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from msgspec import structs
 
-from packager.binary import is_library_name
+from packager.binary import is_library_name, read_library
 from packager.binary.headers import HEAD_SIZE, Header, identify
 from packager.bundle.contents import places_matching, plain_name_of
 from packager.conda.environment import Environment, UnpackedPackage
@@ -19,7 +19,7 @@ from packager.formats.manifest import ROOT
 from packager.linker import base_name
 from packager.recipes.recipe import Recipe
 from packager.sources.layout import WINDOWS_TOP, usual_layout
-from packager.systems.kinds import Os
+from packager.systems.kinds import BinaryFormat, Os
 from packager.systems.operating_systems import operating_system
 
 _NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
@@ -63,15 +63,20 @@ class _Defaults:
     def _is_with_the_code(self, place: str) -> bool:
         return posixpath.dirname(place) in ("", self.system.library_folder, *usual_layout().program_folders[:2])
 
+    def _is_a_module(self, place: str) -> bool:
+        """Such a file takes its functions from the program that loads it, so Java cannot."""
+        library = read_library(self._path(place), self.recipe.target.arch)
+        if library.format == BinaryFormat.ELF:
+            has_no_owner = any(not each.library and not each.version for each in library.imports)
+            return not library.soname and has_no_owner
+        return library.is_plug_in or any(each.name.lower().endswith(".exe") for each in library.dependencies)
+
     def libraries(self) -> tuple[str, ...]:
         """Of a library's names, the shortest counts, and so do those that a linker would take."""
         names_by_file = defaultdict[Path, list[str]](list)
         for place in self.own:
-            if (
-                posixpath.dirname(place) == self.system.library_folder
-                and is_library_name(place)
-                and self._header(place)
-            ):
+            is_in_place = posixpath.dirname(place) == self.system.library_folder and is_library_name(place)
+            if is_in_place and self._header(place) and not self._is_a_module(place):
                 names_by_file[self._path(place)].append(base_name(place))
         names = set[str]()
         for files in names_by_file.values():
@@ -107,19 +112,44 @@ class _Defaults:
         places = [place for place in self.own if not is_library_name(place) and not self._is_with_the_code(place)]
         return self._as_patterns(self._needed(places), self.all_places)
 
-    def variables(self, patterns: Sequence[str]) -> Iterator[tuple[str, str]]:
-        """Yields those that a package sets to find its data, unless its code has the folder compiled in."""
-        shipped = [place for pattern in patterns for place in places_matching(pattern, self.own)]
-        for package in self.packages:
+    def _activated(self, packages: Iterable[UnpackedPackage]) -> Iterator[tuple[str, str]]:
+        """Yields the variables that packages set to find their data, unless their code has the folder compiled in."""
+        for package in packages:
             if self.recipe.target.os != Os.WINDOWS and any(map(is_library_name, package.placeholders)):
                 continue
             for name in (name for name in package.entries if matches(name, _ACTIVATION_FILES)):
                 text = self.environment.files.text_of(name)
                 text = text.replace(package.placeholders[name], "/dev/null") if name in package.placeholders else text
                 for variable, rest in _VARIABLE.findall(text):
-                    path = re.sub(r"[/\\]+", "/", rest).strip("/").removeprefix(WINDOWS_TOP)
-                    if any(f"{place}/".startswith(f"{path}/") for place in shipped):
-                        yield variable, f"{ROOT}/{path}"
+                    yield variable, re.sub(r"[/\\]+", "/", rest).strip("/").removeprefix(WINDOWS_TOP)
+
+    def variables(self, patterns: Sequence[str]) -> dict[str, str]:
+        shipped = [f"{place}/" for pattern in patterns for place in places_matching(pattern, self.own)]
+        paths = self._activated(self.packages)
+        return {name: f"{ROOT}/{path}" for name, path in paths if any(each.startswith(f"{path}/") for each in shipped)}
+
+    def data_of_dependencies(self, shipped: Container[str]) -> dict[str, str]:
+        """Returns the paths that the variables of these packages name, where the recipe has not chosen among them."""
+        others = (
+            each for each in self.environment.packages if each.locked.label in shipped and each not in self.packages
+        )
+        chosen = [place for pattern in self.recipe.data or () for place in places_matching(pattern, self.all_places)]
+        return {
+            name: path
+            for name, path in self._activated(others)
+            if self._needed(places_matching(path, self.all_places)) and path not in usual_layout().layout_folders
+            if not places_matching(path, chosen)
+            and not any(places_matching(each, [path]) for each in self.recipe.leave_out)
+        }
+
+
+def with_data_of_dependencies(recipe: Recipe, environment: Environment, shipped: Container[str]) -> Recipe:
+    """On Windows no path is compiled into a library, so only its package's variables tell where its data is."""
+    paths = _Defaults(recipe, environment).data_of_dependencies(shipped) if "*" not in recipe.leave_out else {}
+    if not paths:
+        return recipe
+    variables = {name: f"{ROOT}/{path}" for name, path in paths.items()} | recipe.environment
+    return structs.replace(recipe, data=(*(recipe.data or ()), *sorted(set(paths.values()))), environment=variables)
 
 
 def with_defaults(recipe: Recipe, environment: Environment) -> Recipe:
@@ -132,7 +162,9 @@ def with_defaults(recipe: Recipe, environment: Environment) -> Recipe:
                 f"Name a package that has. Its dependencies include: {', '.join(others[:8]) or 'none with libraries'}."
             )
             raise PackagerError("has no native library or program of its own", fix, file=environment.place)
+    if recipe.main:  # the packages only supply what that library reaches
+        recipe = structs.replace(recipe, plugins=recipe.plugins or (), data=recipe.data or ())
     plugins = defaults.plugins() if recipe.plugins is None else recipe.plugins
     data = defaults.data() if recipe.data is None else recipe.data
-    variables = dict(defaults.variables([*plugins, *data])) | recipe.environment
+    variables = defaults.variables([*plugins, *data]) | recipe.environment
     return structs.replace(recipe, plugins=plugins, data=data, environment=variables)

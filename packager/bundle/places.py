@@ -142,6 +142,10 @@ class _Placer:
         libraries = dict(collection.contents.libraries)
         if self.keeps_folders and collection.recipe.main and not collection.main.is_run:
             libraries.setdefault(java_name_of(base_name(self.place_of(collection.main)), self.os), collection.main)
+        if self.os == Os.WINDOWS:  # bindings ask for libsodium.dll by that name
+            libraries |= {
+                each.name.removesuffix(".dll"): each for each in collection.contents.libraries.values()
+            } | libraries
         return {name: self.place_of(library) for name, library in libraries.items() if is_plain_library_name(name)}
 
 

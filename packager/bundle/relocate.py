@@ -17,6 +17,7 @@ from packager.bundle.places import places_for
 from packager.bundle.pool import Member
 from packager.bundle.shipped import Shipped
 from packager.bundle.variables import variables_for
+from packager.bundle.windows_top import WindowsTop
 from packager.errors import PackagerError
 from packager.formats import manifest
 from packager.formats.manifest import Kind, Usage
@@ -198,6 +199,17 @@ def _loads_of_whole_package(plan: Plan) -> list[str]:
     return [places.of[root] for root in roots]
 
 
+def _below(top: WindowsTop, main: str, files: Sequence[Shipped], usage: Usage) -> Relocation:
+    moved = Usage(
+        loads=tuple(map(top.path_of, usage.loads)),
+        plain_names={name: top.path_of(path) for name, path in usage.plain_names.items()},
+        programs={name: top.path_of(path) for name, path in usage.programs.items()},
+        environment=top.from_the_root(usage.environment),
+        helper=usage.helper and top.path_of(usage.helper),
+    )
+    return Relocation(top.path_of(main), tuple(replace(file, name=top.path_of(file.name)) for file in files), moved)
+
+
 def _whole_package(plan: Plan, folder: Path) -> Relocation:
     collection, places, contents = plan.collection, plan.places, plan.collection.contents
     files = _relocate_all(plan, collection.graph.dependencies_first(collection.graph.libraries), folder)
@@ -210,8 +222,7 @@ def _whole_package(plan: Plan, folder: Path) -> Relocation:
         environment=collection.recipe.environment,
         helper=helper.name if helper else "",
     )
-    main = places.of[collection.main]
-    return Relocation(main, (*([helper] if helper else []), *files), usage)
+    return _below(WindowsTop.of(collection), places.of[collection.main], [*filter(None, [helper]), *files], usage)
 
 
 def relocate(collection: Collection, main_name: str, version: str, folder: Path) -> Relocation:

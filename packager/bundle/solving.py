@@ -85,6 +85,28 @@ class _Search:
                         self._more.append(name)
                         break
 
+    def prefer_smaller_builds(self) -> None:
+        """Some packages have builds of one version with and without a large dependency, such as ICU."""
+        sizes = _sizes(self._collection)
+        others = (name for name, _ in sizes.most_common() if name not in map(name_in, self._recipe.packages))
+        with suppress(ConflictError, StopIteration):
+            packages = self._solver.solve(self._steered, self._more, hidden=next(others))
+            if {(each.name, each.version) for each in packages} <= {
+                (each.name, each.version) for each in self.packages
+            }:
+                collection = self._collected(packages)
+                is_whole = collection and _missing(collection) <= _missing(self._collection)
+                if is_whole and _sizes(collection).total() < sizes.total():
+                    self.packages, self._collection = packages, collection
+
+
+def _sizes(collection: Collection | None) -> Counter[str]:
+    """Returns the bytes of code that are taken from each package."""
+    sizes = Counter[str]()
+    for library, origin in collection.origins.items() if collection else ():
+        sizes[origin.package_name] += library.path.stat().st_size if origin.package_url else 0
+    return +sizes
+
 
 def _missing(collection: Collection | None) -> set[str]:
     edges = collection.graph.edges if collection else ()
@@ -100,6 +122,7 @@ def _solve(recipe: Recipe, collector: Collector, *, with_new_index: bool) -> Sol
         search = _Search(recipe, solver, collector)
         search.add_forgotten_dependencies()
         search.avoid_denied_licenses()
+        search.prefer_smaller_builds()
         cache.remember(key, packages := search.packages)
     return structs.replace(asked, packages=packages)
 
@@ -136,6 +159,7 @@ def solution_for(recipe: Recipe, locking: Locking, collector: Collector) -> Solu
         fix = "Run `packager pin --recipe FILE` and commit the lock, or leave --locked out."
         raise RecipeError(f"{state}, so the packages for {recipe.platform} are not locked", fix, file=path)
     solution = _solve(recipe, collector, with_new_index=locking == Locking.UPDATE)
+    solution = structs.replace(solution, revision=locked.revision, revises=locked.revises) if locked else solution
     if path and solution != locked:
         add_to_lock(path, [solution])
         log.info("Wrote %s", path)
@@ -149,6 +173,10 @@ def first_package(solution: Solution) -> LockedPackage:
     raise RecipeError(f"The lock file lacks {name} for {solution.platform}", "Run `packager pin --update`.")
 
 
+def _as_version(package: LockedPackage) -> str:
+    return re.sub(r"[^\w.]", "_", package.version)
+
+
 def usual_version(recipe: Recipe, first_asked_for: Solution, locking: Locking, collector: Collector) -> str:
     """Returns the version of the first package on the product's first platform.
 
@@ -156,5 +184,18 @@ def usual_version(recipe: Recipe, first_asked_for: Solution, locking: Locking, c
     """
     recipes = load_recipes([Path(recipe.file)]) if recipe.file and platforms_of(Path(recipe.file)) else []
     first = next((each for each in recipes if each.packages), None)
-    version = first_package(solution_for(first, locking, collector) if first else first_asked_for).version
-    return re.sub(r"[^\w.]", "_", version)
+    return _as_version(first_package(solution_for(first, locking, collector) if first else first_asked_for))
+
+
+def with_next_revision(recipe: Recipe, before: Sequence[Solution], now: Sequence[Solution]) -> list[Solution]:
+    """Gives a product's solutions a revision if packages have changed, and the release's version would not."""
+    earlier = {each.platform: each for each in before if each.product == recipe.product.name}
+    has_changed = any(each.platform in earlier and earlier[each.platform].packages != each.packages for each in now)
+    if not has_changed or now[0].platform not in earlier:
+        return []
+    old, new = (recipe.version or _as_version(first_package(each)) for each in (earlier[now[0].platform], now[0]))
+    if old != new or new.endswith("-SNAPSHOT"):
+        return []
+    revision = 1 + max((each.revision for each in earlier.values() if each.revises == new), default=0)
+    log.warning("Its version is still %s, so `bundle` will release these packages as %s-%d.", new, new, revision)
+    return [structs.replace(each, revision=revision, revises=new) for each in now]

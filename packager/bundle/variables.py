@@ -10,6 +10,7 @@ from packager.bundle.collect import Collection
 from packager.bundle.origins import OUR_OWN
 from packager.bundle.places import Places, private_name
 from packager.bundle.shipped import Shipped
+from packager.bundle.windows_top import WindowsTop
 from packager.errors import PackagerError
 from packager.files.names import matches
 from packager.files.resources import TEMPLATES
@@ -65,7 +66,8 @@ class Variables:
         return {symbol: Import(function, self.name) for symbol, function in functions if function}
 
     def _entries(self) -> Iterator[str]:
-        yield from (f"V{name}={value}" for name, value in sorted(self.collection.recipe.environment.items()))
+        environment = WindowsTop.of(self.collection).from_the_code(self.collection.recipe.environment)
+        yield from (f"V{name}={value}" for name, value in sorted(environment.items()))
         yield from (f"B{ROOT}/{path}" for path in self.certificates)
         yield from (f"M{path}" for path in usual_layout().machine_certificates if self.certificates)
 

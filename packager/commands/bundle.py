@@ -132,7 +132,8 @@ class _Solving:
         solution = solution_for(recipe, locking, collector)
         self._first = self._first or solution
         version = job.version or recipe.version or usual_version(recipe, self._first, locking, collector)
-        self.jobs.append(replace(job, packages=solution.packages, version=version))
+        revision = job.revision or (solution.revision if solution.revises == version else None)
+        self.jobs.append(replace(job, packages=solution.packages, version=version, revision=revision))
         return self.jobs[-1]
 
 

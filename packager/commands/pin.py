@@ -9,10 +9,10 @@ import msgspec
 from tomlkit.items import Table
 
 from packager.bundle.collector import Collector
-from packager.bundle.solving import Locking, solution_for
+from packager.bundle.solving import Locking, solution_for, with_next_revision
 from packager.commands.requests import Option, PathText, as_function
 from packager.conda.lock import NAME as LOCK_NAME
-from packager.conda.lock import read_lock
+from packager.conda.lock import add_to_lock, read_lock
 from packager.files import cache, disk
 from packager.recipes.includes import included_files
 from packager.recipes.keys import Source
@@ -75,11 +75,14 @@ class PinRequest:
 def _lock(path: Path, locking: Locking) -> dict[str, str]:
     """Returns the packages that are new in the lock file."""
     recipes = [recipe for recipe in load_recipes([path]) if recipe.packages]
-    before = {package for solution in read_lock(path.with_name(LOCK_NAME)) for package in solution.packages}
+    before = read_lock(path.with_name(LOCK_NAME))
     with cache.scratch() as scratch:
         collector = Collector(scratch)
-        packages = [package for recipe in recipes for package in solution_for(recipe, locking, collector).packages]
-    return {package.conda: package.sha256 for package in packages if package not in before}
+        solutions = [solution_for(recipe, locking, collector) for recipe in recipes]
+    if recipes and (revised := with_next_revision(recipes[0], before, solutions)):
+        add_to_lock(path.with_name(LOCK_NAME), revised)
+    known = {package for solution in before for package in solution.packages}
+    return {each.conda: each.sha256 for solution in solutions for each in solution.packages if each not in known}
 
 
 def _has_packages(table: object) -> bool:

@@ -60,6 +60,7 @@ class WorkflowRequest:
     with_cuda: Annotated[bool, Option("ship the CUDA libraries in the CUDA jobs")] = False
     build: Annotated[str | None, Option("a shell command to run before bundling; it gets $PLATFORM", "COMMAND")] = None
     jar: Annotated[bool, Option("add a job that writes the jars; without --dest, publish nothing")] = False
+    maven: Annotated[str | None, Option("publish the jars there; it implies --jar", "DEST")] = None
     dest: Annotated[str | None, Option("where to publish (default: the repository variable PACKAGER_DEST)")] = None
     install: Annotated[str, Option("what pip installs to get this tool (default: the checkout)", "SPEC")] = "."
     oidc: Annotated[bool, Option("assume the AWS role in the variable AWS_ROLE_ARN; no stored keys")] = False
@@ -76,7 +77,7 @@ def run(request: WorkflowRequest) -> str:
         raise UsageError(f"No CPU platform pins {version or 'a version'}", "Name the platforms with --platform.")
     if install.strip().lower() == "packager":
         raise UsageError("The package `packager` on PyPI is not this tool", "Give --install a path or a git URL.")
-    for option, url in (("--install", install), ("--dest", dest or "")):
+    for option, url in (("--install", install), ("--dest", dest or ""), ("--maven", request.maven or "")):
         if has_credentials(url.replace("ssh://git@", "ssh://")):
             fix = "Leave them out, and keep them in the repository's secrets."
             raise UsageError(f"{option} holds a user name or a password, which would go into the workflow", fix)
@@ -89,8 +90,9 @@ def run(request: WorkflowRequest) -> str:
         choice=choice,
         product=recipes[0].product.name,
         build=request.build,
-        jar=request.jar,
-        publishes=bool(dest or request.oidc or not request.jar),
+        jar=request.jar or bool(request.maven),
+        maven=request.maven,
+        publishes=bool(dest or request.oidc or not (request.jar or request.maven)),
         dest=dest,
         install=install,
         oidc=request.oidc,

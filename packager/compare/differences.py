@@ -85,6 +85,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     new_version: str | None
     platforms: tuple[PlatformChange, ...]
     lost_builds: tuple[str, ...]  # a jar's files for platforms that cannot be checked
+    needs_new_version: bool = False  # both have one version, and other bytes
 
 
 def _set_change(old: Iterable[str], new: Iterable[str], platform: Platform) -> SetChange:
@@ -239,4 +240,8 @@ def compare(before: Release, after: Release, only: Platform | None) -> Compariso
         new_version=after.version,
         platforms=changes,
         lost_builds=lost_builds,
+        needs_new_version=bool(after.version)
+        and before.version == after.version
+        and not str(after.version).endswith("-SNAPSHOT")
+        and any(change.status == "changed" for change in changes),
     )

@@ -31,6 +31,7 @@ class ChannelFacts(Table, frozen=True, kw_only=True):
 
     subdirs: dict[str, str]
     usual_min_os: dict[str, str]
+    packages_of_libraries: dict[str, str]
     virtual_packages: dict[str, dict[str, str]]
 
 

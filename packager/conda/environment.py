@@ -1,6 +1,7 @@
 """The packages of a solution as one tree of files. They stay as they were built, and none of their scripts is run."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from typing import IO
 import msgspec
 
 from packager.conda.lock import NAME, LockedPackage
+from packager.conda.specs import name_in
 from packager.errors import RecipeError
 from packager.files import cache
 from packager.files.archives import Archive
@@ -26,7 +28,7 @@ from packager.support.versions import numbers
 
 AT_ONCE = 6
 ENTRIES = "entries.json"
-CONDA_INDEX = "info/index.json"
+CONDA_INDEX, CONDA_ABOUT = "info/index.json", "info/about.json"
 RECORDS, LICENCES = "info/", "info/licenses/"
 
 
@@ -40,11 +42,30 @@ class UnpackedPackage:
     def placeholders(self) -> dict[str, str]:
         return placeholders_in(self.folder / CONDA_PATHS) if CONDA_PATHS in self.entries else {}
 
+    @property
+    def _source_url(self) -> str:
+        """Returns the repository of its recipe, which names the source archive and holds the patches."""
+        text = (self.folder / CONDA_ABOUT).read_text("utf-8", errors="replace") if CONDA_ABOUT in self.entries else ""
+        found = re.search(r'"remote_url":\s*"(https://[\w./-]+?)(\.git)?"', text)
+        commit = re.search(r'"sha":\s*"([0-9a-f]{40})"', text)
+        return found[1] + (f"/tree/{commit[1]}" if commit else "") if found else ""
+
+    @cached_property
+    def dependencies(self) -> set[str]:
+        record = read_conda_record(self.folder / CONDA_INDEX) if CONDA_INDEX in self.entries else None
+        return set(map(name_in, record.depends)) if record else set()
+
     @cached_property
     def owner(self) -> Owner:
         names = (name for name, entry in self.entries.items() if name.startswith(LICENCES) and not entry.link_target)
         texts = tuple(self.folder / name for name in names if not name.endswith((".rtf", ".pdf")))
-        return Owner(self.locked.label, self.locked.license, texts, package_url(self.locked.source) or "")
+        return Owner(
+            self.locked.label,
+            self.locked.license,
+            texts,
+            package_url(self.locked.source) or "",
+            source_url=self._source_url,
+        )
 
     @property
     def has_post_link_script(self) -> bool:
@@ -52,7 +73,7 @@ class UnpackedPackage:
 
 
 def _is_wanted(name: str) -> bool:
-    return not name.startswith(RECORDS) or name.startswith(LICENCES) or name in (CONDA_PATHS, CONDA_INDEX)
+    return not name.startswith(RECORDS) or name.startswith(LICENCES) or name in (CONDA_PATHS, CONDA_INDEX, CONDA_ABOUT)
 
 
 def _require_its_name(package: LockedPackage, index: Path) -> None:
@@ -70,7 +91,7 @@ def _unpacked(package: LockedPackage) -> UnpackedPackage:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / ENTRIES).write_bytes(msgspec.json.encode(archive.entries))
 
-    folder = tools.unpacked("conda", package.sha256.lower(), unpack, part="packages")
+    folder = tools.unpacked("conda", [package.sha256.lower(), CONDA_ABOUT], unpack, part="packages")
     entries = msgspec.json.decode((folder / ENTRIES).read_bytes(), type=dict[str, Entry])
     if CONDA_INDEX in entries:
         _require_its_name(package, folder / "files" / CONDA_INDEX)

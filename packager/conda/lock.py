@@ -13,7 +13,7 @@ from packager.files import cache, output
 from packager.files.resources import Table
 from packager.recipes.keys import NO_LICENSE, Conda, Sha256, Source
 from packager.recipes.recipe import Recipe
-from packager.recipes.syntax import read_recipe_text
+from packager.recipes.syntax import read_recipe_text, without
 
 NAME = "packager.lock"
 FORMAT = 1
@@ -55,6 +55,8 @@ class Solution(Table, frozen=True, kw_only=True):
     specs: tuple[str, ...]
     min_os: str
     deny_licenses: tuple[str, ...] = ()
+    revises: str = ""  # a version that was locked with other packages before
+    revision: int = 0
     packages: tuple[LockedPackage, ...] = ()
 
     @classmethod
@@ -68,7 +70,7 @@ class Solution(Table, frozen=True, kw_only=True):
         )
 
     def answers(self, recipe: Recipe) -> bool:
-        return msgspec.structs.replace(self, packages=()) == Solution.asked_by(recipe)
+        return msgspec.structs.replace(self, packages=(), revises="", revision=0) == Solution.asked_by(recipe)
 
 
 class _LockFile(Table, frozen=True, kw_only=True):
@@ -94,6 +96,7 @@ def read_lock(path: Path) -> tuple[Solution, ...]:
 def _lines(solution: Solution) -> Iterator[str]:
     """A package has one line, so that a change shows well in a diff. JSON's strings and lists are valid TOML."""
     keys = msgspec.to_builtins(solution)
+    keys = keys if solution.revision else without(keys, frozenset({"revises", "revision"}))
     yield "\n[[solutions]]"
     yield from (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items() if key != "packages")
     yield "packages = ["

@@ -53,14 +53,16 @@ def _require_rattler() -> None:
 class _Offer:
     """The channel as the solver sees it. Of the packages in `steered`, the builds with a denied licence are hidden."""
 
-    def __init__(self, indexes: dict[str, "SparseRepoData"], denied: Sequence[str], steered: Container[str]) -> None:
-        self._indexes, self._denied, self._steered = indexes, denied, steered
+    def __init__(
+        self, indexes: dict[str, "SparseRepoData"], denied: Sequence[str], steered: Container[str], hidden: str
+    ) -> None:
+        self._indexes, self._denied, self._steered, self._hidden = indexes, denied, steered, hidden
 
     async def fetch_package_records(self, platform: "Subdir", name: "PackageName") -> list["RepoDataRecord"]:
         records = self._indexes[str(platform)].load_records(name)
         if name.normalized in self._steered:  # a build that names no licence proves nothing
             records = [each for each in records if each.license and not is_denied(each.license, self._denied)]
-        return [each for each in records if each.sha256]
+        return [each for each in records if each.sha256 and name.normalized != self._hidden]
 
     def package_names(self, platform: "Subdir") -> list[str]:
         return self._indexes[str(platform)].package_names()
@@ -129,7 +131,9 @@ class Solver:
     def offers(self, name: str) -> bool:
         return any(index.load_records(name) for index in self._indexes.values())
 
-    def solve(self, steered: Container[str] = (), more: Sequence[str] = ()) -> tuple[LockedPackage, ...]:
+    def solve(
+        self, steered: Container[str] = (), more: Sequence[str] = (), hidden: str = ""
+    ) -> tuple[LockedPackage, ...]:
         import asyncio
 
         from rattler import Gateway, Subdir, solve
@@ -137,7 +141,7 @@ class Solver:
 
         recipe = self._recipe
         self.require_named_packages()
-        offer = _Offer(self._indexes, recipe.deny_licenses, steered)
+        offer = _Offer(self._indexes, recipe.deny_licenses, steered, hidden)
         with cache.scratch() as scratch:
             platforms = list(map(Subdir, self._indexes))
             solving = solve(

@@ -1,5 +1,6 @@
 """Zip, tar and conda archives as file trees. No symbolic link is ever created, so no entry can escape."""
 
+import os
 import posixpath
 import re
 import stat
@@ -102,7 +103,7 @@ class Archive(ListedTree):
         """Counts an entry against the limits, and returns its plain name."""
         self._allowance.spend(entries=1, size=size)
         name = posixpath.normpath(stored_name.replace("\\", "/"))
-        if LEAVES_FOLDER.search(name):
+        if LEAVES_FOLDER.search(name) and (os.name == "nt" or LEAVES_FOLDER.match(name) or "\0" in name):
             cause = f"has the entry {stored_name!r}, which leaves its folder"
             raise PackagerError(cause, "Do not use it.", file=self.path)
         return name

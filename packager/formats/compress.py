@@ -25,6 +25,7 @@ RAW_DEFLATE, GZIP_FORMAT = -15, 31  # as zlib's `wbits` chooses them
 DEFLATE_WINDOW = 32 << 10
 GZIP_SIZE_MODULUS = 1 << 32
 LARGEST_AT_ONCE = 100_000_000  # such a file is held in memory, and takes one core for about a second
+SMALL_FILE = 1 << 18  # it takes longer to start threads than to compress it
 MAX_ZSTD_WINDOW = 128 << 20
 END_MARK = b"end"
 
@@ -112,9 +113,9 @@ def compress(source: Path, stem: Path, effort: Effort, pool: Executor, advance: 
     The `.gz` is ONE gzip member: Java may stop reading after the first.
     """
     size, digest, checksum = source.stat().st_size, hashlib.sha256(), 0
-    threads = min(CORES, effort.most_threads)
+    tuning = {"threads": min(CORES, effort.most_threads), **effort.zstd_settings}
     settings = zstandard.ZstdCompressionParameters.from_level(
-        effort.zstd_level, threads=threads, write_checksum=True, **effort.zstd_settings
+        effort.zstd_level, write_checksum=True, **({"source_size": size} if size < SMALL_FILE else tuning)
     )
     packer = zstandard.ZstdCompressor(compression_params=settings).compressobj(size)
     with source.open("rb") as file, Path(f"{stem}.gz").open("wb") as gz, Path(f"{stem}.zst").open("wb") as zst:

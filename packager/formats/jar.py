@@ -12,7 +12,7 @@ from packager.files.archive_streams import start_of_entry
 from packager.files.names import filled_in
 from packager.files.resources import MAX_TEXT
 from packager.files.zip_writer import Compressed, deflated, write_zip
-from packager.formats import compress, java_properties, manifest, module_info
+from packager.formats import compress, java_properties, manifest, module_info, sbom, scanner_hints
 from packager.formats.compiled_loader import loader_classes, package_for
 from packager.formats.java_names import as_identifier
 from packager.formats.manifest import Manifest
@@ -126,6 +126,8 @@ def _bundle_entries(packed: PackedBundle, product: Product, group: str) -> Itera
         yield filled_in(product.jar.properties_file, words), deflated(java_properties.encode(values))
     yield from ((name, deflated(text)) for name, text in listing_files(bundle, group, folder).items())
     yield f"{folder}/{manifest.NAME}", deflated(packed.manifest_bytes)
+    if bundle.is_whole_package and (bill := Path(packed.directory.location, packed.folder, sbom.NAME)).is_file():
+        yield f"META-INF/sbom/{group}.{bundle.name}-{bundle.target.classifier}.cdx.json", deflated(bill.read_bytes())
     for item in packed.items():
         assert item.expected
         path = Path(packed.directory.location, f"{item.stem}.gz")
@@ -148,6 +150,7 @@ def write_jar(
         packages = [package_for(group, first.name)] if has_loader else []
         files.append((module_info.NAME, module_info.encode(_module_name(module), packages)))
     files += loader_classes(group, first.name) if has_loader else []
+    files += scanner_hints.jar_entries(file for each in bundles if each.manifest for file in each.manifest.files)
     entries = [(name, deflated(data)) for name, data in files]
     entries += [entry for packed in bundles for entry in _bundle_entries(packed, product, group)]
     path.parent.mkdir(parents=True, exist_ok=True)

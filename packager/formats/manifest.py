@@ -36,7 +36,9 @@ MAX_BUNDLE_SIZE = 32 << 30
 
 Kind = Literal["library", "program", "plugin", "data"]
 # The keys that format 1 does not have.
-_FILE_KEYS_OF_FORMAT_2 = frozenset({"kind", "mode", "root_slots", "page_hashes", "signed_size", "package_url"})
+_FILE_KEYS_OF_FORMAT_2 = frozenset(
+    {"kind", "mode", "root_slots", "page_hashes", "signed_size", "package_url", "same_as"}
+)
 _KEYS_OF_FORMAT_2 = frozenset({"plain_names", "programs", "environment", "helper", "has_jni_library"})
 
 
@@ -102,10 +104,15 @@ class File(Struct, frozen=True):
     page_hashes: Annotated[int, Meta(ge=0)] = 0
     signed_size: Annotated[int, Meta(ge=0)] = 0
     package_url: str = ""
+    same_as: str = ""  # the file whose bytes it has. Only that one is stored
 
     @property
     def slots(self) -> Slots:
         return Slots(self.root_slots, self.page_hashes, self.signed_size)
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        return self.sha256.lower(), self.size, self.mode, self.root_slots
 
     def is_at(self, path: Path, root: str | None = None) -> bool:
         """Tells whether it is installed there for the folder `root`, or by default for any folder."""
@@ -177,6 +184,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
         for file in self.files:
             if not file.slots.fit_in(file.size):
                 raise ValueError(f"{file.name!r} has a root slot that lies outside it")
+        stored = {file.name: file for file in self.stored_files}
+        for file in (file for file in self.files if file.same_as):
+            if file.same_as not in stored or stored[file.same_as].content != file.content:
+                raise ValueError(f"{file.name!r} is not the same as {file.same_as!r}")
         listed = next((file.sha256.lower() for file in self.files if file.name == FILE_LIST), None)
         if listed != hashlib.sha256(file_list(usage_of(self), self.files)).hexdigest():
             raise ValueError(f"{FILE_LIST} does not agree with it")
@@ -185,7 +196,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         self._check_names()
         if self.is_whole_package:
             self._check_file_list()
-        elif any(file.root_slots or file.mode != "644" for file in self.files):
+        elif any(file.root_slots or file.same_as or file.mode != "644" for file in self.files):
             raise ValueError("Format 1 has no modes and no root slots")
         if sum(file.size for file in self.files) > MAX_BUNDLE_SIZE:
             raise ValueError(f"The files come to more than the limit of {MAX_BUNDLE_SIZE >> 30} GiB")
@@ -212,6 +223,16 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def file_names(self) -> list[str]:
         return [file.name for file in self.files]
+
+    @property
+    def stored_files(self) -> list[File]:
+        return [file for file in self.files if not file.same_as]
+
+    def link_equal_files(self, folder: Path) -> None:
+        """Gives the stored files that a folder has their other names."""
+        for file in (file for file in self.files if file.same_as and (folder / file.same_as).is_file()):
+            (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
+            disk.link_or_copy(folder / file.same_as, folder / file.name)
 
     @property
     def helper_path(self) -> str:
@@ -275,6 +296,7 @@ def file_list(usage: Usage, files: Iterable[File]) -> bytes:
             lines += ["mode 755"] if file.mode == "755" else []
             lines += [f"slots {file.page_hashes} {' '.join(map(str, file.root_slots))}"] if file.root_slots else []
             lines += [f"signed {file.signed_size}"] if file.signed_size else []
+            lines += [f"same {file.same_as}"] if file.same_as else []
     return "".join(f"{line}\n" for line in lines).encode()
 
 

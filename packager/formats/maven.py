@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from packager.files import disk
 from packager.files.resources import render
 from packager.files.zip_writer import deflated, write_zip
-from packager.formats import engine_jar, gradle_metadata, jar
+from packager.formats import engine_jar, gradle_metadata, jar, sbom
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import PackedBundle
 from packager.recipes.bridges import Bridge, bridge_of
@@ -92,6 +92,7 @@ def write_artifact(
     product: Product,
     bundles: Sequence[PackedBundle],
     rebuilt: Sequence[PackedBundle],
+    sources: Mapping[str, str],
 ) -> None:
     """`bundles` are all of one version and flavor. Those that are `rebuilt` get a jar of their own.
 
@@ -103,6 +104,11 @@ def write_artifact(
     disk.write_file(written[0], _pom(artifact, product, manifests))
     for packed in rebuilt:
         assert packed.manifest
+        if (bill := Path(packed.directory.location, packed.folder, sbom.NAME)).is_file():
+            written.append(repository / artifact.file("json", f"{packed.manifest.target.os_and_arch}-cyclonedx"))
+            disk.write_file(written[-1], bill.read_bytes())
+    for packed in rebuilt if product.jar.per_platform or not product.jar.all_platforms else ():
+        assert packed.manifest
         written.append(repository / artifact.file("jar", packed.manifest.target.os_and_arch))
         jar.write_jar(written[-1], [packed], product, group, all_platforms=False)
     if product.jar.all_platforms:
@@ -112,7 +118,8 @@ def write_artifact(
         written[-1].write_bytes(_gradle_metadata(artifact, manifests, [repository, earlier]))
         for classifier in PLACEHOLDER_JARS if product.maven.scm else ():
             written.append(repository / artifact.file("jar", classifier))
-            _write_jar(written[-1], [("README.txt", PLACEHOLDER_TEXT)])
+            java = [(name, text.encode()) for name, text in sources.items() if classifier == "sources"]
+            _write_jar(written[-1], [("README.txt", PLACEHOLDER_TEXT), *java])
     write_checksums(written)
 
 
@@ -180,5 +187,6 @@ def outdated(repository: Path, bundles: Sequence[Manifest]) -> Iterator[PurePosi
         placeholders = [name for name in contents if name.stem.endswith(PLACEHOLDER_JARS)]
         if stale and contents.keys() <= {*stale, *placeholders}:
             stale += [*placeholders, *(name for name in names if name.suffix == ".pom")]
-        stale += [name for name in names if stale and name.suffix == ".module"]
+        endings = tuple(f"{each.target.os_and_arch}-cyclonedx.json" for each in bundles)
+        stale += [name for name in names if stale and name.name.endswith((".module", *endings))]
         yield from (each for name in stale for each in with_checksums(name))

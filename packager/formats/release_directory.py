@@ -56,7 +56,10 @@ def stem_of(folder: str, bundle: Manifest, name: str) -> str:
 
 def lines_of(folder: str, bundle: Manifest) -> list[str]:
     escapes_names = layout_of(bundle).escapes_names
-    return [f"{stem_of(folder, bundle, quote(file.name) if escapes_names else file.name)}.gz" for file in bundle.files]
+    return [
+        f"{stem_of(folder, bundle, quote(file.name) if escapes_names else file.name)}.gz"
+        for file in bundle.stored_files
+    ]
 
 
 def platform_of_folder(folder: str) -> Platform | None:
@@ -211,10 +214,10 @@ class PackedBundle:
         return list(items.values())
 
     def items(self) -> list[PackedFile]:
-        """Returns the files, largest first."""
+        """Returns the files that are stored, largest first."""
         if self.manifest is None:
             return self._items_of_index()
-        files = sorted(self.manifest.files, key=lambda file: file.size, reverse=True)
+        files = sorted(self.manifest.stored_files, key=lambda file: file.size, reverse=True)
         return [PackedFile(file.name, stem_of(self.folder, self.manifest, file.name), file) for file in files]
 
     def check_gz_files(self) -> None:

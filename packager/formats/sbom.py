@@ -6,7 +6,7 @@ It lies beside the manifest and is in no index, so it is no part of the bundle's
 import json
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from packager.formats import manifest
 from packager.formats.manifest import File, Manifest
+from packager.formats.scanner_hints import cpe_of, packages_in
 from packager.linker.graph import base_name
 from packager.recipes.keys import NO_LICENSE
 from packager.systems.operating_systems import operating_system
@@ -47,6 +48,25 @@ def _component(file: File, package_url: str | None) -> dict[str, Any]:
     return {key: value for key, value in component.items() if value}
 
 
+def _package_components(bundle: Manifest, source_urls: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    licences = {file.package_url: file.license for file in bundle.files}
+    for package in packages_in(bundle.files):
+        url = package.to_string()
+        component = {
+            "type": "library",
+            "bom-ref": url,
+            "name": package.name,
+            "version": package.version,
+            "licenses": _licenses(licences.get(url, "")),
+            "cpe": cpe_of(package),
+            "purl": url,
+            "externalReferences": [{"type": "source-distribution", "url": source_urls[url]}]
+            if source_urls.get(url)
+            else None,
+        }
+        yield {key: value for key, value in component.items() if value}
+
+
 def _dependencies(bundle: Manifest, own_reference: str) -> list[dict[str, Any]]:
     fold = operating_system(bundle.target.os).fold
     shipped = {fold(name): file.name for file in bundle.files for name in (base_name(file.name), file.name)}
@@ -59,7 +79,13 @@ def _dependencies(bundle: Manifest, own_reference: str) -> list[dict[str, Any]]:
     ]
 
 
-def encode(bundle: Manifest, product_license: str, own_url: str, package_urls: Mapping[str, str]) -> bytes:
+def encode(
+    bundle: Manifest,
+    product_license: str,
+    own_url: str,
+    package_urls: Mapping[str, str],
+    source_urls: Mapping[str, str],
+) -> bytes:
     """`package_urls` are by the manifest's `source`. It holds no time, so the same bundle gives the same bytes."""
     release = f"{bundle.name}/{bundle.version}/{bundle.platform}"
     facts = {"platform": bundle.platform, "identity": bundle.identity}
@@ -81,7 +107,10 @@ def encode(bundle: Manifest, product_license: str, own_url: str, package_urls: M
                 "properties": _properties(facts),
             },
         },
-        "components": [_component(file, package_urls.get(file.source)) for file in bundle.files],
+        "components": [
+            *(_component(file, package_urls.get(file.source)) for file in bundle.files),
+            *_package_components(bundle, source_urls),
+        ],
         "dependencies": _dependencies(bundle, release),
     }
     return json.dumps(document, indent=2).encode() + b"\n"
@@ -93,7 +122,7 @@ class _Hash(Struct):
 
 class _Component(Struct):
     name: str
-    hashes: list[_Hash]
+    hashes: list[_Hash] = []
 
 
 class _Document(Struct):

@@ -71,4 +71,7 @@ def unpack(packed: PackedBundle, folder: Path) -> list[Finding]:
         return None
 
     jobs = [(item, suffix) for item in packed.items() for suffix in suffixes]
-    return [finding for finding in run_all(one, jobs) if finding]
+    findings = [finding for finding in run_all(one, jobs) if finding]
+    if packed.manifest:
+        packed.manifest.link_equal_files(folder)
+    return findings

@@ -43,10 +43,12 @@ def _unpack_whole_package(archive: Archive, inner_folder: str, folder: Path) -> 
     if not archive.has_file(member):
         raise DamagedError(f"lacks {member}", "Rebuild the jar.", file=archive.path)
     disk.link_or_copy(archive.file(member), folder / manifest.NAME)
-    for file in manifest.parse_manifest(read_small_file(folder / manifest.NAME), member).files:
+    bundle = manifest.parse_manifest(read_small_file(folder / manifest.NAME), member)
+    for file in bundle.stored_files:
         if unpacked := archive.unpacked(f"{inner_folder}/{file.name}"):
             disk.link_or_copy(unpacked, folder / file.name)
             file.set_mode(folder / file.name)
+    bundle.link_equal_files(folder)
 
 
 def _unpacked(archive: Archive, listing: str, inner_folder: str, names: list[str], label: str, folder: Path) -> Bundle:

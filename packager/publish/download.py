@@ -1,6 +1,7 @@
 """Downloads a published bundle into a cache folder, or repairs that folder."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -135,9 +136,12 @@ def _install(staging: Path, folder: Path, main: str | None) -> None:
 
 def _stale(packed: PackedBundle, folder: Path, root: str) -> list[PackedFile]:
     def is_intact(item: PackedFile) -> bool:
-        path, file = folder / item.name, item.expected
-        return file is not None and file.is_at(path, root) and file.has_its_mode(path)
+        file, paths = item.expected, (folder / name for name in (item.name, *other_names[item.name]))
+        return file is not None and all(file.is_at(path, root) and file.has_its_mode(path) for path in paths)
 
+    other_names = defaultdict[str, list[str]](list)
+    for each in packed.manifest.files if packed.manifest else ():
+        other_names[each.same_as].append(each.name)
     items = packed.items()
     return [item for item, intact in zip(items, run_all(is_intact, items), strict=True) if not intact]
 
@@ -184,6 +188,7 @@ def _update(
         for name, data in jni_files.items():
             (staging / name).write_bytes(data)
         if packed.manifest:
+            packed.manifest.link_equal_files(staging)
             (staging / manifest.NAME).write_bytes(packed.manifest_bytes)
         _install(staging, folder, main if stale else None)
     finally:

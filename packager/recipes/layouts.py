@@ -45,6 +45,7 @@ class JarLayout(Table, frozen=True, kw_only=True):
     properties_file: PathTemplate = ""  # for a client. It gets the key `libraries` too
     properties: dict[str, str] = {}
     all_platforms: bool = False  # also write one jar, with no classifier, that holds every platform
+    per_platform: bool = True  # write a jar for each platform, with a classifier
 
 
 class Developer(Table, frozen=True, kw_only=True):

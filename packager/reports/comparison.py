@@ -55,6 +55,8 @@ def _lines(comparison: Comparison) -> Iterator[str]:
     yield "No regression." if comparison.ok else "Regressions:"
     yield from (f"  {change.platform} {text}" for change in comparison.platforms for text in change.regressions)
     yield from (f"  {path} is no longer shipped" for path in comparison.lost_builds)
+    if comparison.needs_new_version:
+        yield f"The bytes of {comparison.new_version} differ, so a new version is needed: see `bundle --revision`."
 
 
 def comparison_text(comparison: Comparison) -> str:

@@ -16,7 +16,7 @@ USUAL_PROXY_PORT = 8080
 _COVERS_CENTRAL = {"central", "*", "external:*"}
 
 
-def _with_credentials(url: str, user: str, password: str) -> str:
+def with_credentials(url: str, user: str, password: str) -> str:
     parts = net.split(url)
     if not user or parts.username is not None:
         return url
@@ -50,9 +50,18 @@ def _settings() -> tuple[Path, ElementTree.Element]:
         raise PackagerError(f"is not valid XML ({error})", "Correct it.", file=path) from None
 
 
+def credentials_for(server: str) -> tuple[str, str]:
+    """Returns the user and the password to publish with. They are empty if there are none."""
+    if user := os.environ.get("MAVEN_USERNAME"):
+        return user, os.environ.get("MAVEN_PASSWORD", "")
+    path, settings = _settings()
+    named = (each for each in settings.findall("{*}servers/{*}server") if each.findtext("{*}id", "").strip() == server)
+    return next((_credentials(path, each) for each in named), ("", ""))
+
+
 def mirror_of_central() -> str | None:
     if url := os.environ.get("MVNW_REPOURL"):
-        return _with_credentials(url, os.environ.get("MVNW_USERNAME", ""), os.environ.get("MVNW_PASSWORD", ""))
+        return with_credentials(url, os.environ.get("MVNW_USERNAME", ""), os.environ.get("MVNW_PASSWORD", ""))
     path, settings = _settings()
     servers = {server.findtext("{*}id", "").strip(): server for server in settings.findall("{*}servers/{*}server")}
     mirrors = {mirror: _value(path, mirror, "mirrorOf") for mirror in settings.findall("{*}mirrors/{*}mirror")}
@@ -60,7 +69,7 @@ def mirror_of_central() -> str | None:
         covered = {name.strip() for name in mirrors[mirror].split(",")}
         if covered & _COVERS_CENTRAL and "!central" not in covered:
             url, server = _value(path, mirror, "url"), servers.get(_value(path, mirror, "id"))
-            return url if server is None else _with_credentials(url, *_credentials(path, server))
+            return url if server is None else with_credentials(url, *_credentials(path, server))
     return None
 
 
@@ -78,5 +87,5 @@ def proxy_for(url: str) -> str | None:
         for proxy in usable:
             if (_value(path, proxy, "protocol").lower() or "http") == protocol:
                 address = f"http://{_value(path, proxy, 'host')}:{_value(path, proxy, 'port') or USUAL_PROXY_PORT}"
-                return _with_credentials(address, *_credentials(path, proxy))
+                return with_credentials(address, *_credentials(path, proxy))
     return None

@@ -4,10 +4,10 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import IO, TYPE_CHECKING, TypeVar, cast
+from typing import IO, TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from packager.credentials import without_credentials
@@ -23,6 +23,10 @@ PAUSES = (0.2, 0.5, 1.5, 4.0)
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
+
+
+class NotFoundError(MissingError):
+    """The server says that there is no such file, and not only that it may not be read."""
 
 
 class RefusedError(PackagerError):
@@ -103,7 +107,7 @@ def retrying(attempt: Callable[[], T], also: tuple[type[PackagerError], ...] = (
 
 def _check_status(url: str, status: int) -> None:
     if status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
-        error_type = ForbiddenError if status == HTTPStatus.FORBIDDEN else MissingError
+        error_type = ForbiddenError if status == HTTPStatus.FORBIDDEN else NotFoundError
         raise error_type(f"is not available (HTTP {status})", "Check the address and your access to it.", file=url)
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in (
         HTTPStatus.REQUEST_TIMEOUT,
@@ -124,31 +128,40 @@ def _credentials(url: str) -> "requests.auth.HTTPBasicAuth | None":
     return HTTPBasicAuth(unquote(parts.username).encode(), unquote(parts.password or "").encode())
 
 
-@contextmanager
 def get(
     url: str, start: int = 0, access: Access = DEFAULT_ACCESS, conditions: Mapping[str, str] | None = None
-) -> Iterator["requests.Response"]:
-    """Yields a streamed reply, from the byte `start` on. Faults while its body is read are translated too."""
+) -> AbstractContextManager["requests.Response"]:
+    """Asks for a file from the byte `start` on."""
+    headers = {"Accept-Encoding": "identity", **(conditions or {})} | ({"Range": f"bytes={start}-"} if start else {})
+    return request("GET", url, access, headers=headers)
+
+
+def _keeping_its_header(prepared: "requests.PreparedRequest") -> "requests.PreparedRequest":
+    return prepared
+
+
+@contextmanager
+def request(method: str, url: str, access: Access, **options: Any) -> Iterator["requests.Response"]:
+    """Yields a streamed reply. Faults while its body is read are translated too."""
     import requests
     import urllib3
 
     from packager.sources.trusted_hosts import session_trusting
 
-    headers = {"Accept-Encoding": "identity", **(conditions or {})}
-    if start:
-        headers["Range"] = f"bytes={start}-"
     try:
         with (
             session_trusting(access.trusted_hosts) as session,
-            session.get(
+            session.request(
+                method,
                 url,
-                headers=headers,
-                auth=_credentials(url),
+                auth=_keeping_its_header if "Authorization" in options.get("headers", ()) else _credentials(url),
                 verify=access.ca_bundle or True,
                 cert=access.client_certificate,
                 proxies={"http": access.proxy, "https": access.proxy} if access.proxy else None,
+                allow_redirects=method == "GET",
                 stream=True,
                 timeout=TIMEOUT,
+                **options,
             ) as response,
         ):
             stop_if_abandoned()

@@ -31,6 +31,7 @@ class Owner:
     package_url: str
     # A wheel or a lone conda package is one project's release, so a recipe may know its licence better than it does.
     is_a_release: bool = False
+    source_url: str = ""  # where its source code and the way to build it are
 
 
 class _CondaRecord(Struct):
@@ -42,6 +43,7 @@ class _CondaRecord(Struct):
     channel: str | None = None
     extracted_package_dir: str = ""
     files: list[str] = []
+    depends: list[str] = []
 
 
 class _CondaPath(Struct, rename={"path": "_path"}):

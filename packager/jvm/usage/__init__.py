@@ -31,7 +31,7 @@ class Usage:
         self.code_by_file: dict[NativeFile, NativeCode] = {}  # kept for the checks, which ask for each system
         self._references = References()
         self._inquiries: dict[tuple[NativeCode, Os], Inquiry] = {}
-        self._asked_about: dict[Jar, bool] = {}
+        self._is_used: dict[Jar, bool] = {}
 
     def code_of(self, classes: Collection[tuple[Jar, str]]) -> NativeCode:
         """Adds the loaders to some classes with native methods: those of their project that lie nearest to them.
@@ -57,15 +57,21 @@ class Usage:
     def _is_used_by_another(self, jar: Jar) -> bool:
         names = {name for name in jar.class_names if not name.endswith("-info")}
         others = (each for each in self._jars if each is not jar and each.class_names.isdisjoint(names))
-        return any(any(self._references.users_of(names, each)) for each in others) if names else False
+        if jar not in self._is_used:
+            self._is_used[jar] = bool(names) and any(any(self._references.users_of(names, each)) for each in others)
+        return self._is_used[jar]
+
+    def was_named(self, jar: Jar) -> bool:
+        """Tells whether a jar is a direct dependency, a target by itself, or the first of a class path."""
+        entry = jar.entry
+        if entry.coordinates:
+            return not entry.brought_in_by
+        is_first = jar is self._jars[0] and not self.own.jars
+        return is_first or (entry.target == entry.label and not entry.was_led_to and not self._is_used_by_another(jar))
 
     def is_asked_about(self, jar: Jar) -> bool:
-        """Tells whether a jar is a direct dependency, the first of a class path, or one that no other refers to."""
-        if jar not in self._asked_about:
-            is_direct = bool(jar.entry.coordinates) and not jar.entry.brought_in_by
-            is_first = jar is self._jars[0] and not self.own.jars and jar.entry.target != jar.entry.label
-            self._asked_about[jar] = is_direct or is_first or not self._is_used_by_another(jar)
-        return self._asked_about[jar]
+        """A jar that no other refers to must be there for its own sake too."""
+        return self.was_named(jar) or not self._is_used_by_another(jar)
 
     def is_named_elsewhere(self, file: NativeFile) -> bool:
         """Tells whether a class of another jar holds the plain name of a library."""

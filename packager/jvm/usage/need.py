@@ -59,6 +59,7 @@ class Inquiry:
         self._of_dependencies = 0
         self._unsearched: set[str] = {choice.owner for choice in code.choices}  # their users in other jars
         self._has_followed_all = False
+        self._out_of_reach: set[str] = set()
         for choice in code.choices:
             self._effects.add_native(choice)
         homes = defaultdict[Jar, set[str]](set)
@@ -68,7 +69,9 @@ class Inquiry:
         self.homes = list(homes)
         for jar, names in homes.items():
             self._explore(jar, names, changed=names)
-        self.precaution_at_home = self._precaution()
+        self._has_precaution = bool(self._precaution())
+        goes_on = any(each.at_worst.caught and not each.at_worst.failing for _, each in self._studied.values())
+        self.has_a_way_on = self._has_precaution or goes_on  # in the library's own jars
 
     def _add_native_code(self, code: NativeCode, jar: Jar, name: str, os: Os) -> None:
         bodies = self._references.code_of(jar, name).bodies
@@ -151,7 +154,7 @@ class Inquiry:
                     is_reached = effect is None or (at in effect.at_best.reached and not effect.at_best.failing)
                     made_anyway.update([owner] if is_reached else [])
         failing = [body for body, effect in self._studied.values() if effect.at_worst.failing]
-        for body in (*failing, *([] if self.precaution_at_home else self._natives)):
+        for body in (*failing, *([] if self._has_precaution else self._natives)):
             owner, is_of_an_object = body.member.owner, not body.is_static and body.member.name != CONSTRUCTOR
             is_guarded = is_of_an_object and owner in made and owner not in made_anyway and self._is_made_safely(owner)
             may_be_overridden = is_of_an_object and owner in made_anyway
@@ -191,6 +194,21 @@ class Inquiry:
             else f"{body.member.title} throws without it"
         )
 
+    def _is_within_reach(self, jar: Jar, class_name: str) -> bool:
+        """Tells whether any chain of references may lead to a class from outside its jar."""
+        found, latest = {class_name}, {class_name}
+        while latest := set(self._references.users_of(latest - self._out_of_reach, jar)) - found:
+            found |= latest
+            if len(found) > BUDGET or any(self._own.has(jar, name) for name in latest):
+                return True
+        found -= self._out_of_reach
+        others = (each for each in self._jars if each is not jar and found)
+        if any(self._references.is_a_service(jar, name) for name in found):
+            return True
+        is_used = any(any(self._references.users_of(found, each)) for each in others)
+        self._out_of_reach |= set() if is_used else found
+        return is_used
+
     def _doubt(self, is_asked_about: Callable[[Jar], bool]) -> str:
         """Names a loose end that something may enter."""
         for body, is_made in self._loose_ends():
@@ -198,7 +216,8 @@ class Inquiry:
             jar = self._jar_of[name]
             if self._own.has(jar, name) and self._own.main_class and body.member not in self._studied:
                 continue  # a native method of the application's own, which it never calls
-            if is_made or self._own.has(jar, name) or self._references.is_a_service(jar, name) or is_asked_about(jar):
+            is_offered = self._own.has(jar, name) or self._references.is_a_service(jar, name) or is_asked_about(jar)
+            if is_offered or (is_made and self._is_within_reach(jar, name)):
                 return f"{self._use_in(body)}, in {jar.name}, and whether that runs cannot be read"
         return OUT_OF_BUDGET if self._of_dependencies > BUDGET else ""
 
@@ -225,13 +244,11 @@ class Inquiry:
         ]
         return any(each.at_worst.caught or each.at_worst.asked or each.at_worst.has_tested_the_os for each in own)
 
-    def is_asked_by_others(self) -> bool:
-        """Tells whether another jar asks if the library has loaded."""
-        while self._take_a_step():
+    def is_asked_for(self) -> bool:
+        """Tells whether some class asks if the library has loaded."""
+        while not (is_asked := any(each.at_worst.asked for _, each in self._studied.values())) and self._take_a_step():
             pass
-        of_others = [(self._jar_of[member.owner], each) for member, (_, each) in self._studied.items()]
-        of_others = [(jar, each) for jar, each in of_others if jar not in self.homes]
-        return any(each.at_worst.asked for _, each in of_others)
+        return is_asked
 
     def need(self, is_asked_about: Callable[[Jar], bool]) -> Need:
         """Tells the optional from the undecided."""

@@ -22,7 +22,9 @@ class Stored(NamedTuple):
     tag: str  # changes whenever the data does
 
 
-class Store(Protocol):
+class FileStore(Protocol):
+    """All that a Maven repository needs."""
+
     def label(self, key: str) -> str: ...
 
     def get(self, key: str) -> Stored | None:
@@ -31,15 +33,17 @@ class Store(Protocol):
     def put_if(self, key: str, data: bytes, tag: str | None) -> bool:
         """Writes a small object only if it still has `tag` or, for None, does not exist."""
 
-    def delete(self, key: str) -> None: ...
-
     def upload(self, key: str, file: HashedFile, advance: Progress) -> None:
         """Writes the bytes that were hashed, or else nothing."""
 
+    def open(self, key: str) -> AbstractContextManager[Iterator[bytes]]: ...
+
+
+class Store(FileStore, Protocol):
+    def delete(self, key: str) -> None: ...
+
     def compare(self, key: str, file: HashedFile) -> State:
         """Returns what the store's own checksum says about an object and a local file."""
-
-    def open(self, key: str) -> AbstractContextManager[Iterator[bytes]]: ...
 
     def folders_in(self, folder: str) -> list[str]:
         """Lists the names of the folders in `folder`, which is empty or ends in a slash."""

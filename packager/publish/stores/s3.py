@@ -17,6 +17,7 @@ from packager.errors import MissingError, PackagerError, TransientError, UsageEr
 from packager.files import disk
 from packager.files.checksums import HashedFile
 from packager.files.resources import MAX_TEXT
+from packager.formats.maven import METADATA
 from packager.formats.release_directory import CATALOG, INDEX
 from packager.publish.stores import State, Stored
 from packager.sources import net
@@ -30,6 +31,8 @@ CONTENT_TYPES = {
     ".gz": "application/gzip",
     ".zst": "application/zstd",
     ".json": "application/json",
+    ".jar": "application/java-archive",
+    ".pom": "application/xml",
     ".sha256": "text/plain; charset=utf-8",
     **dict.fromkeys((".so", ".dll", ".dylib"), "application/octet-stream"),
 }
@@ -70,7 +73,8 @@ def _object_checksum(file: HashedFile) -> str:
 
 
 def _headers(key: str) -> dict[str, Any]:
-    if content_type := CONTENT_TYPES.get(Path(key).suffix):
+    may_change = METADATA in key or "-SNAPSHOT." in key.rpartition("/")[2]
+    if not may_change and (content_type := CONTENT_TYPES.get(Path(key).suffix)):
         return {"ContentType": content_type, "CacheControl": CACHE_FOREVER}
     caching = CACHE_BRIEFLY if key.endswith((INDEX, CATALOG)) else "no-store"
     return {"ContentType": "text/plain; charset=utf-8", "CacheControl": caching}

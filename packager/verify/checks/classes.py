@@ -26,6 +26,7 @@ from packager.verify.planning.selection import exports_for_other_oses
 
 def is_for_another_os(java_class: JavaClass, platform: Platform) -> bool:
     named = claim_of(re.sub("(?<=[a-z0-9])(?=[A-Z])", "/", java_class.name)).system
+    named = named or claim_of(re.sub("(?i)(?<=bsd)|(?<=osx)", "/", java_class.name)).system  # FreeBsdLibc, OSXTimer
     return named is not None and named.os != platform.os
 
 

@@ -139,11 +139,12 @@ class Attempt:
             return self.error_text
         return f"the process ended with status {self.transcript.status}. {self.error_text}".rstrip()
 
-    def _taken_by_the_jdk(self, mapped: list[Path]) -> set[str]:
-        """Returns the names of the system's libraries that the JDK's own have brought in, such as those for fonts."""
+    def _brought_by_others(self, mapped: list[Path], host_requirements: tuple[str, ...]) -> set[str]:
+        """Returns the names of the system's libraries that the JDK's or the host's own have brought in."""
         homes = list(map(self.runner.host_path, self._texts(EventKind.STARTED)))
         own = [path for path in mapped if any(map(path.is_relative_to, homes)) and path.is_file()]
         names = [dependency.name for path in own for dependency in read_library(path).dependencies]
+        names += host_requirements
         names += [jdk_facts().fontconfig] if any("font" in path.name for path in own) else []
         by_name = (
             {library.soname: library for library in map(read_library, filter(Path.is_file, mapped))} if names else {}
@@ -170,8 +171,8 @@ class Attempt:
             if not _is_on_a_clean_system(path.as_posix(), platform, allowed)
             if self.plan.library_folders.isdisjoint(path.parents)
         }
-        for_the_jdk = self._taken_by_the_jdk(list(mapped.values())) if foreign else set()
-        return {text: path for text, path in foreign.items() if path.name not in for_the_jdk}
+        for_others = self._brought_by_others(list(mapped.values()), host_requirements) if foreign else set()
+        return {text: path for text, path in foreign.items() if path.name not in for_others}
 
     def leaks(self, host_requirements: tuple[str, ...]) -> Iterator[Finding]:
         platform, system = self.plan.platform, self.plan.deployment.distribution

@@ -46,14 +46,14 @@ def need_of(plan: LoadPlan, code: NativeCode, owner: KnownCopy | None, *, is_shi
         return Need(Needed.OPTIONAL, f"{'it falls' if fallback.by_itself else 'its users fall'} back to {fallback.to}")
     inquiry = usage.inquiry(code, plan.platform.os)
     # A jar that only names a library may have it for a rare use. One that ships it has been built around it.
-    has_no_way_on = not known.fallback if known else is_shipped and not inquiry.precaution_at_home
+    has_no_way_on = not known.fallback if known else is_shipped and not inquiry.has_a_way_on
     if has_no_way_on and not (usage.own.jars and not is_a_demo and inquiry.is_guarded_by_the_application()):
         for jar in filter(usage.is_asked_about, inquiry.homes):
             return Need(Needed.NEEDED, f"{jar.name} has no way on without it")
-    need = inquiry.need(usage.is_asked_about)
+    need = inquiry.need(usage.is_asked_about if is_shipped or known else usage.was_named)
     if need.needed == Needed.UNDECIDED and known and known.needed:
         return Need(Needed.NEEDED, f"{known.name} does not work without it")
-    if need.needed == Needed.UNDECIDED and known and known.fallback and inquiry.is_asked_by_others():
+    if need.needed == Needed.UNDECIDED and known and known.fallback and inquiry.is_asked_for():
         return Need(Needed.OPTIONAL, f"its users fall back to {known.fallback.to}")
     return need
 

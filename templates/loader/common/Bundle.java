@@ -99,6 +99,9 @@ final class Bundle {
             case "slots":
                 files.get(files.size() - 1).slots = new RootSlots(value.split(" "));
                 break;
+            case "same":
+                files.get(files.size() - 1).sameAs = innerPath(value);
+                break;
             case "signed":
                 files.get(files.size() - 1).slots.signedSize = Long.parseLong(value);
                 break;

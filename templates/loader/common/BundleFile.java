@@ -18,6 +18,7 @@ final class BundleFile {
     final String name;
     final String ownPath; // only for a file that does not lie with the libraries
     boolean isExecutable;
+    String sameAs; // the file that has its bytes, if it is not stored itself
     RootSlots slots; // null if it has none
 
     BundleFile(String sha256, String size, String name, String ownPath) {

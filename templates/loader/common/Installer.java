@@ -114,15 +114,34 @@ final class Installer {
                 }
                 List<Callable<Boolean>> tasks = new ArrayList<>();
                 for (BundleFile file : stale) {
-                    tasks.add(new Copy(file, original, staging));
+                    if (file.sameAs == null) {
+                        tasks.add(new Copy(file, original, staging));
+                    }
                 }
                 runAll(tasks);
+                linkEqualFiles(staging, stale);
                 moveIn(staging, stale);
             }
             stamp.write(files);
             return true;
         } finally {
             Support.delete(staging);
+        }
+    }
+
+    /** A file that is not in {@code staging} is intact in the folder. */
+    private void linkEqualFiles(Path staging, List<BundleFile> files) throws IOException {
+        for (BundleFile file : files) {
+            if (file.sameAs != null) {
+                Path link = staging.resolve(file.name);
+                Path stored = (Files.exists(staging.resolve(file.sameAs)) ? staging : folder).resolve(file.sameAs);
+                Files.createDirectories(link.getParent());
+                try {
+                    Files.createLink(link, stored);
+                } catch (IOException | UnsupportedOperationException noLinks) {
+                    Files.copy(stored, link, StandardCopyOption.COPY_ATTRIBUTES);
+                }
+            }
         }
     }
 

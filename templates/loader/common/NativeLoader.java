@@ -81,6 +81,9 @@ public final class NativeLoader {
     public static synchronized Path file(String path) {
         loaded();
         Path file = loadedFolder.resolve(path).normalize();
+        if (Platform.OS.equals("win") && !Files.exists(file)) { // a bundle may have kept conda's folder
+            file = loadedFolder.resolve("Library").resolve(path).normalize();
+        }
         if (!file.startsWith(loadedFolder.normalize()) || !Files.exists(file)) {
             throw new IllegalArgumentException(PRODUCT + " has no file " + path + ". Give a path below " + loadedFolder
                     + ", or add the file to `data` in its product file.");

@@ -73,6 +73,8 @@ jobs:
           path: |
             dist
             !dist/**/files.txt
+            !dist/.packager.lock
+          include-hidden-files: true
 
   jars:
     needs: release
