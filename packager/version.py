@@ -1,3 +1,3 @@
 """The tool's version. The plug-ins have the same."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"

@@ -128,7 +128,7 @@
           <plugin>
             <groupId>dev.packager</groupId>
             <artifactId>packager-maven-plugin</artifactId>
-            <version>0.4.0</version>
+            <version>0.5.0</version>
             <executions>
               <execution>
                 <goals>

@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>dev.packager</groupId>
   <artifactId>packager-maven-plugin</artifactId>
-  <version>0.4.0</version>
+  <version>0.5.0</version>
   <packaging>maven-plugin</packaging>
   <name>packager</name>
   <description>Checks that a project's native code loads where it is deployed, and bundles JNI libraries.</description>

@@ -43,8 +43,9 @@ def java_for(monkeypatch):
 
 
 def test_every_entry_has_its_proof():
-    """The others are proved in test_hardening.py."""
-    assert set(KNOWN) - set(JARS) == {"packager's loader", "DJL's PyTorch engine", "DJL's Paddle engine"}
+    """The others are proved in test_hardening.py, and Byte Buddy's by Mockito in the corpus."""
+    others = {"packager's loader", "DJL's PyTorch engine", "DJL's Paddle engine", "Byte Buddy's agent"}
+    assert set(KNOWN) - set(JARS) == others
     assert sum(bool(each.load and each.use) for each in KNOWN.values()) >= 25
 
 
@@ -69,7 +70,7 @@ def test_it_falls_back(name, java_for):
     platform = "osx-aarch64-cpu" if "osx" in own.name else "linux-aarch64-cpu"
     results = checked(for_one_cpu, *others, platform=platform)
     (finding,) = (each for result in results if result.origin == str(for_one_cpu) for each in result.findings)
-    assert (finding.code, finding.severity, "back to" in finding.message) == ("unsupported-platform", "warning", True)
+    assert (finding.code, finding.severity, "back to" in finding.evidence) == ("unsupported-platform", "warning", True)
 
 
 def definitions(settings):

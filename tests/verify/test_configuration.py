@@ -243,7 +243,8 @@ def test_a_later_snappy_passes_on_alpine():
 def test_the_service_gets_an_answer_to_act_on(run):
     systems = ["--system=debian-12", "--system=alpine", "--system=amazonlinux-2@aarch64"]
     _, out, _ = run("verify-load", "--static", image_builder.service() / "service.jar", *systems, "--report=page.html")
-    assert [line.split()[1] for line in out.splitlines()[:3]] == ["FAILED"] * 3
+    # It uses each library in a lambda, and whether one of those runs cannot be read.
+    assert [line.split()[1] for line in out.splitlines()[:3]] == ["INCOMPLETE"] * 3
     # No package makes gRPC's TLS, ONNX Runtime or XGBoost work on musl, so only the others' errors count.
     assert "2. On alpine@x86_64, run `apk add gcompat libgcc libstdc++`. Fixes 3 errors." in out
     assert out.count("libstdc++.so.6") == 3  # once for each jar that lacks it, since their evidence and fixes differ

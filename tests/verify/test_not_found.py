@@ -69,7 +69,7 @@ def test_a_folder_that_is_not_on_the_path(folder):
 def test_a_start_script_may_name_the_folder(folder):
     Path("app/start.sh").write_text('java -Djava.library.path="$HERE/lib" -jar calc.jar')
     results = checked(folder, static=False)
-    assert (found(results), found(results, "warning")) == ([], NOT_FOUND)
+    assert (found(results), found(results, "incomplete")) == ([], NOT_FOUND)
     assert any("on java.library.path" in note for result in results for note in result.notes)
 
 
@@ -88,21 +88,17 @@ def test_native_methods_of_the_main_class(statements, errors):
     assert (found(checked(app)), starts(app)) == (errors, not errors)
 
 
-def test_a_library_for_a_rare_mode_is_not_reported():
-    others = {f"org.driver.Part{number}": f"class Part{number} {{ }}" for number in range(12)}
-    driver = others | {
+def test_a_library_for_a_rare_mode_is_undecided():
+    driver = {
         "org.driver.Auth": """public class Auth {
             static { System.loadLibrary("auth"); } public static native void go(); }""",
         "org.driver.Driver": "public class Driver { public static void open(boolean rare) { if (rare) Auth.go(); } }",
     }
-    for statement, errors in (("org.driver.Driver.open(false);", []), ("org.driver.Auth.go();", NOT_FOUND)):
+    for statement, need in (("org.driver.Driver.open(false);", "undecided"), ("org.driver.Auth.go();", "needed")):
         files = main(statement, more=driver)
         jars = jar("app.jar", below(files, "com/", "META-INF")), jar("driver-1.jar", below(files, "org/"))
-        assert ([each.code for each in findings_of(checked(*jars))], starts(*jars)) == (errors, not errors)
-    assert (findings_of(checked(jars[1])), "library-not-found" in found(checked(jars[1], verbose=True), "warning")) == (
-        [],
-        True,
-    )
+        (finding,) = findings_of(checked(*jars))
+        assert (finding.code, finding.need, starts(*jars)) == ("library-not-found", need, need != "needed")
 
 
 def with_jna(name):
@@ -148,12 +144,14 @@ def test_a_name_that_comes_from_a_field_or_a_method(name):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize(("name", "errors"), [("zap4j-core-1.0.jar", NOT_FOUND), ("zapper-1.0.jar", [])])
-def test_a_jar_that_is_named_for_a_library_is_built_on_it(name, errors):
+@pytest.mark.parametrize("name", ["zap4j-core-1.0.jar", "other-1.0.jar"])
+@pytest.mark.parametrize("other_classes", [0, 9])
+def test_neither_a_jars_name_nor_its_size_decides(name, other_classes):
     (jna,) = paths(JARS["JNA"])
-    sources = {f"org.b.Other{number}": f"class Other{number} {{ }}" for number in range(9)}
+    sources = {f"org.b.Other{number}": f"class Other{number} {{ }}" for number in range(other_classes)}
     binding = 'public class Binding { static { com.sun.jna.Native.register("zap"); } public static native void f(); }'
-    assert found(checked(jar(name, compiled(sources | {"org.b.Binding": binding}, jna)), jna)) == errors
+    results = checked(jar(name, compiled(sources | {"org.b.Binding": binding}, jna)), jna)
+    assert (found(results), found(results, "incomplete")) == ([], NOT_FOUND)
 
 
 @pytest.mark.real
@@ -232,7 +230,5 @@ def test_a_native_class_for_this_os_is_not_hidden_as_normal():
                 boolean canRead() { return !Shell.WINDOWS || NativeIO.Windows.access(); } }""",
         }
     )
-    assert (findings_of(checked(jar(files=files))), found(checked(jar(files=files), system="windows-11"))) == (
-        [],
-        NOT_FOUND,
-    )
+    assert findings_of(checked(jar(files=files))) == []
+    assert found(checked(jar(files=files), system="windows-11"), "incomplete") == NOT_FOUND

@@ -99,8 +99,10 @@ def test_it_fails_only_what_a_jvm_fails(case):
     (finding,) = findings_of(checked(*jars))
     does_work = works(*jars, main="com.acme.Main")
     assert does_work == (list(CASES).index(case) < list(CASES).index("nobody asks"))
-    assert (finding.code, finding.severity) == ("missing-dependency", "warning" if does_work else "error")
-    assert ("can do without it: " if does_work else "It is needed: ") in finding.message
+    # Whether a method that is called through an interface runs cannot be read.
+    failure = ("undecided", "incomplete") if case == "it asks in one place only" else ("needed", "error")
+    assert (finding.need, finding.severity) == (("optional", "warning") if does_work else failure)
+    assert (finding.code, bool(finding.evidence)) == ("missing-dependency", True)
 
 
 def test_the_table_does_not_call_a_library_ok_that_cannot_load(run):
@@ -112,7 +114,7 @@ def test_a_platform_with_no_build():
     jars = application("the dependency asks", library(SUM))
     (finding,) = findings_of(checked(*jars, system="debian-12@aarch64"))
     assert (finding.code, finding.severity) == ("unsupported-platform", "warning")
-    assert finding.message.endswith("net.user.User.sum asks org.fast.Native.isThere first")
+    assert finding.evidence == "net.user.User.sum asks org.fast.Native.isThere first"
     assert found(checked(*application("nobody asks", library(SUM)), system="debian-12@aarch64")) == [
         "unsupported-platform"
     ]
@@ -127,9 +129,11 @@ def test_a_library_that_loads_and_kills_the_jvm_is_never_optional():
         assert works(*jars, main="com.acme.Main") == (severity == "warning")
 
 
-def test_a_binding_that_nobody_asks_is_needed():
-    _, binding, _ = application("the dependency asks", library(SUM, needs={"libgone.so": []}))
-    assert found(checked(binding)) == ["missing-dependency"]
+@pytest.mark.parametrize(("case", "severity"), [("it catches", "error"), ("the dependency asks", "incomplete")])
+def test_a_binding_by_itself_never_passes(case, severity):
+    """One that catches the failure leaves the choice to its users, who are not there."""
+    _, binding, _ = application(case, library(SUM, needs={"libgone.so": []}))
+    assert found(checked(binding), severity) == ["missing-dependency"]
 
 
 @pytest.mark.real

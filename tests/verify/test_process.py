@@ -95,11 +95,11 @@ def test_the_only_library_is_in_a_jar_for_another_os():
 
 
 @pytest.mark.parametrize(
-    ("name", "warnings"), [("com.example.Demo", ["no-native-library"]), ("shaded.org.apache.hadoop.io.Demo", [])]
+    ("name", "questions"), [("com.example.Demo", ["no-native-library"]), ("shaded.org.apache.hadoop.io.Demo", [])]
 )
-def test_native_methods_with_no_library(name, warnings):
+def test_native_methods_with_no_library(name, questions):
     results = checked(jar(files=classes(name)))
-    assert (found(results), found(results, "warning")) == ([], warnings)
+    assert (found(results), found(results, "incomplete")) == ([], questions)
 
 
 @pytest.mark.parametrize(

@@ -58,14 +58,20 @@ def test_without_their_classes_they_stay_static(name):
         ("onnxruntime-1-24", {"platform": "osx-cpu"}, "unsupported-platform", "none for osx-x86_64"),
         ("xgboost", {}, "missing-dependency", "libgomp"),
         ("xgboost", {"platform": "osx-aarch64-cpu"}, "missing-dependency", "brew install libomp"),
-        ("javafx", {}, "missing-dependency", "libgtk-3"),
-        ("javafx", {}, "missing-dependency", "libX11"),
     ],
 )
 def test_jars_that_fail(name, options, code, words):
     (result,) = checked(pinned_file(name), **options)
     assert set(codes(result)) == {code}
     assert any(words in f"{finding.message} {finding.fix}" for finding in result.findings)
+
+
+@pytest.mark.parametrize("library", ["libgtk-3", "libX11"])
+def test_javafx_picks_its_libraries_at_run_time_so_they_are_undecided(library):
+    (result,) = checked(pinned_file("javafx"))
+    assert {(each.code, each.need) for each in result.findings if library in each.message} == {
+        ("missing-dependency", "undecided")
+    }
 
 
 @pytest.mark.parametrize("name", ["sqlite", "zstd"])

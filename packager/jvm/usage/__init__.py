@@ -74,9 +74,12 @@ class Usage:
         return self.was_named(jar) or not self._is_used_by_another(jar)
 
     def is_named_elsewhere(self, file: NativeFile) -> bool:
-        """Tells whether a class of another jar holds the plain name of a library."""
-        name = file.name.partition(".")[0].removeprefix("lib")
-        return any(self.names_any([name], jar) for jar in self._jars if jar is not file.jar)
+        """Tells whether a class of another jar holds the name of a library, plain or as a file's."""
+        stem = file.name.partition(".")[0]
+        plain = stem.removeprefix("lib")
+        as_a_constant = f"\x01\x00{chr(len(plain))}{plain}"  # the tag of a text, and its length
+        names = [as_a_constant, file.name, f"/{stem}"]
+        return any(self.names_any(names, jar) for jar in self._jars if jar is not file.jar)
 
     def users_of(self, class_names: Collection[str], jar: Jar) -> set[str]:
         """Returns the other classes of a jar that refer to one of these. A nested class counts as its outer one."""

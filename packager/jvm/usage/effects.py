@@ -70,6 +70,8 @@ class Effects:
         self.must_fail: set[Member] = set()
         self.answers: dict[Member, bool] = {}  # what a method returns, or a field holds, after a failed load
         self.superclasses: dict[str, str] = {}
+        self.choices: set[Member] = set()  # constants that insist on the library, if the application names them
+        self.own_classes: set[str] = set()
         self._loads: dict[tuple[Member, int], Thrown] = {}  # the calls that load the library, by method and position
         self._loading_classes: set[str] = set()
         self._used_classes: set[str] = set()  # those through which the library is called
@@ -123,7 +125,8 @@ class Effects:
             member = self._declared(each.member)
             if (each.is_static or each.kind == Kind.NEW) and member.owner != body.member.owner:
                 yield initialiser_of(member.owner)
-            yield member
+            if member not in self.choices or body.member.owner in self.own_classes:
+                yield member
         elif each.member[:2] == _FOR_NAME:
             names = (earlier.text for earlier in body.instructions[max(position - FOR_NAME_ARGUMENTS, 0) : position])
             yield from (initialiser_of(name.replace(".", "/")) for name in names if name)

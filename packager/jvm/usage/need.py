@@ -62,6 +62,7 @@ class Inquiry:
         self._out_of_reach: set[str] = set()
         for choice in code.choices:
             self._effects.add_native(choice)
+            self._effects.choices.add(choice)
         homes = defaultdict[Jar, set[str]](set)
         for jar, name in sorted(code.classes | code.loaders, key=lambda each: (each[0].origin, each[1])):
             self._add_native_code(code, jar, name, os)
@@ -94,6 +95,7 @@ class Inquiry:
         effects.superclasses[name] = superclass
         self._of_dependencies += name not in self._jar_of and not self._own.has(jar, name)
         self._jar_of[name] = jar
+        effects.own_classes.update([name] if self._own.has(jar, name) else [])
         at_first = before = effects.facts_about(name)
         for _ in range(PASSES_IN_A_CLASS):
             for body in bodies:
@@ -210,8 +212,9 @@ class Inquiry:
         return is_used
 
     def _doubt(self, is_asked_about: Callable[[Jar], bool]) -> str:
-        """Names a loose end that something may enter."""
-        for body, is_made in self._loose_ends():
+        """Names a loose end that something may enter: the application's own, if it has one."""
+        own_classes = self._effects.own_classes
+        for body, is_made in sorted(self._loose_ends(), key=lambda each: each[0].member.owner not in own_classes):
             name = body.member.owner
             jar = self._jar_of[name]
             if self._own.has(jar, name) and self._own.main_class and body.member not in self._studied:

@@ -3,6 +3,7 @@
 from packager.findings import Finding, Needed, WarningReason
 from packager.jvm.jar import NativeFile
 from packager.jvm.known_copies import KnownCopy
+from packager.jvm.known_libraries import Fallback
 from packager.jvm.usage import NativeCode, Need, project_of
 from packager.linker import AT_LOAD_TIME
 from packager.rules import Code
@@ -35,10 +36,16 @@ def _is_its_own_demo(plan: LoadPlan, owner: KnownCopy) -> bool:
     return bool(own.main_class) and not own.is_certain and project_of(own.main_class) == its_project
 
 
+def _fallback_of(owner: KnownCopy | None, *, has_a_build: bool) -> Fallback | None:
+    """Returns the fallback of a known library, if it is taken whatever the library's users do."""
+    fallback = owner.library.fallback if owner else None
+    return fallback if fallback and (fallback.by_itself or not has_a_build) else None
+
+
 def need_of(plan: LoadPlan, code: NativeCode, owner: KnownCopy | None, *, is_shipped: bool, has_a_build: bool) -> Need:
     """Gives one of the three answers. The first rule that holds decides."""
     usage, known = plan.application.usage, owner.library if owner else None
-    fallback = known.fallback if known and known.fallback and (known.fallback.by_itself or not has_a_build) else None
+    fallback = _fallback_of(owner, has_a_build=has_a_build)
     is_a_demo = owner is not None and _is_its_own_demo(plan, owner)
     if usage.own.jars and not is_a_demo and (use := usage.inquiry(code, plan.platform.os).certain_failure()):
         return Need(Needed.NEEDED, use)
@@ -61,8 +68,9 @@ def need_of(plan: LoadPlan, code: NativeCode, owner: KnownCopy | None, *, is_shi
 def _need_of_file(plan: LoadPlan, file: NativeFile, finding: Finding) -> Need:
     owner, usage = plan.selection.known.owner_of(file), plan.application.usage
     code = code_of(plan, file, owner)
-    if code.classes or code.loaders or (owner and owner.library.fallback):
-        return need_of(plan, code, owner, is_shipped=True, has_a_build=finding.code != Code.UNSUPPORTED_PLATFORM)
+    has_a_build = finding.code != Code.UNSUPPORTED_PLATFORM
+    if code.classes or code.loaders or _fallback_of(owner, has_a_build=has_a_build):
+        return need_of(plan, code, owner, is_shipped=True, has_a_build=has_a_build)
     if usage.is_asked_about(file.jar) and not usage.is_named_elsewhere(file):
         return Need(Needed.NEEDED, "")
     return Need(Needed.UNDECIDED, "the class that loads it was not found")
