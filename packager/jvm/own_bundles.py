@@ -19,6 +19,12 @@ class OwnBundle(NamedTuple):
         return self.listing.cache_folder.partition("/")[0]
 
     @property
+    def members(self) -> set[str]:
+        """Both paths of its listing."""
+        start, _, name = self.member.rsplit("/", 2)
+        return {self.member, f"{start}/{self.product}/{name}", f"{start}/{self.group}.{self.product}/{name}"}
+
+    @property
     def group(self) -> str:
         return self.listing.group
 

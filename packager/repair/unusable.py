@@ -86,7 +86,10 @@ def choose(jar: Jar, platforms: Sequence[Platform]) -> Choice:
     kept = {file.member for file in jar.native_files} - libraries
     others = [each for each in packages if not any(map(each.is_for, platforms))]
     folders = tuple(f"{each.folder}/" for each in others)
-    of_others = [*(each.member for each in others), *(member for member in jar.members if member.startswith(folders))]
+    of_others = [
+        *(name for each in others for name in each.members),
+        *(each for each in jar.members if each.startswith(folders)),
+    ]
     return Choice({*libraries, *_debug_files(jar, libraries, kept), *of_others}, notes)
 
 

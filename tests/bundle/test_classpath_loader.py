@@ -75,7 +75,7 @@ def test_from_the_module_path(built):
     sources = ["module-info.java", built / "Hello.java", built / "NativeLoader.java"]
     subprocess.run([need("javac"), "-d", "module", *sources], check=True)
     start = ["--module-path", "module:native.jar", "--module", f"hello.app/{MAIN}"]
-    assert "--add-modules" in java(start=start)
+    assert folder_in(java(start=start))
     assert folder_in(java("--add-modules=ALL-MODULE-PATH", start=start))
 
 

@@ -89,8 +89,8 @@ def test_two_cpp_runtimes_in_one_jvm_in_either_order(prefix, keys, needs_a_newer
         build("_ZSt21ios_base_library_initv", "__truncsfbf2")
     bundled("ours", f'version = "1"\n{keys}{PATH}', static=False)
     folder = packager.fetch_bundle("dist", "1", product="ours", cache_dir="work/cache")
-    ours, hosts = next(folder.rglob("libours.so")), Path("work/libhosts.so").absolute()
-    assert json.loads((folder / "manifest.json").read_text())["format"] == (2 if "libraries" in keys else 1)
+    ours, hosts = next(folder.rglob("libours*.so")), Path("work/libhosts.so").absolute()
+    assert json.loads((folder / "manifest.json").read_text())["format"] == (3 if "libraries" in keys else 1)
     kit.shared(hosts, SOURCE.replace("NAME", "hosts"), compiler="g++")
     Path("Both.java").write_text(JAVA)
     compile_java("Both.java")
@@ -129,7 +129,7 @@ def test_the_jdks_zlib_does_not_displace_the_bundles():
     folder = packager.fetch_bundle("dist", "1", product="ours", cache_dir="work/cache")
     Path("Both.java").write_text(JAVA)
     compile_java("Both.java")
-    assert in_clean_root(jdk_home(JDKS[0]), [], "Both", folder / "lib/libours.so") == (0, "1\n")
+    assert in_clean_root(jdk_home(JDKS[0]), [], "Both", *folder.glob("lib/libours-*.so")) == (0, "1\n")
 
 
 def test_a_plain_name_that_the_jdk_uses_is_not_taken_from_it():

@@ -177,7 +177,7 @@ def test_a_read_only_start_from_a_filled_folder(filled_by):
         use("data", options=options)
         shutil.copytree("final", "filled")
     elif filled_by == "extract":
-        extracted = packager.extract(["kit.jar", "classes"], system="debian-12", out="filled", at=place)
+        extracted = packager.extract(["kit.jar"], system="debian-12", out="filled", at=place)
         assert extracted.ok
         options = extracted.environment["JAVA_TOOL_OPTIONS"].split()
     else:

@@ -50,7 +50,7 @@ def test_files_keep_their_folders_and_modes_and_bring_what_they_name():
         **{
             f"lib/{name}": ("library", "755")
             for name in (
-                *("libkit.so", "libkit-TAG.so.1", "libkit-name-TAG.so", "libbase-TAG.so.1"),
+                *("libkit-TAG.so.1", "libpackager_variables-TAG.so", "libbase-TAG.so.1"),
                 *("liblate.so.2", "liblate-TAG.so.2", "libpackager-TAG.so", "libpackager_helper.so"),
             )
         },
@@ -111,7 +111,7 @@ def test_a_named_library_that_cannot_load_is_left_out_with_a_note():
 
 def test_a_prefix_with_no_room_leads_nowhere_and_is_reported():
     kit.install("prefix", with_records=False)
-    (result,) = attempt('libraries = ["kit"]').bundles
+    (result,) = attempt('libraries = ["kit"]\ndata = ["share/kit"]').bundles
     assert "unreachable-data" in codes(result, "warning")
     assert not any(bytes(Path("prefix").absolute()) in data for data in contents(fetched()).values())
 
@@ -195,11 +195,11 @@ def test_other_systems(os_name):
     keys = f'version = "1.0"\nlibraries = ["kit"]\nplugins = ["lib/kit"]\n[platforms.{os_name}-cpu]\npath = "prefix"'
     bundled("kit", keys, platforms=())
     place = "bin" if os_name == "win" else "lib"
-    expected = [f"{place}/{names.format(name)}" for name in ("kit", "base-TAG", "packager_helper")]
+    expected = [f"{place}/{names.format(name)}" for name in ("kit-2-TAG", "base-TAG", "packager_helper")]
     assert {*expected, f"lib/kit/{names.format('plug')}"} == {name for name in files_of(os_name) if "/" in name}
     installed = fetched(f"{os_name}-cpu")
-    assert bytes(installed) + b"///" in (installed / expected[0]).read_bytes()
-    assert read_library(installed / expected[0]).defects == ()
+    (main,) = installed.glob(f"{place}/*kit-2-*")
+    assert (bytes(installed) + b"///" in main.read_bytes(), read_library(main).defects) == (True, ())
     assert [each.code for each in result_of_one(installed).findings] == []
 
 

@@ -115,7 +115,7 @@ def test_names_cannot_escape(tree, site, run, tmp_path, name, where):
 
 def test_unknown_keys_are_ignored_and_a_newer_format_is_not(tree, site, run):
     path = tree / "cpu/linux/manifest.json"
-    for change, status in (({"later": 1}, 0), ({"format": 3}, 1)):
+    for change, status in (({"later": 1}, 0), ({"format": 99}, 1)):
         path.write_text(json.dumps(json.loads(path.read_text()) | change))
         outcome = run("fetch", site.url, *COMMAND)
         assert (outcome.status, "Upgrade" in outcome.err) == (status, bool(status))

@@ -79,6 +79,7 @@ def test_a_runtime_is_shipped_only_when_needed_and_with_its_own_licence():
     assert {file["name"]: file["license"] for file in bundle["files"] if ".so" in file["name"]} == {
         "libgomp.so.1": "GPL-3.0-only WITH GCC-exception-3.1",
         "libmain.so": "MIT",
+        "libpackager_helper.so": "Apache-2.0",
     }
     assert (bundle["main"], bundle["probe"]) == ("libmain.so", None)
 
