@@ -35,6 +35,7 @@ FOR_ALL_TESTS = FOR_QUICK_TESTS | {
     "umoci": "umoci",
     "docker-registry": "docker-registry",
     "gpg": "gnupg",
+    "/usr/sbin/nginx": "nginx-light",
     "mvn": "maven",
     "git": "git",
     "aarch64-linux-gnu-g++": "g++-aarch64-linux-gnu",

@@ -163,6 +163,7 @@ def _with_unversioned(symbols: Sequence[int], image: Image, tables: list[_Table]
 def _version_tables(image: Image, edit: Edit, name: str, strings: _NewStrings) -> list[_Table]:
     if edit.private_symbols is None:
         return []
+    name = name if ".so" in name else "program"  # so that a program's copies under other names stay equal
     new = private_tables(image, edit.private_symbols, dict(edit.rename), name, strings.add)
     tables = [
         _Table(elf.SHT_GNU_VERDEF, new.verdef, elf.DT_VERDEF, elf.DT_VERDEFNUM, new.definitions),

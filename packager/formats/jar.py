@@ -107,6 +107,10 @@ def listing_files(bundle: Manifest, group: str, folder: str) -> dict[str, bytes]
     return {f"{OUR_FOLDER}{owner}/{bundle.target.classifier}.txt": listing.encode() for owner in owners}
 
 
+def sbom_path(group: str, product: str, classifier: str) -> str:
+    return f"META-INF/sbom/{group}.{product}-{classifier}.cdx.json"
+
+
 def is_unfit_for_clients(bundle: Manifest, product: Product) -> bool:
     """Tells whether every client would pair a bundle with a JNI library that does not fit it.
 
@@ -127,7 +131,7 @@ def _bundle_entries(packed: PackedBundle, product: Product, group: str) -> Itera
     yield from ((name, deflated(text)) for name, text in listing_files(bundle, group, folder).items())
     yield f"{folder}/{manifest.NAME}", deflated(packed.manifest_bytes)
     if bundle.is_whole_package and (bill := Path(packed.directory.location, packed.folder, sbom.NAME)).is_file():
-        yield f"META-INF/sbom/{group}.{bundle.name}-{bundle.target.classifier}.cdx.json", deflated(bill.read_bytes())
+        yield sbom_path(group, bundle.name, bundle.target.classifier), deflated(bill.read_bytes())
     for item in packed.items():
         assert item.expected
         path = Path(packed.directory.location, f"{item.stem}.gz")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from packager.formats.jar import LISTING, OUR_FOLDER, Listing, parse_listing
+from packager.formats.jar import LISTING, OUR_FOLDER, Listing, parse_listing, sbom_path
 from packager.jvm.jar import Jar
 from packager.systems.platforms import Platform, parse_platform
 
@@ -20,9 +20,10 @@ class OwnBundle(NamedTuple):
 
     @property
     def members(self) -> set[str]:
-        """Both paths of its listing."""
+        """What the jar has for it outside its folder: both paths of its listing, and its bill of materials."""
         start, _, name = self.member.rsplit("/", 2)
-        return {self.member, f"{start}/{self.product}/{name}", f"{start}/{self.group}.{self.product}/{name}"}
+        listings = (f"{start}/{owner}/{name}" for owner in (self.product, f"{self.group}.{self.product}"))
+        return {self.member, *listings, sbom_path(self.group, self.product, self.platform.classifier)}
 
     @property
     def group(self) -> str:

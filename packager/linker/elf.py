@@ -63,7 +63,8 @@ class ElfProcess(Process):
                 yield library
 
     def _search(self, source: Library, dependency: Dependency) -> Edge:
-        if dependency.name in self.system.in_jvm:
+        is_in_a_program = next(iter(self.loaded), source).is_run  # which may bring a JVM of its own
+        if dependency.name in self.system.in_jvm and not is_in_a_program:
             return self.found(source, dependency, None)
         if dependency.name in self.names:
             return self.found(source, dependency, self.names[dependency.name])

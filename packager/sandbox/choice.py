@@ -135,6 +135,7 @@ def _sandbox_for(setup: Setup, runner: Runner) -> Sandbox:
     sandbox.show(setup.inputs)
     sandbox.show(runner.own_files(with_desktop=setup.has_smoke_test or needs_the_jdk))
     sandbox.show(host_files.of_a_clean_system(installed))
+    sandbox.stand_ins = runner.stand_ins
     sandbox.devices = host_files.driver_devices(installed)
     return sandbox
 

@@ -55,6 +55,7 @@ class Sandbox:
         self._shown: set[Path] = set()  # real paths
         self._links = set(_links_on_the_way(work))
         self.devices: list[Path] = []
+        self.stand_ins: Mapping[str, Path] = {}  # by name, the files to show in place of this machine's
         self.hidden: Sequence[Path] = ()  # real paths to leave out after all
 
     def show(self, paths: Iterable[Path]) -> None:
@@ -80,7 +81,7 @@ class Sandbox:
             yield "--symlink", link.readlink(), link
         for path in sorted(self._shown.difference(self.hidden)):
             if mounted.isdisjoint(path.parents):
-                yield "--ro-bind", path, path
+                yield "--ro-bind", self.stand_ins.get(path.name, path), path
         for place, text in self._files_of_an_account().items():
             (account_files / Path(place).name).write_bytes(os.fsencode(text))
             yield "--ro-bind", account_files / Path(place).name, place

@@ -12,6 +12,8 @@ from packager.sandbox.runner import NoRunnerError, pinned_tool
 from packager.sources import debian
 from packager.systems.distributions import USUAL_PAGE_SIZE
 
+GLIBCS_SMALLER_PARTS = ("libutil.so.1", "librt.so.1", "libanl.so.1", "libnsl.so.1", "libresolv.so.2", "libmvec.so.1")
+
 
 @dataclass(frozen=True)
 class CLibrary:
@@ -69,6 +71,8 @@ class GuestJvm(Jvm):
         if c_library:
             folder = linked_folder(c_library.libraries, work / "system")
             self._before_java += [str(c_library.dynamic_linker), "--inhibit-cache", "--library-path", folder.name]
+            parts_of_glibc = () if emulator else GLIBCS_SMALLER_PARTS
+            self.stand_ins = {name: path for name, path in c_library.libraries.items() if name in parts_of_glibc}
             self.system_files = frozenset(
                 path.resolve() for path in (c_library.dynamic_linker, *c_library.libraries.values())
             )

@@ -2,8 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 
 from packager.errors import PackagerError
 from packager.sandbox.child import Exit, end_of, run_child
@@ -31,6 +32,7 @@ class Runner(ABC):
     loaded_on: str | None = None  # what really runs, where the name does not say it
     has_jvm = False
     is_inside = False  # it runs in the root folder or the image itself, which is a sandbox of its own
+    stand_ins: Mapping[str, Path] = MappingProxyType({})  # parts of its glibc, which JNA opens by the usual paths
     system_files: frozenset[Path] = frozenset()  # those that replace the target system's
     sandbox: Sandbox | None = None
 

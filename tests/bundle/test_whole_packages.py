@@ -253,3 +253,22 @@ def test_every_name_of_a_plug_in_and_what_a_settings_file_names_can_be_opened():
         ("libunused.so.1", "unused", 0),
     ):
         assert output_of(sys.executable, "-c", script, folder / "lib" / path, function) == f"{answer}\n"
+
+
+def test_a_program_with_several_names_is_stored_once():
+    prefix = kit.install("prefix")
+    (prefix / "bin/kit-too").symlink_to("kit")
+    jar = bundled("kit", kit.KEYS.replace('programs = ["kit"]', 'programs = ["kit", "kit-too"]') + SOURCE)
+    assert [Path(name).name for name in zipfile.Path(jar).root.namelist() if "/bin/kit" in name] == ["kit"]
+    folder = fetched()
+    assert (folder / "bin/kit-too").samefile(folder / "bin/kit")
+    assert kit.GREETING in output_of(folder / "bin/kit-too")
+    assert (result_of_one(jar, static=False).level, result_of_one(folder).findings) == ("loaded", ())
+
+
+def test_a_program_may_bring_its_own_jvm():
+    kit.shared("prefix/lib/server/libjvm.so", "int JVM_OnlyHere(void) { return 7; }")
+    source = '#include <stdio.h>\nint JVM_OnlyHere(void); int main(void) { return printf("%d", JVM_OnlyHere()) < 0; }'
+    kit.compile_c("prefix/bin/kit", source, "prefix/lib/server/libjvm.so", "-Wl,-z,now,-rpath,$ORIGIN/../lib/server")
+    bundled("kit", f'version = "1.0"\nprograms = ["kit"]\nplugins = ["lib/server"]\n{SOURCE}')
+    assert output_of(fetched() / "bin/kit") == "7"

@@ -434,3 +434,31 @@ def test_a_file_that_no_package_owns_is_shipped_only_by_name():
     with pytest.raises(packager.PackagerError, match=r"etc/own/server\.pem") as refusal:
         has_the_key("")
     assert [has_the_key(keys) for keys in re.findall(r"\w+ = \[.*?\]", refusal.value.fix)] == [True, False]
+
+
+def test_a_new_dependency_takes_the_next_revision(channel, run):
+    channel.add_library("base")
+    channel.add_library("top", "base")
+    assert [each.version for each in bundle().bundles] == ["1.0"]
+    for base, version in (("2.0", "1.0-1"), ("3.0", "1.0-2")):
+        channel.add_library("base", version=base)
+        assert run("pin", "--recipe=packager.toml", "--update").status == 0
+        assert [each.version for each in bundle(locked=True, out=base).bundles] == [version]
+    channel.add_library("top", "base", version="1.1")
+    assert run("pin", "--recipe=packager.toml", "--update").status == 0
+    assert [each.version for each in bundle(locked=True, out="next").bundles] == ["1.1"]
+
+
+def test_on_windows_a_dependency_brings_its_data(channel):
+    code = '__attribute__((used)) const char folder[] = "../share/base";'
+    base = libs.build("win", "base.dll", ["base"], code=code)
+    channel.add("base", {"Library/bin/base.dll": base, "Library/share/base/table": b"1"}, subdir="win-64")
+    channel.add_library("top", "base", os="win")
+    Path("packager.toml").write_text('name = "top"\npackages = ["top"]\n[platforms.win-cpu]\n')
+    assert packager.make_bundles(recipe="packager.toml", static=True).ok
+    assert any(file["name"].endswith("share/base/table") for file in shipped("win")["files"])
+
+
+def test_a_name_that_windows_forbids_is_no_obstacle_elsewhere(channel):
+    channel.add_library("top", files={"man/man3/B::Deparse.3": b"a manual page"})
+    assert bundle().ok

@@ -1,5 +1,8 @@
 """Real packages of conda-forge do real work from their jars."""
 
+import hashlib
+import json
+import os
 import re
 import shutil
 import sys
@@ -15,6 +18,7 @@ from example_projects import EXAMPLES
 from helpers import codes, need, output_of
 from jvms import SOURCES, compile_java, jvm, maven
 from packager.files import cache
+from pinned import pinned_program
 from whole_packages import JDKS, bundled, errors_of, in_clean_root, jar_in, jdk_home, jna
 
 pytestmark = [pytest.mark.real, pytest.mark.usefixtures("quick_compression")]
@@ -196,3 +200,60 @@ def test_other_packages_work_from_their_names_alone(package, task, answer):
     assert errors_of(packager.make_bundles("linux-cpu", packages=package, jar_group="com.acme")) == []
     for home in JDKS:
         assert work(home, [jar_in("dist", package)], task) == [f"{task}: {answer}"]
+
+
+CHORES = {
+    "udunits2": "1609.0",
+    "eccodes": "regular_ll",
+    "libsndfile": "[2, 3, 5]",
+    "gsl": "-0.1776",
+    "libgit2": "1",
+    "fftw": "10.0",
+    "jq": "23",
+    "lua": "aaa",
+    "qpdf": "AESv3",
+    "sqlite": "5",
+    "ruby": '["d41d"]',
+    "libxslt": "4",
+}
+ON_WINDOWS_TOO = ("udunits2", "eccodes", "libsndfile", "gsl")
+
+
+@pytest.mark.huge
+@pytest.mark.parametrize(
+    ("package", "platform"),
+    [*((each, "linux-cpu") for each in CHORES), *((each, "win-cpu") for each in ON_WINDOWS_TOO)],
+)
+def test_twelve_more_do_their_work_from_their_names_alone(package, platform):
+    assert errors_of(packager.make_bundles(platform, packages=package, jar_group="com.acme", static=True)) == []
+    compile_java(SOURCES / "packages/Chores.java", class_path=[jna()])
+    jars = [shutil.copy(path, ".") for path in (jna(), jar_in("dist", package))]
+    if platform == "win-cpu":
+        with jvm("win") as java:
+            _, output = java("Chores", package, class_path=map(Path, jars), options=[f"-Dcom.acme.{package}.cache=c"])
+    else:
+        _, output = in_clean_root(jdk_home(JDKS[0]), jars, "Chores", package)
+    assert f"result: {CHORES[package]}" in output.splitlines(), output
+
+
+def test_syft_finds_openssl_and_zlib_in_the_jar_in_a_spring_boot_jar_and_in_an_image(libarchive):
+    jar = next(libarchive[1].rglob("*-linux-x86_64.jar"))
+    bill = json.loads(next(libarchive[1].glob("*/cpu/linux/sbom.cdx.json")).read_text())
+    versions = {each["name"]: each.get("version") for each in bill["components"]}
+    with zipfile.ZipFile("boot.jar", "w") as boot:
+        boot.writestr("META-INF/MANIFEST.MF", "Manifest-Version: 1.0\nStart-Class: Main\n")
+        boot.write(jar, f"BOOT-INF/lib/{jar.name}")
+    layer = image_builder.tar_of(files={"app/boot.jar": Path("boot.jar")})
+    config = {"os": "linux", "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}}
+    index = [{"Config": "config.json", "RepoTags": ["app:1"], "Layers": ["layer.tar"]}]
+    files = {
+        "layer.tar": layer,
+        "config.json": json.dumps(config).encode(),
+        "manifest.json": json.dumps(index).encode(),
+    }
+    Path("image.tar").write_bytes(image_builder.tar_of(files=files))
+    for target in (f"file:{jar}", "file:boot.jar", "docker-archive:image.tar"):
+        scan = [pinned_program("syft"), "scan", target, "--quiet", "--output=syft-json"]
+        report = json.loads(output_of(*scan, env=os.environ | {"SYFT_CHECK_FOR_APP_UPDATE": "false"}))
+        found = {":".join(cpe["cpe"].split(":")[3:6]) for each in report["artifacts"] for cpe in each["cpes"]}
+        assert {f"openssl:openssl:{versions['openssl']}", f"zlib:zlib:{versions['libzlib']}"} <= found

@@ -232,3 +232,21 @@ def test_a_native_class_for_this_os_is_not_hidden_as_normal():
     )
     assert findings_of(checked(jar(files=files))) == []
     assert found(checked(jar(files=files), system="windows-11"), "incomplete") == NOT_FOUND
+
+
+@pytest.mark.real
+def test_jna_opens_a_part_of_glibc_in_a_smoke_test_on_another_glibc():
+    (jna,) = paths(JARS["JNA"])
+    app = jar(files=main('com.sun.jna.NativeLibrary.getInstance("util").getFunction("openpty");', class_path=jna))
+    assert findings_of(checked(f"{app}:{jna}", system="debian-11", static=False, smoke="com.acme.Main")) == []
+
+
+@pytest.mark.parametrize(("folder", "errors"), [("natives/", []), ("elsewhere/", ["missing-file"])])
+def test_a_path_that_gets_its_folder_at_run_time(folder, errors):
+    extracting = f"""String folder = "{folder}"; try {{
+        java.nio.file.Path copy = java.nio.file.Files.createTempDirectory("calc").resolve("libcalc.so");
+        String resource = folder.concat("linux/x86-64/libcalc.so");
+        java.nio.file.Files.copy(Main.class.getClassLoader().getResourceAsStream(resource), copy);
+        System.load(copy.toAbsolutePath().toString()); }} catch (java.io.IOException e) {{ }}"""
+    app = jar(files=calculator(extracting) | {"natives/linux/x86-64/libcalc.so": library(ADD)})
+    assert (found(checked(app)), starts(app)) == (errors, not errors)

@@ -41,6 +41,14 @@ def _paths_for(java_class: JavaClass, platform: Platform) -> list[str]:
     return for_musl or by_system.get(BuiltFor(platform.os), [])
 
 
+def _may_get_its_folder(plan: LoadPlan, jar: Jar, java_class: JavaClass, path: str) -> bool:
+    """A folder may be put before a path if its class names that folder, or leaves the reading to another class."""
+    folders = [each.removesuffix(path) for each in plan.application.class_path.resources if each.endswith(f"/{path}")]
+    if folders and not jar.class_holds(java_class.name, "getResource"):
+        return True
+    return any(jar.class_holds(java_class.name, f"{chr(len(folder))}{folder}") for folder in folders)
+
+
 def _absent_paths(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> list[str]:
     """Returns the paths that no jar has.
 
@@ -48,10 +56,8 @@ def _absent_paths(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> list[str]:
     """
     paths, class_path = _paths_for(java_class, plan.platform), plan.application.class_path
     present = [path for path in paths if not class_path.resources.isdisjoint(java_class.places_of(path))]
-    if len(present) < len(paths) and not jar.class_holds(
-        java_class.name, "getResource"
-    ):  # another class may put a folder before the path
-        present += (path for path in paths if any(each.endswith(f"/{path}") for each in class_path.resources))
+    if len(present) < len(paths):
+        present += (path for path in paths if _may_get_its_folder(plan, jar, java_class, path))
     found = {family_of(base_name(path)) for path in present}
     absent = {family: path for path in reversed(paths) if (family := family_of(base_name(path))) not in found}
     return [path for path in absent.values() if claim_of(path).arch or not present]

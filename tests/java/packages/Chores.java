@@ -1,0 +1,123 @@
+import com.sun.jna.Function;
+import com.sun.jna.Memory;
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Pointer;
+import com.sun.jna.ptr.LongByReference;
+import com.sun.jna.ptr.PointerByReference;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Paths;
+import java.util.Arrays;
+import java.util.Locale;
+
+/** Does one piece of real work with the package that its argument names. */
+public final class Chores {
+    private static Class<?> loader;
+    private static NativeLibrary library;
+
+    private Chores() {}
+
+    public static void main(String[] arguments) throws Exception {
+        loader = Class.forName("com.acme." + arguments[0] + ".NativeLoader");
+        System.out.println("result: " + Chores.class.getDeclaredMethod(arguments[0]).invoke(null));
+    }
+
+    private static void open(String name) throws Exception {
+        loader.getMethod("load").invoke(null);
+        library = NativeLibrary.getInstance(name);
+    }
+
+    private static Function function(String name) {
+        return library.getFunction(name);
+    }
+
+    private static Pointer make(String name, Object... arguments) {
+        return function(name).invokePointer(arguments);
+    }
+
+    private static int call(String name, Object... arguments) {
+        return function(name).invokeInt(arguments);
+    }
+
+    private static String run(String program, String... arguments) throws Exception {
+        Object builder = loader.getMethod("program", String.class, String[].class).invoke(null, program, arguments);
+        Process process = ((ProcessBuilder) builder).redirectErrorStream(true).start();
+        return new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8).trim();
+    }
+
+    static double udunits2() throws Exception {
+        open("udunits2");
+        call("ut_set_error_message_handler", function("ut_ignore"));
+        Pointer units = make("ut_read_xml", (Object) null);
+        Pointer converter = make("ut_get_converter", make("ut_parse", units, "mile", 0), make("ut_parse", units, "m", 0));
+        return Math.round(function("cv_convert_double").invokeDouble(new Object[] {converter, 1.0}));
+    }
+
+    static String eccodes() throws Exception {
+        open("eccodes");
+        byte[] name = new byte[64];
+        call("codes_get_string", make("codes_grib_handle_new_from_samples", null, "GRIB2"), "gridType", name, new LongByReference(64));
+        return new String(name, StandardCharsets.UTF_8).trim();
+    }
+
+    static String libsndfile() throws Exception {
+        open("sndfile");
+        int flacOf16Bits = 0x170002;
+        Pointer file = make("sf_open", "tone.flac", 0x20, new int[] {0, 0, 8000, 1, flacOf16Bits, 0, 0, 0});
+        call("sf_write_short", file, new short[] {2, 3, 5}, 3L);
+        call("sf_close", file);
+        short[] samples = new short[3];
+        call("sf_read_short", make("sf_open", "tone.flac", 0x10, new int[8]), samples, 3L);
+        return Arrays.toString(samples);
+    }
+
+    static String gsl() throws Exception {
+        open("gsl");
+        return String.format(Locale.ROOT, "%.4f", function("gsl_sf_bessel_J0").invokeDouble(new Object[] {5.0}));
+    }
+
+    static int libgit2() throws Exception {
+        open("git2");
+        call("git_libgit2_init");
+        PointerByReference repository = new PointerByReference();
+        call("git_repository_init", repository, Files.createTempDirectory(Paths.get("."), "git").toString(), 0);
+        return call("git_repository_is_empty", repository.getValue());
+    }
+
+    static double fftw() throws Exception {
+        open("fftw3");
+        Memory values = new Memory(64);
+        int estimate = 64;
+        Pointer plan = make("fftw_plan_dft_1d", 4, values, values, -1, estimate);
+        values.write(0, new double[] {1, 0, 2, 0, 3, 0, 4, 0}, 0, 8);
+        call("fftw_execute", plan);
+        return values.getDouble(0);
+    }
+
+    static String jq() throws Exception {
+        return run("jq", "-n", "\"a1b22\" | [scan(\"[0-9]+\") | tonumber] | add");
+    }
+
+    static String lua() throws Exception {
+        return run("lua", "-e", "print(('a'):rep(3))");
+    }
+
+    static String qpdf() throws Exception {
+        run("qpdf", "--empty", "--encrypt", "a", "b", "256", "--", "locked.pdf");
+        return run("qpdf", "--password=a", "--show-encryption", "locked.pdf").contains("AESv3") ? "AESv3" : "none";
+    }
+
+    static String sqlite() throws Exception {
+        return run("sqlite3", ":memory:", "create table t(a); insert into t values (2), (3); select sum(a) from t");
+    }
+
+    static String ruby() throws Exception {
+        return run("ruby", "-rjson", "-rdigest", "-e", "puts JSON.generate([Digest::MD5.hexdigest('')[0, 4]])");
+    }
+
+    static String libxslt() throws Exception {
+        Files.writeString(Paths.get("a.xsl"), "<t:transform version='1.0' xmlns:t='http://www.w3.org/1999/XSL/Transform'>"
+            + "<t:output method='text'/><t:template match='/'><t:value-of select='count(//*)'/></t:template></t:transform>");
+        return run("xsltproc", "a.xsl", "a.xsl");
+    }
+}
