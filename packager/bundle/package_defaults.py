@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import structs
 
-from packager.binary import is_library_name, read_library
+from packager.binary import Library, is_library_name, read_library
 from packager.binary.headers import HEAD_SIZE, Header, identify
 from packager.bundle.contents import places_matching, plain_name_of
 from packager.conda.environment import Environment, UnpackedPackage
@@ -63,12 +63,20 @@ class _Defaults:
     def _is_with_the_code(self, place: str) -> bool:
         return posixpath.dirname(place) in ("", self.system.library_folder, *usual_layout().program_folders[:2])
 
+    def _imports_what_it_does_not_link(self, library: Library) -> bool:
+        names = (each.name for each in library.dependencies if each.name not in self.system.libraries)
+        places = [f"{self.system.library_folder}/{name}" for name in names]
+        if not all(place in self.all_places for place in places):
+            return False
+        linked = [read_library(self._path(place)) for place in places]
+        unversioned = (each.name for each in library.imports if not each.library and not each.version)
+        return any(not any(each.has_export(name) for each in linked) for name in unversioned)
+
     def _is_a_module(self, place: str) -> bool:
         """Such a file takes its functions from the program that loads it, so Java cannot."""
         library = read_library(self._path(place), self.recipe.target.arch)
         if library.format == BinaryFormat.ELF:
-            has_no_owner = any(not each.library and not each.version for each in library.imports)
-            return not library.soname and has_no_owner
+            return not library.soname and self._imports_what_it_does_not_link(library)
         return library.is_plug_in or any(each.name.lower().endswith(".exe") for each in library.dependencies)
 
     def libraries(self) -> tuple[str, ...]:

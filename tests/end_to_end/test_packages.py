@@ -216,7 +216,7 @@ CHORES = {
     "ruby": '["d41d"]',
     "libxslt": "4",
 }
-ON_WINDOWS_TOO = ("udunits2", "eccodes", "libsndfile", "gsl")
+ON_WINDOWS_TOO = ("sqlite", "libxslt", "fftw", "libgit2")
 
 
 @pytest.mark.huge

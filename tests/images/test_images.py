@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import image_builder
-from apps import LINUX, checked, classes, found, jar, library, loading
+from apps import LINUX, checked, classes, findings_of, found, jar, library, loading
 from helpers import codes, need, output_of, unavailable
 from image_builder import JAVA_HOME, LIBRARIES, Folder, Link, Owned, image, run_in, tar_of, without
 from packager.errors import PackagerError
@@ -189,7 +189,10 @@ def test_without_bubblewrap_it_says_what_to_install(monkeypatch):
     target, which = image("image", {"app/app.jar": working()}, Cmd=START), shutil.which
     monkeypatch.setattr(shutil, "which", lambda name, **rest: None if name == "bwrap" else which(name, **rest))
     results = checked(target, static=False, smoke="com.example.Demo")
-    assert ({each.level for each in results}, "apt install bubblewrap" in notes(results)) == ({"static"}, True)
+    assert ({each.level for each in results}, "apt install bubblewrap" in str(findings_of(results))) == (
+        {"static"},
+        True,
+    )
 
 
 def test_an_image_for_arm():

@@ -113,7 +113,10 @@ def test_it_agrees_with_a_real_start(seeds, tmp_path, monkeypatch):
         for way in ("static", "load test"):
             result = packager.verify_load([target], static=way == "static", **flags)
             has_loaded = way == "static" or not result.ok or all(each.level == "loaded" for each in result.bundles)
-            word = "agrees" if result.outcome == truth and has_loaded else result.outcome
+            # Its classes do not show which libraries it uses, so one that cannot load is undecided.
+            cannot_load = any(each.need == "undecided" for own in result.bundles for each in own.findings)
+            outcome = "failed" if cannot_load else result.outcome
+            word = "agrees" if outcome == truth and has_loaded else outcome
             counts[f"{way} {word}"] += 1
             if word != "agrees" and (way, word) != ("static", "incomplete"):
                 findings = [(each.file, each.message) for own in result.bundles for each in own.findings]
@@ -203,7 +206,7 @@ def test_a_war_under_tomcat(is_exploded):
         ran = run_in(unpacked(image_builder.base() / "layer.tar", *layers), *command, user="1000:1000")
         assert ("compressed" in ran.stdout) == (mode == 0o777), ran.stderr
         deployed = image(f"image-{mode}", *layers, Cmd=command, User="1000")
-        assert packager.verify_load([deployed], static=True).outcome == "incomplete"
+        assert packager.verify_load([deployed], static=True).ok == (mode == 0o777)
         (result,) = (each for each in checked(deployed, static=False) if each.entry)
         expected = ([], "loaded") if mode == 0o777 else (["cannot-extract"], "static")
         assert (found([result]), result.level) == expected

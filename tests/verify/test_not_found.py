@@ -245,8 +245,10 @@ def test_jna_opens_a_part_of_glibc_in_a_smoke_test_on_another_glibc():
 def test_a_path_that_gets_its_folder_at_run_time(folder, errors):
     extracting = f"""String folder = "{folder}"; try {{
         java.nio.file.Path copy = java.nio.file.Files.createTempDirectory("calc").resolve("libcalc.so");
-        String resource = folder.concat("linux/x86-64/libcalc.so");
+        String resource = folder.concat(paths()[0]);
         java.nio.file.Files.copy(Main.class.getClassLoader().getResourceAsStream(resource), copy);
         System.load(copy.toAbsolutePath().toString()); }} catch (java.io.IOException e) {{ }}"""
-    app = jar(files=calculator(extracting) | {"natives/linux/x86-64/libcalc.so": library(ADD)})
+    paths = 'static String[] paths() { return new String[] {"linux/x86_64/libcalc.so"}; }'
+    files = main("add();", f"static native int add(); {paths} static {{ {extracting} }}")
+    app = jar(files=files | {"natives/linux/x86_64/libcalc.so": library(ADD)})
     assert (found(checked(app)), starts(app)) == (errors, not errors)

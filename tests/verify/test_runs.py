@@ -79,7 +79,7 @@ def test_a_function_that_musl_lacks_counts_only_if_it_is_called(arguments, sever
 
 BINDINGS = {
     "JNA": "com.sun.jna.NativeLibrary.getInstance(name);",
-    "JNR": "jnr.ffi.LibraryLoader.create(C.class).failImmediately().load(name);",
+    "JNR": "jnr.ffi.LibraryLoader.create(C.class).failImmediately().load(name).f();",
     "foreign": "java.lang.foreign.SymbolLookup.libraryLookup(name, java.lang.foreign.Arena.global());",
 }
 
@@ -89,7 +89,7 @@ def test_a_name_from_the_configuration_is_seen_and_checked(binding, monkeypatch)
     monkeypatch.setenv("PATH", f"{jdk(25)}/bin{os.pathsep}{os.environ['PATH']}")
     others = {"JNA": paths(JARS["JNA"]), "JNR": [*map(pinned_file, ("jnr-ffi", "asm")), *paths(JARS["jffi"])]}
     others = others.get(binding, [])
-    main = main_class(f'String name = System.getenv("LIBRARY"); {BINDINGS[binding]}', "public interface C { }")
+    main = main_class(f'String name = System.getenv("LIBRARY"); {BINDINGS[binding]}', "public interface C { int f(); }")
     files = compiled({"com.acme.Main": main}, os.pathsep.join(map(str, others)))
     jars = [jar(files=files | runnable("com.acme.Main")), *others]
     Path("libacme.so").write_bytes(with_gcc("int f(void) { return 1; }"))

@@ -45,9 +45,20 @@ def _read(plan: LoadPlan, file: NativeFile) -> Library | None:
     return for_this_platform or (read_native_file(file, arch) if arch else None)
 
 
+def _classes_of_other_jars(plan: LoadPlan, jar: Jar) -> set[tuple[Jar, str]]:
+    """Returns the classes that other jars have a library for on this OS, if only for another CPU."""
+    files = (file for each in plan.application.class_path.jars if each is not jar for file in each.native_files)
+    for_this_os = (file for file in files if file.header and file.header.os == plan.platform.os)
+    registering = (file for file in for_this_os if not file.jar.classes)  # a jar of natives only
+    libraries = ((file, _read(plan, file)) for file in _one_of_each(registering))
+    return {each for file, library in libraries if library for each in _classes_of(plan, file, library)}
+
+
 def _find_code_of(plan: LoadPlan, file: NativeFile) -> NativeCode:
     library, jar = _read(plan, file), file.jar
     if library and (classes := _classes_of(plan, file, library)):
+        if library.os != plan.platform.os:  # it may share some classes with a library for this OS, in another jar
+            classes = classes - _classes_of_other_jars(plan, jar) or classes
         return plan.application.usage.code_of(classes)
     # It is called through JNA or java.lang.foreign, or it cannot be read.
     natives = {(jar, name) for name, versions in jar.classes.items() if versions[0].methods}

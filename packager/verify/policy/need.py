@@ -97,6 +97,14 @@ def with_need(finding: Finding, need: Need) -> Finding:
     return finding.changed(need=need.needed, evidence=need.evidence, warning_reason=reason)
 
 
+def _is_brought_along_for_another_os(finding: Finding, plan: LoadPlan, subject: JarSubject) -> bool:
+    """Frameworks bring a jar of natives for each OS."""
+    jar = subject.jar
+    is_for_others = all(file.header and file.header.os != plan.platform.os for file in jar.native_files)
+    is_in_an_application = bool(plan.application.usage.own.jars) and not jar.classes
+    return finding.code == Code.UNSUPPORTED_PLATFORM and is_for_others and is_in_an_application
+
+
 def weighed(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
     """Says who needs the libraries that an error is about. An error that kills the JVM stays as it is."""
     if finding.severity != "error" or not (was_thrown or _can_be_caught(finding, plan, subject)):
@@ -106,7 +114,11 @@ def weighed(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown
         needs.append(_need_of_file(plan, file, finding))
         if needs[-1].needed == Needed.NEEDED:
             break
-    return with_need(finding, min(needs, key=lambda each: GRAVEST_FIRST.index(each.needed))) if needs else finding
+    if not needs:
+        return finding
+    finding = with_need(finding, min(needs, key=lambda each: GRAVEST_FIRST.index(each.needed)))
+    is_normal = finding.need == Needed.OPTIONAL and _is_brought_along_for_another_os(finding, plan, subject)
+    return finding.as_warning(WarningReason.AS_RELEASED, when=is_normal)
 
 
 def weighed_absence(absence: Absence, plan: LoadPlan) -> Finding:

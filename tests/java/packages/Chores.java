@@ -42,7 +42,9 @@ public final class Chores {
     private static String run(String program, String... arguments) throws Exception {
         Object builder = loader.getMethod("program", String.class, String[].class).invoke(null, program, arguments);
         Process process = ((ProcessBuilder) builder).redirectErrorStream(true).start();
-        return new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8).trim();
+        try (java.util.Scanner output = new java.util.Scanner(process.getInputStream(), "UTF-8").useDelimiter("\\A")) {
+            return output.hasNext() ? output.next().trim() : "";
+        }
     }
 
     static double udunits2() throws Exception {
@@ -116,8 +118,8 @@ public final class Chores {
     }
 
     static String libxslt() throws Exception {
-        Files.writeString(Paths.get("a.xsl"), "<t:transform version='1.0' xmlns:t='http://www.w3.org/1999/XSL/Transform'>"
-            + "<t:output method='text'/><t:template match='/'><t:value-of select='count(//*)'/></t:template></t:transform>");
+        Files.write(Paths.get("a.xsl"), Arrays.asList("<t:transform version='1.0' xmlns:t='http://www.w3.org/1999/XSL/Transform'>"
+            + "<t:output method='text'/><t:template match='/'><t:value-of select='count(//*)'/></t:template></t:transform>"));
         return run("xsltproc", "a.xsl", "a.xsl");
     }
 }
