@@ -109,17 +109,11 @@ class Discovery:
                     reached.append(target)
         return fits(library, self._pool.recipe.target)
 
-    def _is_shipped_by_path(self, name: str) -> bool:
-        """Where plug-ins in several folders share a name, whoever names one gives its folder too."""
-        return sum(base_name(place) == name for place in self._contents.plugins) > 1
-
     def _opened_by(self, library: Library, names: Iterable[str]) -> Iterator[Library]:
         pool = self._pool
         for name in names:
             is_unwanted = is_left_out(pool, name) or matches(name, usual_layout().not_opened)
             if name in self.opened or is_unwanted or not pool.has_file(name) or self._is_elsewhere(name):
-                continue
-            if self._is_shipped_by_path(name):
                 continue
             target = pool.named(name)
             if target and target is not library and self._is_usable(target, name):

@@ -209,5 +209,5 @@ def test_a_war_under_tomcat(is_exploded):
         assert packager.verify_load([deployed], static=True).ok == (mode == 0o777)
         (result,) = (each for each in checked(deployed, static=False) if each.entry)
         expected = ([], "loaded") if mode == 0o777 else (["cannot-extract"], "static")
-        assert (found([result]), result.level) == expected
+        assert (found([result], "incomplete"), result.level) == expected  # whether a servlet runs cannot be read
         shutil.rmtree("root")

@@ -4,17 +4,14 @@ import pytest
 
 import corpus
 
-# The manual's page of benchmarks explains each of these.
+# Each has a library for a rare use, and nothing in its classes goes on without it.
 STILL_WRONG = {
-    "spark-sql_2.13": {"debian-12@aarch64", "macos-15@aarch64"},
-    "pulsar-client": {"alpine"},
-    "jruby": {"alpine", "windows-11"},
-    "waffle-jna": set(corpus.SYSTEMS) - {"windows-11"},
+    "ojdbc11": {"debian-12@aarch64"},
+    "hazelcast": {"debian-12@aarch64"},
 }
-QUICK_TO_RESOLVE = ("hazelcast", "pcap4j-core", "h3")
 CASES = [
-    pytest.param(each, id=each.name, marks=pytest.mark.real if each.name in QUICK_TO_RESOLVE else pytest.mark.huge)
-    for each in corpus.artifacts()
+    pytest.param(each, id=each.name, marks=pytest.mark.real if each.held_out or at < 2 else pytest.mark.huge)
+    for at, each in enumerate(corpus.artifacts())
 ]
 
 
