@@ -146,9 +146,7 @@ def test_windows_before_and_after_relocation():
     write_edited(main, Edit(siblings=("vcomp140.dll",)), raw / "paddle_inference.dll")
     assert "opens mklml.dll at run time" in result_of_one(raw, client="djl-0.27").findings[0].message
     failed = for_real(raw, "djl-0.27")
-    assert (codes(failed), failed.level, "mklml" in failed.findings[0].message) == (["run-failed"], "loaded", True), (
-        failed.findings[0].message
-    )
+    assert (codes(failed), failed.level, "mklml" in failed.findings[0].message) == (["run-failed"], "loaded", True)
 
 
 def test_linux_before_and_after_relocation():

@@ -43,8 +43,8 @@ def java_for(monkeypatch):
 
 
 def test_every_entry_has_its_proof():
-    """The others are proved in test_hardening.py, and Byte Buddy's by Mockito in the corpus."""
-    others = {"packager's loader", "DJL's PyTorch engine", "DJL's Paddle engine", "Byte Buddy's agent"}
+    """The others are proved in test_hardening.py, and the last two in the corpus."""
+    others = {"packager's loader", "DJL's PyTorch engine", "DJL's Paddle engine", "Byte Buddy's agent", "Hazelcast"}
     assert set(KNOWN) - set(JARS) == others
     assert sum(bool(each.load and each.use) for each in KNOWN.values()) >= 25
 

@@ -128,7 +128,8 @@ class Attempt:
         """Gives the exception and the lines of output that may explain a failure, all in the process's own words."""
         lines = [line.strip() for line in self.transcript.output.splitlines() if line.strip()]
         explaining = [line for line in lines if _ERROR_LINE.search(line)][-MOST_ERROR_LINES:] or lines[-2:]
-        return " ".join(dict.fromkeys([*self._texts(EventKind.FAILED)[:1], *explaining]))[:MOST_QUOTED]
+        text, half = " ".join(dict.fromkeys([*self._texts(EventKind.FAILED)[:1], *explaining])), MOST_QUOTED // 2
+        return text if len(text) <= MOST_QUOTED else f"{text[:half]} ... {text[-half:]}"  # a cause may follow a trace
 
     @property
     def cause(self) -> str:
