@@ -4,7 +4,10 @@ package dev.packager.paddle;
 public final class PaddleException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
+    private static final String SUMMARY = "(?s)(.*?)-*\\s*Error Message Summary:\\s*-*\\s*(.*)";
+
+    /** Paddle puts a trace of its C++ calls before the cause. A reader needs the cause first. */
     PaddleException(String message) {
-        super(message);
+        super(message == null ? null : message.replaceFirst(SUMMARY, "$2\n$1"));
     }
 }
