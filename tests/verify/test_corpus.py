@@ -4,11 +4,6 @@ import pytest
 
 import corpus
 
-# Each has a library for a rare use, and nothing in its classes goes on without it.
-STILL_WRONG = {
-    "ojdbc11": {"debian-12@aarch64"},
-    "hazelcast": {"debian-12@aarch64"},
-}
 CASES = [
     pytest.param(each, id=each.name, marks=pytest.mark.real if each.held_out or at < 2 else pytest.mark.huge)
     for at, each in enumerate(corpus.artifacts())
@@ -16,6 +11,6 @@ CASES = [
 
 
 @pytest.mark.parametrize("artifact", CASES)
-def test_the_static_result_is_the_right_one(artifact):
+def test_the_static_result_is_right_or_undecided(artifact):
     wrong = {each.system for each in corpus.outcomes_of(artifact) if each.is_wrong}
-    assert wrong == STILL_WRONG.get(artifact.name, set())
+    assert wrong == set()
