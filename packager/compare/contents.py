@@ -28,6 +28,7 @@ from packager.verify.run_plan import run_plan
 # After any of these, the files that were read are not the release's.
 _DAMAGE = (Code.CHECKSUM_MISMATCH, Code.MISSING_FILE)
 _TAG_IN_NAME = re.compile(r"-[0-9a-f]{8}(?=\.so[.\d]*$|\.\w+$)")
+_OUR_OWN_FUNCTION = re.compile(r"_?packager_[0-9a-f]{8}_")  # only its own release calls it
 _PRIVATE_VERSION = re.compile(r"@PACKAGER_[0-9a-f]{8}_?")
 
 
@@ -87,7 +88,8 @@ def _of_whole_package(bundle: Bundle, listed: Manifest) -> Iterator[tuple[str, S
     for file in (file for file in listed.files if file.name not in (manifest.NOTICES, manifest.FILE_LIST)):
         is_code = file.kind != "data"
         exports = bundle.library(bundle.folder / file.name, listed.target.arch).exports if is_code else ()
-        plain_exports = frozenset(_PRIVATE_VERSION.sub("@", name).removesuffix("@") for name in exports)
+        public = (name for name in exports if not _OUR_OWN_FUNCTION.match(name))
+        plain_exports = frozenset(_PRIVATE_VERSION.sub("@", name).removesuffix("@") for name in public)
         name = _TAG_IN_NAME.sub("", file.name) if is_code else file.name
         yield name, Shipped(file.size, file.sha256, file.license, plain_exports, file.package_url)
 

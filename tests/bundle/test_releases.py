@@ -148,7 +148,7 @@ def test_a_rebuild_leaves_no_jar_of_the_earlier_build():
     bundle()
     assert jars() == everything, "it is still right"
     bundle(export="changed")
-    assert jars() == ["-win-x86_64.jar", "-win-x86_64.jar.sha1", ".pom", ".pom.sha1"]
+    assert [name for name in jars() if ".sha1" not in name] == ["-win-x86_64-cyclonedx.json", "-win-x86_64.jar", ".pom"]
     bundle(platform="win-cpu", export="changed", jar_group="org.other")
     assert not contents("dist/maven/org/example")
     assert result_of_one(next(Path("dist/maven/org/other").rglob("*.jar"))).ok

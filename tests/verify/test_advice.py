@@ -33,8 +33,8 @@ def test_no_advice_turns_a_fallback_into_a_crash(run):
 
 @pytest.mark.real
 def test_nor_do_two_pieces_of_advice_together():
-    first = jar("a.jar", {"a/liba.so": library("Java_a_A_f", needs={"libstdc++.so.6": [], "libgcc_s.so.1": []})})
-    second = jar("b.jar", {"b/libb.so": library("Java_b_B_f", needs=NEEDS_GLIBC)})
+    first = jar("a.jar", {"a/libacme1.so": library("Java_a_A_f", needs={"libstdc++.so.6": [], "libgcc_s.so.1": []})})
+    second = jar("b.jar", {"b/libacme2.so": library("Java_b_B_f", needs=NEEDS_GLIBC)})
     errors = [
         each
         for each in findings_of(checked(first, second, pinned_file("grpc-1-85"), system="alpine"))

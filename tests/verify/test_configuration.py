@@ -246,7 +246,7 @@ def test_the_service_gets_an_answer_to_act_on(run):
     # It uses each library in a lambda, and whether one of those runs cannot be read.
     assert [line.split()[1] for line in out.splitlines()[:3]] == ["INCOMPLETE"] * 3
     words = " ".join(out.split())
-    assert "com.acme.service.Features.features uses org.rocksdb.RocksDB.loadLibrary unguarded" in words
+    assert "com.acme.service.Features.features uses ml.dmlc.xgboost4j.java.DMatrix unguarded" in words
     assert ("To decide, run its tests with --run" in words, "`apk add libstdc++`" in words) == (True, True)
     assert max(len(line) for line in out.splitlines() if "service.jar" not in line) <= 100
     page = Path("page.html").read_text()

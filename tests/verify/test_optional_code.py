@@ -99,9 +99,9 @@ def test_it_fails_only_what_a_jvm_fails(case):
     (finding,) = findings_of(checked(*jars))
     does_work = works(*jars, main="com.acme.Main")
     assert does_work == (list(CASES).index(case) < list(CASES).index("nobody asks"))
-    # Whether a method that is called through an interface runs cannot be read.
-    failure = ("undecided", "incomplete") if case == "it asks in one place only" else ("needed", "error")
-    assert (finding.need, finding.severity) == (("optional", "warning") if does_work else failure)
+    is_hidden = case in ("it only looks for it", "it asks in one place only")  # by reflection, or by an interface
+    decided = ("optional", "warning") if does_work else ("needed", "error")
+    assert (finding.need, finding.severity) == (("undecided", "incomplete") if is_hidden else decided)
     assert (finding.code, bool(finding.evidence)) == ("missing-dependency", True)
 
 

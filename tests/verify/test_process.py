@@ -95,7 +95,7 @@ def test_the_only_library_is_in_a_jar_for_another_os():
 
 
 @pytest.mark.parametrize(
-    ("name", "questions"), [("com.example.Demo", ["no-native-library"]), ("shaded.org.apache.hadoop.io.Demo", [])]
+    ("name", "questions"), [("com.example.Demo", ["library-not-found"]), ("shaded.org.apache.hadoop.io.Demo", [])]
 )
 def test_native_methods_with_no_library(name, questions):
     results = checked(jar(files=classes(name)))

@@ -66,7 +66,8 @@ class Usage:
         entry = jar.entry
         if entry.coordinates:
             return not entry.brought_in_by
-        is_first = jar is self._jars[0] and not self.own.jars
+        first = next((each for each in self._jars if each.class_names), self._jars[0])
+        is_first = jar is first and not any(each.class_names for each in self.own.jars)
         return is_first or (entry.target == entry.label and not entry.was_led_to and not self._is_used_by_another(jar))
 
     def is_asked_about(self, jar: Jar) -> bool:
