@@ -136,15 +136,15 @@ class Discovery:
         return [place for place in self._pool.places if place == path or place.startswith(below)]
 
     def _named_by(self, member: Member, library: Library) -> Iterator[Library]:
-        for path in (*paths_below_prefix(member), *_relative_data_folders(library)):
-            places = filter(self._is_wanted, self._places_at(posixpath.normpath(path)))
+        for path in map(posixpath.normpath, (*paths_below_prefix(member), *_relative_data_folders(library))):
+            places = filter(self._is_wanted, self._places_at(path))
             files = {place: code_or_data(self._pool, self._pool.places[place]) for place in places}
-            _refuse_what_may_be_private(files, posixpath.normpath(path), library)
+            _refuse_what_may_be_private(files, path, library)
             for place, file in files.items():
                 if isinstance(file, Member) or (file not in self._seen and self._is_usable(file, place)):
                     self._contents.add(place, file)
                     self.added_files[place] = library
-                    self.added_paths.setdefault(posixpath.normpath(path), library)
+                    self.added_paths.setdefault(path, library)
                     yield from [file] if isinstance(file, Library) else []
 
     def _follow_code(self, pending: list[Library]) -> None:

@@ -15,14 +15,13 @@ from packager.conda.environment import Environment, UnpackedPackage
 from packager.conda.specs import name_in
 from packager.errors import PackagerError
 from packager.files.names import matches
-from packager.formats.manifest import ROOT
+from packager.formats.manifest import ROOT, is_plain_library_name
 from packager.linker import base_name
 from packager.recipes.recipe import Recipe
 from packager.sources.layout import WINDOWS_TOP, usual_layout
 from packager.systems.kinds import BinaryFormat, Os
 from packager.systems.operating_systems import operating_system
 
-_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
 # A line of an activation script, or an entry of a JSON file, that sets a variable to a path in the prefix.
 _VARIABLE = re.compile(r'(\w+)"?(?:=|:\s*)"?(?:\$\{?CONDA_PREFIX\}?|%CONDA_PREFIX%|/dev/null)([/\\][^"\s;:]+)')
 _ACTIVATION_FILES = ("etc/conda/activate.d/*.sh", "etc/conda/activate.d/*.bat", "etc/conda/env_vars.d/*.json")
@@ -91,12 +90,12 @@ class _Defaults:
             plain = {plain_name_of(file): file for file in files}
             for_linking = [name for name in plain if self.system.library_name.format(name) in files]
             names.update(for_linking, [min(plain, key=len)])
-        return tuple(sorted(filter(_NAME.fullmatch, names)))
+        return tuple(sorted(filter(is_plain_library_name, names)))
 
     def programs(self) -> tuple[str, ...]:
         places = (place for place in self.own if posixpath.dirname(place) == "bin" and not is_library_name(place))
         names = (base_name(place).removesuffix(".exe") for place in places if self._header(place))
-        return tuple(sorted(filter(_NAME.fullmatch, names)))
+        return tuple(sorted(filter(is_plain_library_name, names)))
 
     def _as_patterns(self, places: Sequence[str], among: Iterable[str]) -> tuple[str, ...]:
         """Returns the highest folders that hold nothing else, and the files that lie in no such folder."""

@@ -52,15 +52,14 @@ def private_name(name: str, tag: str) -> str:
 def _tag(collection: Collection, version: str) -> str:
     """It differs between any two bundles that would behave differently, and is the same on every build machine."""
     recipe, libraries = collection.recipe, sorted(collection.graph.libraries, key=lambda library: library.name)
-    if (
-        not recipe.shape.has_private_names
-    ):  # only a C++ runtime gets a private name there, and the others may be gigabytes
-        files: object = sorted((library.name, library.path.stat().st_size) for library in libraries)
-    else:
-        data = sorted(
-            (place, each.package.files.stat(each.name).size) for place, each in collection.contents.data.items()
-        )
-        files = sorted(run_all(lambda library: disk.sha256(library.path), libraries)), data, recipe.environment
+    files: object
+    if recipe.shape.has_private_names:
+        data = collection.contents.data
+        sizes_of_data = sorted((place, each.package.files.stat(each.name).size) for place, each in data.items())
+        hashes = sorted(run_all(lambda library: disk.sha256(library.path), libraries))
+        files = hashes, sizes_of_data, recipe.environment
+    else:  # only a C++ runtime gets a private name there, and the others may be gigabytes
+        files = sorted((library.name, library.path.stat().st_size) for library in libraries)
     return hashlib.sha256(ascii((recipe.product.name, version, files)).encode()).hexdigest()[:TAG_DIGITS]
 
 
@@ -143,9 +142,8 @@ class _Placer:
         if self.keeps_folders and collection.recipe.main and not collection.main.is_run:
             libraries.setdefault(java_name_of(base_name(self.place_of(collection.main)), self.os), collection.main)
         if self.os == Os.WINDOWS:  # bindings ask for libsodium.dll by that name
-            libraries |= {
-                each.name.removesuffix(".dll"): each for each in collection.contents.libraries.values()
-            } | libraries
+            by_real_name = {each.name.removesuffix(".dll"): each for each in collection.contents.libraries.values()}
+            libraries |= {name: library for name, library in by_real_name.items() if name not in libraries}
         return {name: self.place_of(library) for name, library in libraries.items() if is_plain_library_name(name)}
 
 

@@ -27,13 +27,14 @@ LIB_SYSTEM = "/usr/lib/libSystem.B.dylib"
 # The functions that the library has, by the names under which code imports them.
 _ON_LINUX = {"getenv": "getenv", "secure_getenv": "secure_getenv", "__secure_getenv": "secure_getenv"}
 _FOR_CERTIFICATES = {"fopen": "fopen", "fopen64": "fopen"}
-_OF_UCRT = ("getenv", "_wgetenv", "getenv_s", "_wgetenv_s", "_dupenv_s", "_wdupenv_s")
+_OF_MSVCRT = ("getenv", "_wgetenv")
+_OF_UCRT = (*_OF_MSVCRT, "getenv_s", "_wgetenv_s", "_dupenv_s", "_wdupenv_s")
 _OF_KERNEL = ("GetEnvironmentVariableA", "GetEnvironmentVariableW", "GetEnvironmentStringsW", "FreeEnvironmentStringsW")
 
 
 def _on_windows(symbol: Import) -> str | None:
     if symbol.library.lower() == "msvcrt.dll":
-        return f"packager_msvcrt_{symbol.name}" if symbol.name in _OF_UCRT[:2] else None
+        return f"packager_msvcrt_{symbol.name}" if symbol.name in _OF_MSVCRT else None
     is_the_systems = matches(symbol.library, ("api-ms-win-*", "ucrtbase.dll", "kernel32.dll"))
     return f"packager_{symbol.name}" if is_the_systems and symbol.name in (*_OF_UCRT, *_OF_KERNEL) else None
 

@@ -133,12 +133,17 @@ def _engine_artifact(bridge: Bridge, version: str) -> Artifact:
     return Artifact(bridge.engine.group, bridge.engine.artifact, version)
 
 
+def _engine_files(artifact: Artifact) -> tuple[PurePosixPath, ...]:
+    """Returns the paths of its POM, its jar and its sources."""
+    return artifact.file("pom"), artifact.file("jar"), artifact.file("jar", "sources")
+
+
 def write_engine(
     repository: Path, bridge: Bridge, bundles: Sequence[Manifest], listings: Sequence[str], loaders: Mapping[str, str]
 ) -> None:
     """Writes the Java library that calls these bundles, which are all of one version."""
     artifact = _engine_artifact(bridge, bundles[0].version)
-    pom, main, sources = (repository / artifact.file(*kind) for kind in (["pom"], ["jar"], ["jar", "sources"]))
+    pom, main, sources = (repository / name for name in _engine_files(artifact))
     java_manifest = "META-INF/MANIFEST.MF", jar.java_manifest(bridge.engine.package)
     _write_jar(main, [java_manifest, *engine_jar.classes(bridge, bundles, listings)])
     _write_jar(sources, engine_jar.sources(bridge, bundles, loaders))
@@ -153,8 +158,8 @@ def _outdated_engines(repository: Path, bundles: Sequence[Manifest]) -> Iterator
         bridge = bridge_of(bundle.name)
         artifact = _engine_artifact(bridge, bundle.version) if bridge else None
         if bridge and artifact and engine_jar.lists_another_build(repository / artifact.file("jar"), bridge, bundle):
-            for kind in (["pom"], ["jar"], ["jar", "sources"]):
-                yield from with_checksums(artifact.file(*kind))
+            for name in _engine_files(artifact):
+                yield from with_checksums(name)
 
 
 def metadata(artifact_folder: PurePosixPath, versions: Sequence[str]) -> bytes:

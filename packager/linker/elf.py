@@ -62,9 +62,13 @@ class ElfProcess(Process):
             if relative is not None and (library := self.files.at(beside(owner, relative))):
                 yield library
 
+    def _is_started_as_a_program(self, source: Library) -> bool:
+        """Such a process has no JVM in it beforehand, and may bring one of its own."""
+        first_file = next(iter(self.loaded), source)
+        return first_file.is_run
+
     def _search(self, source: Library, dependency: Dependency) -> Edge:
-        is_in_a_program = next(iter(self.loaded), source).is_run  # which may bring a JVM of its own
-        if dependency.name in self.system.in_jvm and not is_in_a_program:
+        if dependency.name in self.system.in_jvm and not self._is_started_as_a_program(source):
             return self.found(source, dependency, None)
         if dependency.name in self.names:
             return self.found(source, dependency, self.names[dependency.name])

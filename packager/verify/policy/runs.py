@@ -141,7 +141,10 @@ class Runs:
         if not together.status:
             return None
         alone = self._without(own)
-        return alone if alone.status else None if any(self._without(each).status for each in everything) else together
+        if alone.status:
+            return alone
+        another_is_the_cause = any(self._without(each).status for each in everything)
+        return None if another_is_the_cause else together
 
     def _unless_never_bound(self, finding: Finding, plan: LoadPlan, subject: JarSubject) -> Finding:
         missing = {each.symbol.name for each in subject.graph.put_off if each.library.name == base_name(finding.file)}
