@@ -11,11 +11,14 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from environment import FOLDER, hand_over, prepare
+
+if TYPE_CHECKING:
+    from packager.verify.results import Result
 
 SYSTEMS = ("debian-12", "debian-12@aarch64", "amazonlinux-2", "alpine", "windows-11", "macos-15@aarch64")
 MOST_WRONG, MOST_UNDECIDED = 1 / 50, 1 / 5
@@ -61,35 +64,58 @@ def artifacts() -> list[Artifact]:
     return [Artifact(**keys) for keys in tomllib.loads(text)["artifacts"]]
 
 
-def class_path_of(artifact: Artifact) -> list[Path]:
-    """Has Maven resolve an artifact with its run-time dependencies, as for a project that is built on Linux."""
+def _folder() -> Path:
     from packager.files import cache
 
-    folder = cache.root() / "corpus"
-    listing = folder / f"{artifact.coordinates.replace(':', '_')}.txt"
-    if not listing.exists() or not all(map(os.path.exists, listing.read_text().split(os.pathsep))):
-        group, name, version, *kind = artifact.coordinates.split(":")
-        with tempfile.TemporaryDirectory() as project:
-            dependency = DEPENDENCY.format(group, name, version, "".join(f"<type>{each}</type>" for each in kind))
-            Path(project, "pom.xml").write_text(POM.format(dependency))
-            options = [f"-Dmaven.repo.local={folder / 'repository'}", f"-Dmdep.outputFile={listing}"]
-            command = ["mvn", "--batch-mode", "--quiet", *options, "-DincludeScope=runtime", BUILD_CLASS_PATH]
-            subprocess.run(command, cwd=project, check=True)
+    return cache.root() / "corpus"
+
+
+def maven(project: Path, *arguments: str) -> list[str]:
+    repository = f"-Dmaven.repo.local={_folder() / 'repository'}"
+    return ["mvn", "--batch-mode", "--quiet", "--file", str(project), repository, *arguments]
+
+
+def _class_path_in(listing: Path) -> list[Path]:
     return list(map(Path, listing.read_text().split(os.pathsep)))
 
 
-def outcomes_of(artifact: Artifact) -> Iterator[Outcome]:
-    import packager
+def resolved(project: Path, listing: Path, *goals: str) -> list[Path]:
+    """Has Maven reach any goals, and write a project's run-time dependencies into `listing`."""
+    options = [f"-Dmdep.outputFile={listing}", "-DincludeScope=runtime"]
+    subprocess.run(maven(project, *options, *goals, BUILD_CLASS_PATH), check=True)
+    return _class_path_in(listing)
 
-    results = packager.verify_load(os.pathsep.join(map(str, class_path_of(artifact))), system=SYSTEMS, static=True)
-    for system in SYSTEMS:
+
+def class_path_of(artifact: Artifact) -> list[Path]:
+    """Returns an artifact with its run-time dependencies, as for a project that is built on Linux."""
+    listing = _folder() / f"{artifact.coordinates.replace(':', '_')}.txt"
+    if listing.exists() and all(path.exists() for path in _class_path_in(listing)):
+        return _class_path_in(listing)
+    group, name, version, *kind = artifact.coordinates.split(":")
+    with tempfile.TemporaryDirectory() as project:
+        dependency = DEPENDENCY.format(group, name, version, "".join(f"<type>{each}</type>" for each in kind))
+        Path(project, "pom.xml").write_text(POM.format(dependency))
+        return resolved(Path(project), listing)
+
+
+def outcomes_in(results: "Result", artifact: Artifact, systems: Sequence[str]) -> list[Outcome]:
+    outcomes = []
+    for system in systems:
         place = system if "@" in system else f"{system}@x86_64"
         findings = [finding for result in results.bundles if result.place == place for finding in result.findings]
         errors, open_questions = (
             [f"{each.code}: {each.file} ({each.evidence})" for each in findings if each.severity == severity]
             for severity in ("error", "incomplete")
         )
-        yield Outcome(artifact, system, errors, open_questions)
+        outcomes.append(Outcome(artifact, system, errors, open_questions))
+    return outcomes
+
+
+def outcomes_of(artifact: Artifact) -> list[Outcome]:
+    import packager
+
+    results = packager.verify_load(os.pathsep.join(map(str, class_path_of(artifact))), system=SYSTEMS, static=True)
+    return outcomes_in(results, artifact, SYSTEMS)
 
 
 def why_it_fails(artifact: Artifact, system: str) -> str:
@@ -137,6 +163,12 @@ def run_uses(chosen: Sequence[Artifact]) -> bool:
     return agrees
 
 
+def print_failures(outcomes: Sequence[Outcome]) -> None:
+    for each in (each for each in outcomes if each.is_wrong or each.is_undecided):
+        how = "false failure" if each.errors else "undecided" if each.is_undecided else "false pass"
+        print(f"{each.artifact.name} on {each.system}: {how}", *(each.errors or each.open_questions)[:1], sep=", ")
+
+
 def print_rates(title: str, outcomes: Sequence[Outcome]) -> bool:
     """Returns whether they meet the targets."""
     false_failures = sum(each.is_wrong and bool(each.errors) for each in outcomes)
@@ -153,9 +185,7 @@ def main(arguments: Sequence[str]) -> int:
     if "--run" in arguments:
         return not run_uses(chosen)
     outcomes = [outcome for artifact in chosen for outcome in outcomes_of(artifact)]
-    for each in (each for each in outcomes if each.is_wrong or each.is_undecided):
-        how = "false failure" if each.errors else "undecided" if each.is_undecided else "false pass"
-        print(f"{each.artifact.name} on {each.system}: {how}", *(each.errors or each.open_questions)[:1], sep=", ")
+    print_failures(outcomes)
     print("| Artifacts | Results | Ran | False failures | False passes | Undecided |")
     print("|---|--:|--:|--:|--:|--:|")
     if held_out := [each for each in outcomes if each.artifact.held_out]:

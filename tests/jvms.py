@@ -81,6 +81,7 @@ def jvm(os_name, *, without_cpp_runtime=False):
             ignored = shutil.ignore_patterns("msvcp140*.dll")
             runner.jdk = shutil.copytree(runner.jdk, Path("jdk").absolute(), ignore=ignored, copy_function=os.symlink)
         java = runner.java()
+        seconds = 600 if "aarch64" in os_name else 180
 
         def run(main, *arguments, class_path=(), options=(), prefix=()):
             environment = runner.environment | {"OPT_OUT_TRACKING": "true", "ENGINE_CACHE_DIR": "djl"}
@@ -96,6 +97,6 @@ def jvm(os_name, *, without_cpp_runtime=False):
                 main,
                 *arguments,
             ]
-            return run_child(command, environment, Path.cwd(), 180)
+            return run_child(command, environment, Path.cwd(), seconds)
 
         yield run

@@ -66,7 +66,7 @@ JARS = {
     "async-profiler": ["async-profiler"],
     "SWT": ["swt"],
 }
-KNOWN = {library.name: library for library in builtin_libraries()}
+KNOWN = {library.name: library for library in builtin_libraries() if library.class_name or library.files}
 NEEDS_JAVA_22 = ("aircompressor",)
 # Each is a name and a class path: those above that have a call, and other jars that an entry covers.
 WITH_CALLS = [

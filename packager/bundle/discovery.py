@@ -115,6 +115,8 @@ class Discovery:
             is_unwanted = is_left_out(pool, name) or matches(name, usual_layout().not_opened)
             if name in self.opened or is_unwanted or not pool.has_file(name) or self._is_elsewhere(name):
                 continue
+            if sum(base_name(place) == name for place in self._contents.plugins) > 1:
+                continue  # plug-ins of one name can only be opened by their paths
             target = pool.named(name)
             if target and target is not library and self._is_usable(target, name):
                 self.opened[name] = library

@@ -14,7 +14,7 @@ PACKAGE = Path(__file__).parents[1]
 _ROOT = PACKAGE if (PACKAGE / "platforms").is_dir() else PACKAGE.parent  # a wheel, or a checkout
 PLATFORMS = _ROOT / "platforms"
 TEMPLATES = _ROOT / "templates"
-MAX_TEXT = 4 << 20
+MAX_TEXT = 32 << 20  # the manifest of the largest whole package must fit
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|!--|\?xml|html|head|body|meta|script|title|h1)", re.IGNORECASE)
 
 T = TypeVar("T")

@@ -18,8 +18,6 @@ from packager.jvm.jar_words import is_the_jdks, jar_words
 from packager.jvm.linked_modules import LINKED_MODULES
 from packager.support.text import some
 
-FULL_FOLDER = 20  # jars
-
 
 def names_in_zip(location: Location) -> list[str]:
     """Lists a zip's entries. The list is empty for any other file."""
@@ -59,12 +57,6 @@ def _of_runtime(location: Location, home: str, names: Sequence[str]) -> Iterator
         yield _entry(location, home, Role.RUNTIME_LIBRARIES, own)
 
 
-def _in_side_folders(jars: Sequence[str]) -> set[str]:
-    """A folder that is full of jars goes on a class path as `jars/*`, which leaves out its subfolders."""
-    below = {name for name in jars if "/" in name}
-    return below if len(jars) - len(below) >= max(FULL_FOLDER, 4 * len(below)) else set()
-
-
 def read_folder(location: Location, context: Context) -> Input | None:
     names = list(disk.walk(location.path)) if location.is_folder and not context.options.as_bundles else []
     homes = [name.removesuffix(LINKED_MODULES) for name in names if f"/{name}".endswith(f"/{LINKED_MODULES}")]
@@ -72,8 +64,7 @@ def read_folder(location: Location, context: Context) -> Input | None:
     jdk_jars = tuple(home + name for home in homes for name in jar_words().jdk_jars)
     jars = [name for name in names if name.lower().endswith(JAR_SUFFIXES) and not name.startswith(jdk_jars)]
     others = [name for name in names if not name.lower().endswith(JAR_SUFFIXES) and not name.startswith(tuple(homes))]
-    aside = _in_side_folders(jars)
-    entries = [*runtimes, *(_entry(location, name)._replace(is_in_a_side_folder=name in aside) for name in jars)]
+    entries = [*runtimes, *(_entry(location, name) for name in jars)]
     has_classes, libraries = any(name.endswith(".class") for name in others), list(filter(is_library_name, others))
     if (not entries and not has_classes) or FILE_LIST in names:  # a whole package may have jars among its data
         return None

@@ -71,7 +71,6 @@ class ClassPathEntry(NamedTuple):
     image: FileTree | None = None  # set if it lies in a container image, where its neighbours lie too
     coordinates: str | None = None  # if a build has told them
     brought_in_by: tuple[str, ...] = ()
-    is_in_a_side_folder: bool = False  # so it is most likely not on the class path
     was_led_to: bool = False  # a jar has named it, and not the user
 
 

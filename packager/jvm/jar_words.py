@@ -49,11 +49,11 @@ class JarWords(Table, frozen=True, kw_only=True):
     not_for_loading: tuple[str, ...]
     debug_files: tuple[str, ...]
     web_folders: tuple[str, ...]
-    optional_classes: tuple[str, ...]
     other_binders: tuple[str, ...]
     paths_on_disk: str
     jdk_modules: tuple[str, ...]
     jdk_jars: tuple[str, ...]
+    loaded_at_start: tuple[str, ...]
     jdk_libraries: tuple[str, ...]
     loaders: dict[LoaderKind, dict[str, tuple[str, ...]]]
     search_settings: dict[LoaderKind, tuple[str, ...]]

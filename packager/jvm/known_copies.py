@@ -68,6 +68,7 @@ class KnownCopies:
             by_simple_name.setdefault(library.class_name.rpartition(".")[2], []).append(library)
         self.with_classes = [copy for jar in jars for copy in _copies_in(jar, by_simple_name)]
         self._by_files_alone = [KnownCopy(library) for library in libraries]
+        self.optional_classes = tuple(pattern for library in libraries for pattern in library.optional_classes)
         self._owners: dict[NativeFile, KnownCopy | None] = {}
 
     def in_jar(self, jar: Jar | None) -> list[KnownCopy]:

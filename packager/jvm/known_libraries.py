@@ -45,6 +45,7 @@ class KnownLibrary(Table, frozen=True, kw_only=True):
     modules: tuple[str, ...] = ()
     fallback: Fallback | None = None
     needed: bool = False
+    optional_classes: tuple[str, ...] = ()
     chosen_by: tuple[str, ...] = ()
     off_switches: tuple[str, ...] = ()
     harmless_imports: HarmlessImports | None = None
@@ -68,7 +69,7 @@ class KnownLibrary(Table, frozen=True, kw_only=True):
     takes_musl_build_if: MuslSign | None = None
 
     def __post_init__(self) -> None:
-        if not self.class_name and not self.files:
+        if not (self.class_name or self.files or self.optional_classes):
             raise ValueError("it needs `class` or `files`, to be recognised by")
         for call in filter(None, (self.load, self.use, self.fallback.call if self.fallback else "")):
             try:

@@ -17,5 +17,5 @@ FLAT = Shape(
     format=1, most_files=2000, keeps_folders=False, has_private_names=False, has_data=False, follows_links=False
 )
 WHOLE_PACKAGE = Shape(
-    format=3, most_files=10_000, keeps_folders=True, has_private_names=True, has_data=True, follows_links=True
+    format=3, most_files=50_000, keeps_folders=True, has_private_names=True, has_data=True, follows_links=True
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packager.errors import PackagerError
 from packager.sandbox import host_files
-from packager.sandbox.jvm import Jvm
+from packager.sandbox.jvm import UNDER_EMULATION, Jvm
 from packager.sandbox.runner import NoRunnerError, pinned_tool
 from packager.sources import debian
 from packager.systems.distributions import USUAL_PAGE_SIZE
@@ -66,8 +66,7 @@ class GuestJvm(Jvm):
         self.name = "qemu" if emulator else "native"
         self.loaded_on = ", ".join([c_library.title, *parts] if c_library else parts)
         self._before_java, self._emulator = list(emulator), emulator
-        # Code that a JVM compiles must be translated again, which is slower than interpreting it.
-        self._interpreting = ["-Xint"] if emulator else []
+        self._emulation_options = list(UNDER_EMULATION) if emulator else []
         if c_library:
             folder = linked_folder(c_library.libraries, work / "system")
             self._before_java += [str(c_library.dynamic_linker), "--inhibit-cache", "--library-path", folder.name]
@@ -84,7 +83,7 @@ class GuestJvm(Jvm):
         ]
 
     def java(self) -> list[str]:
-        return [*self._before_java, *super().java(), *self._interpreting]
+        return [*self._before_java, *super().java(), *self._emulation_options]
 
 
 def x86_jvm(work: Path, jdk: Path | None, c_library: CLibrary | None, cpu_model: str | None) -> GuestJvm:

@@ -13,7 +13,7 @@ from packager.jvm.jdk import jdk_facts
 from packager.sandbox.child import Exit, end_of
 from packager.sandbox.container import OURS, Arguments, Container
 from packager.sandbox.events import Event, EventKind, Transcript
-from packager.sandbox.jvm import EXCEPTION_LOG, QUIET_OPTIONS, Jvm
+from packager.sandbox.jvm import EXCEPTION_LOG, QUIET_OPTIONS, UNDER_EMULATION, Jvm
 from packager.sandbox.runner import Command, JvmError, NoRunnerError
 from packager.systems.platforms import host_platform
 
@@ -101,7 +101,7 @@ class InsideJvm(Jvm):
         ]
         if self._root.start.command.module_path and values_of("--enable-native-access=", own):
             granted.append("--enable-native-access=ALL-UNNAMED")  # the launcher is in no module
-        return [*options, "-Dpackager.inside=true", *own, *granted, *(["-Xint"] if self._emulator else [])]
+        return [*options, "-Dpackager.inside=true", *own, *granted, *(UNDER_EMULATION if self._emulator else ())]
 
     def _start(self, classpath: Sequence[Path], timeout: float, feed: bytes, *, lazy: bool) -> Exit:
         (self.work / EXCEPTION_LOG).touch()

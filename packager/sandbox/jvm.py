@@ -18,6 +18,8 @@ from packager.sandbox.events import Event, EventKind, Transcript
 from packager.sandbox.runner import BIND_NOW, Command, NoRunnerError, Runner, clean_environment
 from packager.sources import download, tools
 
+# qemu must translate again what a JVM compiles. That pays only for the hottest loops, such as a loader's hashing.
+UNDER_EMULATION = ("-XX:TieredStopAtLevel=1", "-XX:Tier3InvocationThreshold=20000", "-XX:Tier3CompileThreshold=50000")
 # A quick start. What a library unpacks for itself must land in the working folder.
 QUIET_OPTIONS = ("-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1")
 JVM_OPTIONS = (*QUIET_OPTIONS, "-XX:+UseSerialGC", "-Djna.nosys=true")

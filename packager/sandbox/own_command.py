@@ -22,6 +22,8 @@ from packager.systems.platforms import host_platform
 MARKED_BYTES = 1 << 16
 KEPT_OUTPUT = 1 << 16
 _LOADED_CLASS = re.compile(r"^(\S+) source: (.*)", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_LOAD_ERROR = re.compile(r"UnsatisfiedLinkError: .{0,200}")
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +76,13 @@ def _jvms_in(folder: Path) -> Iterator[WatchedJvm]:
         yield jvm
 
 
+def _telling_part_of(output: str) -> str:
+    """Returns the end. A build tool ends with general advice, so the first error of a load is put before that."""
+    plain = _COLOUR.sub("", output)
+    error = _LOAD_ERROR.search(plain)
+    return end_of(plain) if error is None or error[0] in end_of(plain) else f"{error[0]} ... {end_of(plain)}"
+
+
 def run_watched(command: str, denied: Collection[str] = ()) -> Run:
     """The libraries with these marks fail to load."""
     log.info("Running the command%s", ", with libraries that are made to fail" if denied else "")
@@ -94,4 +103,4 @@ def run_watched(command: str, denied: Collection[str] = ()) -> Run:
         )
         output.seek(max(output.seek(0, os.SEEK_END) - KEPT_OUTPUT, 0))
         text = without_credentials(without_option_lines(output.read().decode(errors="replace")))
-        return Run(done.returncode, end_of(text), list(_jvms_in(folder)))
+        return Run(done.returncode, _telling_part_of(text), list(_jvms_in(folder)))

@@ -216,29 +216,46 @@ CHORES = {
     "ruby": '["d41d"]',
     "libxslt": "4",
 }
-ON_WINDOWS_TOO = ("sqlite",)
-STILL_REFUSED = {"eccodes": "the limit is 10,000", "ruby": "different files for one name"}
+ON_BOTH = {
+    "pcre2": "3",
+    "libexpat": "mismatched tag",
+    "libpng": "PNG",
+    "lz4-c": "777",
+    "yaml": "3",
+    "lcms2": "54",
+    "libdeflate": "777",
+    "libtiff": "AdobeDeflate",
+    "openjpeg": "abcd",
+    "icu": "Moskva",
+    "libiconv": r"caf\u00e9",
+    "xz": "there and back",
+}
+ON_WINDOWS = {"sqlite": CHORES["sqlite"], "libsodium": "227"}
 
 
 @pytest.mark.huge
 @pytest.mark.parametrize(
-    ("package", "platform"),
-    [*((each, "linux-cpu") for each in CHORES), *((each, "win-cpu") for each in ON_WINDOWS_TOO)],
+    ("platform", "package", "answer"),
+    [
+        *(("linux-cpu", *each) for each in (CHORES | ON_BOTH).items()),
+        *(("win-cpu", *each) for each in (ON_BOTH | ON_WINDOWS).items()),
+    ],
 )
-def test_twelve_more_do_their_work_from_their_names_alone(package, platform):
-    if package in STILL_REFUSED:
-        with pytest.raises(packager.PackagerError, match=STILL_REFUSED[package]):
-            packager.make_bundles(platform, packages=package, static=True)
-        return
+def test_many_more_do_their_work_from_their_names_alone(platform, package, answer):
     assert errors_of(packager.make_bundles(platform, packages=package, jar_group="com.acme", static=True)) == []
     compile_java(SOURCES / "packages/Chores.java", class_path=[jna()])
     jars = [shutil.copy(path, ".") for path in (jna(), jar_in("dist", package))]
     if platform == "win-cpu":
         with jvm("win") as java:
-            _, output = java("Chores", package, class_path=map(Path, jars), options=[f"-Dcom.acme.{package}.cache=c"])
+            _, output = java(
+                "Chores",
+                package,
+                class_path=map(Path, jars),
+                options=[f"-Dcom.acme.{package.replace('-', '_')}.cache=c"],
+            )
     else:
         _, output = in_clean_root(jdk_home(JDKS[0]), jars, "Chores", package)
-    assert f"result: {CHORES[package]}" in output.splitlines(), output
+    assert f"result: {answer}" in output.splitlines(), output
 
 
 def test_syft_finds_openssl_and_zlib_in_the_jar_in_a_spring_boot_jar_and_in_an_image(libarchive):

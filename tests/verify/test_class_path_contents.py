@@ -65,12 +65,11 @@ def test_a_class_path_of_any_length():
     assert (result.level, result.findings) == ("loaded", ())
 
 
-def test_the_subfolder_of_a_full_folder_is_not_on_its_class_path():
+def test_a_folder_stands_for_all_its_jars_and_a_wildcard_for_those_at_its_top():
     jar("jars/tools/bad.jar", {LINUX: library(needs={"libgone.so": []})})
-    assert found(checked("jars")) == ["missing-dependency"]
     for number in range(20):
         jar(f"jars/{number}.jar", {"text": b""})
-    assert (found(checked("jars")), found(checked("jars"), "warning")) == ([], ["missing-dependency"])
+    assert (found(checked("jars")), found(checked("jars/*"))) == (["missing-dependency"], [])
 
 
 def test_several_processes_read_classes_as_one_does(monkeypatch):

@@ -2,6 +2,7 @@
 
 import pytest
 
+import applications
 import corpus
 
 CASES = [
@@ -14,3 +15,11 @@ CASES = [
 def test_the_static_result_is_right_or_undecided(artifact):
     wrong = {each.system for each in corpus.outcomes_of(artifact) if each.is_wrong}
     assert wrong == set()
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.huge] * (name != "store")) for name in applications.LABELS]
+)
+def test_with_a_run_no_result_is_wrong_or_undecided(name):
+    assert [each for each in applications.outcomes_of(name) if each.is_wrong or each.is_undecided] == []

@@ -104,3 +104,17 @@ def test_a_smoke_test_that_passes_clears_the_guess():
     jars = application(statements, library(SUM, needs={"libgone.so": []}))
     outcomes = [packager.verify_load(jars, smoke=smoke).outcome for smoke in (None, "com.acme.Main")]
     assert outcomes == ["incomplete", "passed"]
+
+
+def test_a_copy_that_is_installed_here_does_not_stand_in_for_the_one_in_the_jar():
+    source = "char *gnu_get_libc_version(void); int f(void) { return !gnu_get_libc_version(); }"
+    native, jna = with_gcc(source, "-Wl,-z,lazy"), paths(JARS["JNA"])
+    Path("installed").mkdir()
+    Path("installed/libacme.so").write_bytes(with_gcc("int f(void) { return 0; }"))
+    main = main_class('com.sun.jna.NativeLibrary.getInstance("acme").getFunction("f").invokeInt(null);')
+    files = compiled({"com.acme.Main": main}, os.pathsep.join(map(str, jna)))
+    jars = [jar(files=files | runnable("com.acme.Main") | {"linux-x86-64/libacme.so": native}), *jna]
+    command = f"LD_LIBRARY_PATH={Path('installed').absolute()} {starting(jars)}"
+    assert findings_of(checked(*jars, system="debian-12", run=command)) == []
+    (finding,) = findings_of(checked(*jars, system="alpine", run=command))
+    assert (finding.code, finding.severity, finding.need) == ("missing-symbol", "error", "needed")

@@ -173,14 +173,14 @@ def classes_without_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[F
     without_library, as_released, usually_without = list[JavaClass](), list[JavaClass](), list[JavaClass]()
     for each in classes:
         has_native_methods = each.name in native and not may_have_a_library
-        if matches(each.name, jar_words().optional_classes):
+        if matches(each.name, plan.selection.known.optional_classes):
             is_for_this_os = has_native_methods and os_named_in(base_name(each.name)) == platform.os
             usually_without += [each] if is_for_this_os and not _has_a_library(plan, each) else []
         elif absent := [path for path in _absent_paths(plan, jar, each) if not plan.options.ignores(path)]:
             yield from (_absent_file(plan, each, path) for path in absent)
         elif has_native_methods and not _has_a_library(plan, each):
             (as_released if _is_for_other_oses_only(plan, jar, each) else without_library).append(each)
-    asking = [each for each in classes if not matches(each.name, jar_words().optional_classes)]
+    asking = [each for each in classes if not matches(each.name, plan.selection.known.optional_classes)]
     not_found = (
         [] if plan.application.has_other_libraries else list(names_not_found(plan, jar, asking, without_library))
     )

@@ -127,7 +127,10 @@ def name_clashes(_plan: LoadPlan, subject: BundleSubject) -> Iterator[Finding]:
             message = f"and {rest[0].name} differ only by case, so Windows and macOS keep just one of them"
             yield Finding(Code.NAME_CLASH, first.name, message, "Remove or rename one.")
     by_loaded_name = _grouped((each for each in graph.libraries if not each.is_run), loaded_name)
+    asked_for_by_name = {edge.target for edge in graph.edges}  # the others are opened by their paths
     for name, (first, *rest) in by_loaded_name.items():
+        if not first.soname and asked_for_by_name.isdisjoint([first, *rest]):
+            continue
         for other in rest:
             is_reported = _place_ignoring_case(other) == _place_ignoring_case(first)
             if not is_reported and not _same_bytes(first, other):

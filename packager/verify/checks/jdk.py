@@ -15,6 +15,7 @@ from packager.images.roots import Root
 from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
 from packager.jvm.jdk import AwtUse, jdk_facts
+from packager.jvm.usage import project_of
 from packager.rules import Code
 from packager.support.text import some
 from packager.systems.kinds import Os
@@ -22,8 +23,6 @@ from packager.verify.planning.plan import LoadPlan, Loads
 
 THE_JDK = "the JDK"
 ADD_A_JVM = "Build it on a JRE image, or correct JAVA_HOME, PATH or its command."
-LIBRARY_SIZE = 100  # classes
-OWN_PACKAGE_DEPTH = 2  # classes whose packages start alike so far are of one project
 
 
 def _fix_for(missing: MissingLibrary, root: Root) -> str:
@@ -73,7 +72,7 @@ def own_packages(plan: LoadPlan) -> set[str]:
     first = next(iter(plan.application.class_path.checked_jars), None)
     manifest = first.manifest if first else {}
     names = (plan.application.main_class, manifest.get("start-class", manifest.get("main-class", "")))
-    return {"/".join(name.split(".")[:-1][:OWN_PACKAGE_DEPTH]) for name in names if name}
+    return {project_of(name.replace(".", "/")) for name in names if name}
 
 
 def _is_published(jar: Jar) -> bool:
@@ -87,20 +86,25 @@ def _is_published(jar: Jar) -> bool:
 
 def is_the_applications(plan: LoadPlan, jar: Jar, java_class: JavaClass, packages: set[str]) -> bool:
     is_alone = not packages and len(plan.application.class_path.checked_jars) == 1
-    package = "/".join(java_class.package.split("/")[:OWN_PACKAGE_DEPTH])
-    # Unless a command or a class folder tells, a large jar with a version may be a library.
-    may_be_a_library = not plan.application.usage.own.is_certain and len(jar.class_names) >= LIBRARY_SIZE
-    is_named = (is_alone or package in packages) and not (may_be_a_library and _is_published(jar))
-    if package in packages and not is_named:  # it may be an application all the same, if it uses the class
-        return _is_used_elsewhere(plan, jar, java_class) or java_class.name == plan.application.usage.own.main_class
-    return is_named or jar.is_in_class_folder(java_class.name)
+    package = project_of(java_class.name)
+    # Unless a command or a class folder tells, a published jar may be a library.
+    may_be_a_library = not plan.application.usage.own.is_certain and _is_published(jar)
+    if package in packages and may_be_a_library:  # it may be an application all the same, if it uses the class
+        return _is_used_elsewhere(plan, jar, java_class)
+    return ((is_alone or package in packages) and not may_be_a_library) or jar.is_in_class_folder(java_class.name)
 
 
 def _is_used_elsewhere(plan: LoadPlan, jar: Jar, java_class: JavaClass) -> bool:
-    """Many libraries hold a demo or a viewer that only its own package refers to."""
+    """Many libraries hold a demo or a viewer that neither the main class nor another package leads to."""
     usage = plan.application.usage
-    users = (name for each in {jar, *usage.own.jars} for name in usage.users_of([java_class.name], each))
-    return len(jar.class_names) < LIBRARY_SIZE or any(name.rpartition("/")[0] != java_class.package for name in users)
+    users = {name for each in {jar, *usage.own.jars} for name in usage.users_of([java_class.name], each)}
+    if any(name.rpartition("/")[0] != java_class.package for name in users):
+        return True
+    leading_to_it = {java_class.name}
+    while usage.own.main_class and (users := users - leading_to_it):
+        leading_to_it |= users
+        users = usage.users_of(users, jar)
+    return usage.own.main_class in leading_to_it
 
 
 def awt_finding(plan: LoadPlan, key: str, lacking: str, fix: str) -> Finding:

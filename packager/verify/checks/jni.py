@@ -19,9 +19,6 @@ from packager.verify.planning.plan import BundleSubject, JarSubject, LoadPlan
 from packager.verify.planning.selection import exports_for_other_oses
 
 SAME_VERSION = "Use the library and the classes of one version; look for a second version on the class path."
-# Many large classes declare a few native methods that nothing calls and nobody has written.
-UNUSED_SHARE = 0.2
-UNUSED_SHARE_WITH_A_CLASSIFIER = 0.5  # such a class also declares what only other platforms have
 
 
 def _dotted(class_name: str) -> str:
@@ -54,6 +51,7 @@ class _Binding:
     def __init__(self, plan: LoadPlan, library: Library, own_jar: Jar | None) -> None:
         self._class_path, self._exported = plan.application.class_path, plan.jni_names
         self._library, self._exports, self._own_jar = library, jni_exports(library), own_jar
+        self._usage = plan.application.usage
         self._hidden_by = plan.selection.hidden_by.get(library)
 
     def _relocations(self, class_name: str, only_in: Jar | None) -> Iterator[Finding]:
@@ -70,16 +68,15 @@ class _Binding:
                 fix = f"Stop relocating (shading) {package}: a class's name is compiled into its JNI library."
                 yield _finding(self._library, message, fix)
 
-    def _is_as_released(self, jar: Jar, java_class: JavaClass, unbound: list[Method], *, are_mangled: bool) -> bool:
+    def _is_as_released(self, jar: Jar, java_class: JavaClass, unbound: list[Method]) -> bool:
+        """Many bindings declare methods that only other platforms have, or that nobody has written."""
         if self._own_jar is None or not _were_released_together(jar, self._own_jar):
             return False
-        share = UNUSED_SHARE if jar is self._own_jar else UNUSED_SHARE_WITH_A_CLASSIFIER
-        if len(unbound) < share * len(java_class.methods):
-            return True
-        if are_mangled or len(unbound) == len(java_class.methods):
+        if len(unbound) == len(java_class.methods):
             return False
+        is_a_dependency = jar.entry.coordinates or jar.outermost or not self._usage.was_named(jar)
         elsewhere = exports_for_other_oses(self._own_jar, self._library.os)
-        return all(binds(java_class.name, method, elsewhere) for method in unbound)
+        return bool(is_a_dependency) or all(binds(java_class.name, method, elsewhere) for method in unbound)
 
     def _of_class(self, jar: Jar, java_class: JavaClass) -> Finding | None:
         library, name, title, methods = self._library, java_class.name, java_class.title, java_class.methods
@@ -99,7 +96,7 @@ class _Binding:
         lacking = (
             f"lacks {len(unbound)} of the {len(methods)} native methods of {title} in {jar.name}: {_names(unbound)}"
         )
-        if self._is_as_released(jar, java_class, unbound, are_mangled=bool(mangled)):
+        if self._is_as_released(jar, java_class, unbound):
             return _finding(
                 library, lacking, "Its authors released it so. Do not call these.", WarningReason.AS_RELEASED
             )

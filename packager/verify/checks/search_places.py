@@ -82,6 +82,8 @@ def is_found(plan: LoadPlan, load: Load, name: str) -> bool:
     on, files = plan.platform.os, own_files(plan, load, name)
     if load.loader == LoaderKind.JAVA and is_the_jdks(name):
         return True
+    if name in jar_words().loaded_at_start:  # the dynamic linker knows these by their names
+        return True
     if name in plan.names_of_own_bundles or any(file.jar.entry.role == Role.RUNTIME_LIBRARIES for file in files):
         return True
     if load.loader == LoaderKind.JNA and any(_is_a_resource_for_jna(plan, file) for file in files):

@@ -16,7 +16,6 @@ from packager.verify.policy.levels import as_unproven, without_verbose_warnings
 from packager.verify.policy.need import GRAVEST_FIRST, weighed, weighed_absence
 from packager.verify.results import TargetResult
 
-IN_A_SIDE_FOLDER = "It lies in a subfolder, which is taken not to be on the class path. If it is, name the class path."
 TO_DECIDE = "To decide, run its tests with --run or a plug-in's runTests, or accept the finding."
 
 # The usual advice is for whoever builds a library. This is for whoever only has it in a jar.
@@ -96,8 +95,6 @@ def _concluded(plan: LoadPlan, subject: Subject, result: TargetResult) -> Target
     if isinstance(subject, JarSubject):
         findings = list(_one_warning_for_each_library(_with_harmless_relocations_joined(findings, subject)))
     result = structs.replace(result, findings=tuple(findings))
-    if isinstance(subject, JarSubject) and subject.jar.entry.is_in_a_side_folder and not result.ok:
-        result = as_unproven(result).with_notes(IN_A_SIDE_FOLDER)
     if plan.has_unknown_options and subject is not plan.whole:
         result = as_unproven(result)
     return result if plan.options.verbose else without_verbose_warnings(result, plan.java_version)

@@ -66,7 +66,7 @@ class Runs:
 
     def __init__(self, command: str, application: Application) -> None:
         self._application = application
-        self._without = cache(lambda denied: run_watched(command, denied))
+        self._run = cache(lambda denied: run_watched(command, denied))
 
     def _runs_the_application(self, jvm: WatchedJvm) -> bool:
         """A build tool's own JVM has libraries too, and often some of the same dependencies."""
@@ -74,6 +74,20 @@ class Runs:
         if own.jars:
             return any(own.has(jar, name) for jar in own.jars for name in jar.class_names & jvm.classes.keys())
         return any(jar.name in jvm.classes[name] for jar in jars for name in jar.class_names & jvm.classes.keys())
+
+    @cached_property
+    def _copies_of_this_machine(self) -> Marks:
+        """JNA prefers an installed library to the one in a jar. Every run goes without those, if it can."""
+        shipped = self._marks_of_files
+        stems = {_stem(file.name) for file in shipped}
+        jvms = filter(self._runs_the_application, self._run(Marks()).jvms)
+        loaded = (each for jvm in jvms for each in jvm.marks.items() if not each[0].startswith(jvm.home))
+        copies = Marks(mark for path, mark in loaded if _stem(path) in stems and mark not in shipped.values())
+        return Marks() if self._run(copies).status else copies
+
+    def _without(self, denied: Marks) -> Run:
+        run: Run = self._run(denied | self._copies_of_this_machine)
+        return run
 
     @cached_property
     def _jvms(self) -> list[WatchedJvm]:
@@ -106,7 +120,10 @@ class Runs:
         families = {family_of(name) for name in (base_name(finding.file), *(file.name for file in files))}
         stems = {_stem(file.name) for file in files} or {_stem(finding.file)}
         in_jars = (mark for file, mark in self._marks_of_files.items() if family_of(file.name) in families)
-        return Marks([*in_jars, *(mark for path, mark in self._loaded.items() if _stem(path) in stems)])
+        marks = Marks([*in_jars, *(mark for path, mark in self._loaded.items() if _stem(path) in stems)])
+        if is_absent and any(_stem(file.name) in stems for file in plan.selection.files.values()):
+            return marks - set(self._marks_of_files.values())  # a jar has it for that system too, and was taken
+        return marks
 
     def _unforeseen(self, plan: LoadPlan, results: Results) -> Iterator[Finding]:
         """Yields the libraries that the application has opened from this machine, and that the system lacks."""

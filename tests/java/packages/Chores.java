@@ -18,8 +18,8 @@ public final class Chores {
     private Chores() {}
 
     public static void main(String[] arguments) throws Exception {
-        loader = Class.forName("com.acme." + arguments[0] + ".NativeLoader");
-        System.out.println("result: " + Chores.class.getDeclaredMethod(arguments[0]).invoke(null));
+        loader = Class.forName("com.acme." + arguments[0].replace('-', '_') + ".NativeLoader");
+        System.out.println("result: " + Chores.class.getDeclaredMethod(arguments[0].replace('-', '_')).invoke(null));
     }
 
     private static void open(String name) throws Exception {
@@ -121,5 +121,101 @@ public final class Chores {
         Files.write(Paths.get("a.xsl"), Arrays.asList("<t:transform version='1.0' xmlns:t='http://www.w3.org/1999/XSL/Transform'>"
             + "<t:output method='text'/><t:template match='/'><t:value-of select='count(//*)'/></t:template></t:transform>"));
         return run("xsltproc", "a.xsl", "a.xsl");
+    }
+
+    static int pcre2() throws Exception {
+        open("pcre2-8");
+        Pointer code = make("pcre2_compile_8", "(a+)(b)", 7L, 0, new int[1], new long[1], null);
+        return call("pcre2_match_8", code, "xaab", 4L, 0L, 0, make("pcre2_match_data_create_8", 5, null), null);
+    }
+
+    static String libexpat() throws Exception {
+        open("expat");
+        Pointer parser = make("XML_ParserCreate", (Object) null);
+        call("XML_Parse", parser, "<a></b>", 7, 1);
+        return make("XML_ErrorString", call("XML_GetErrorCode", parser)).getString(0);
+    }
+
+    static String libpng() throws Exception {
+        open("png16");
+        Memory image = new Memory(128);
+        image.clear();
+        image.write(8, new int[] {1, 2, 2}, 0, 3); // the version, the width and the height
+        call("png_image_write_to_file", image, "grey.png", 0, new byte[4], 0, null);
+        return new String(Files.readAllBytes(Paths.get("grey.png")), 1, 3, StandardCharsets.UTF_8);
+    }
+
+    static int lz4_c() throws Exception {
+        open("lz4");
+        byte[] packed = new byte[100];
+        return call("LZ4_decompress_safe", packed, new byte[999], call("LZ4_compress_default", new byte[777], packed, 777, 100), 999);
+    }
+
+    static int yaml() throws Exception {
+        open("yaml");
+        Memory parser = new Memory(4096);
+        Memory text = new Memory(16);
+        text.setString(0, "[a, b, c]");
+        call("yaml_parser_initialize", parser);
+        call("yaml_parser_set_input_string", parser, text, 9L);
+        int scalars = 0;
+        for (int[] event = new int[64]; call("yaml_parser_parse", parser, event) == 1 && event[0] != 2; ) {
+            scalars += event[0] == 6 ? 1 : 0;
+        }
+        return scalars;
+    }
+
+    static int lcms2() throws Exception {
+        open("lcms2");
+        Pointer toLab = make("cmsCreateTransform", make("cmsCreate_sRGBProfile"), 0x40019, make("cmsCreateLab4Profile", (Object) null), 0x4A0018, 0, 0);
+        double[] lab = new double[3];
+        call("cmsDoTransform", toLab, new byte[] {-1, 0, 0}, lab, 1);
+        return (int) lab[0];
+    }
+
+    static int libdeflate() throws Exception {
+        open("deflate");
+        byte[] packed = new byte[100];
+        call("libdeflate_zlib_compress", make("libdeflate_alloc_compressor", 6), new byte[777], 777L, packed, 100L);
+        java.util.zip.Inflater inflater = new java.util.zip.Inflater();
+        inflater.setInput(packed);
+        return inflater.inflate(new byte[999]);
+    }
+
+    static String libtiff() throws Exception {
+        Files.write(Paths.get("grey.raw"), new byte[64]);
+        run("raw2tiff", "-w", "8", "-l", "8", "-c", "zip", "grey.raw", "grey.tif");
+        return run("tiffinfo", "grey.tif").contains("AdobeDeflate") ? "AdobeDeflate" : "none";
+    }
+
+    static String openjpeg() throws Exception {
+        Files.write(Paths.get("in.pgm"), "P5\n2 2\n255\nabcd".getBytes(StandardCharsets.UTF_8));
+        run("opj_compress", "-n", "1", "-i", "in.pgm", "-o", "packed.jp2");
+        run("opj_decompress", "-i", "packed.jp2", "-o", "out.pgm");
+        return Files.readAllLines(Paths.get("out.pgm")).get(4);
+    }
+
+    static String icu() throws Exception {
+        Files.write(Paths.get("city.txt"), "\u041c\u043e\u0441\u043a\u0432\u0430".getBytes(StandardCharsets.UTF_8));
+        return run("uconv", "-f", "utf-8", "-t", "utf-8", "-x", "Any-Latin", "city.txt");
+    }
+
+    static String libiconv() throws Exception {
+        Files.write(Paths.get("wide.txt"), "caf\u00e9".getBytes(StandardCharsets.UTF_16BE));
+        return run("iconv", "-f", "UTF-16BE", "-t", "JAVA", "wide.txt");
+    }
+
+    static String xz() throws Exception {
+        Files.write(Paths.get("text"), "there and back".getBytes(StandardCharsets.UTF_8));
+        run("xz", "text");
+        return run("xz", "-dc", "text.xz");
+    }
+
+    /** Its bindings ask for the DLL by its file's name. */
+    static int libsodium() throws Exception {
+        open("libsodium");
+        byte[] hash = new byte[32];
+        call("crypto_hash_sha256", hash, new byte[1], 0L);
+        return hash[0] & 0xff;
     }
 }
