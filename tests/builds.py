@@ -1,5 +1,6 @@
-"""Real Maven and Gradle builds with the plug-ins, on a machine that seems to have no Python."""
+"""Real Maven and Gradle builds with the plug-ins, on a machine that seems to have no Python and no C compiler."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from image_builder import kept
 from manual import ROOT
 from packager.files import cache, disk
 
+NOT_THERE = re.compile(r"^(python|pip|pypy|clang|cmake|ld|cc$|c\+\+$)|gcc|g\+\+")
 SOURCES = ("plugins", "packager", "platforms", "templates")
 
 
@@ -32,7 +34,7 @@ def plugin_repository():
 def without_python(folder):
     """The environment of such a machine."""
     folder.mkdir()
-    for program in (path for path in Path("/usr/bin").iterdir() if not path.name.startswith(("python", "pip", "pypy"))):
+    for program in (path for path in Path("/usr/bin").iterdir() if not NOT_THERE.search(path.name)):
         (folder / program.name).symlink_to(program)
     for name in ("java", "javac", "mvn"):
         (folder / name).unlink(missing_ok=True)

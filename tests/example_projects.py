@@ -6,15 +6,8 @@ from pathlib import Path
 
 from jvms import QUICK_START
 from packager.files import cache
-from packager.sources import tools
-from pinned import PINS
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-
-
-def zstd_for_squash(platform):
-    """The folder of zstd's package, with its header, so that no conda is needed."""
-    return tools.install("zstd", [PINS[f"zstd-{platform}"]])
 
 
 def shell_environment():

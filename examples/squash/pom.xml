@@ -12,48 +12,53 @@
     <packager.repository>${project.baseUri}../../build/plugins</packager.repository>
   </properties>
 
-  <profiles>
-    <!-- `mvn deploy` generates the loader, and bundles, checks and deploys the native jars. build.sh does without it. -->
-    <profile>
-      <id>plugin</id>
-      <activation>
-        <property>
-          <name>!withoutPlugin</name>
-        </property>
-      </activation>
-      <pluginRepositories>
-        <pluginRepository>
-          <id>packager</id>
-          <url>${packager.repository}</url>
-        </pluginRepository>
-      </pluginRepositories>
-      <build>
-        <plugins>
-          <plugin>
-            <groupId>dev.packager</groupId>
-            <artifactId>packager-maven-plugin</artifactId>
-            <version>0.5.0</version>
-            <executions>
-              <execution>
-                <goals>
-                  <goal>loader</goal>
-                  <goal>bundle</goal>
-                </goals>
-                <configuration>
-                  <!-- Where build.sh puts it too. -->
-                  <outputDirectory>src/main/java</outputDirectory>
-                </configuration>
-              </execution>
-            </executions>
-          </plugin>
-          <plugin>
-            <artifactId>maven-deploy-plugin</artifactId>
-            <version>3.1.4</version>
-          </plugin>
-        </plugins>
-      </build>
-    </profile>
+  <dependencies>
+    <dependency>
+      <groupId>junit</groupId>
+      <artifactId>junit</artifactId>
+      <version>4.13.2</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
 
+  <pluginRepositories>
+    <pluginRepository>
+      <id>packager</id>
+      <url>${packager.repository}</url>
+    </pluginRepository>
+  </pluginRepositories>
+
+  <build>
+    <plugins>
+      <plugin>
+        <groupId>dev.packager</groupId>
+        <artifactId>packager-maven-plugin</artifactId>
+        <version>0.5.0</version>
+        <executions>
+          <execution>
+            <id>loader</id>
+            <goals>
+              <goal>loader</goal>
+            </goals>
+          </execution>
+          <!-- In this phase, the tests get the libraries too. -->
+          <execution>
+            <id>bundle</id>
+            <phase>process-classes</phase>
+            <goals>
+              <goal>bundle</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-deploy-plugin</artifactId>
+        <version>3.1.4</version>
+      </plugin>
+    </plugins>
+  </build>
+
+  <profiles>
     <profile>
       <id>sign</id>
       <build>
@@ -71,30 +76,6 @@
           </plugin>
         </plugins>
       </build>
-    </profile>
-
-    <!-- The classes compile without the native jar, which is made from them. Once it exists, they depend on it. -->
-    <profile>
-      <id>bundled</id>
-      <activation>
-        <file>
-          <exists>dist/maven</exists>
-        </file>
-      </activation>
-      <repositories>
-        <repository>
-          <id>dist</id>
-          <url>${project.baseUri}dist/maven</url>
-        </repository>
-      </repositories>
-      <dependencies>
-        <dependency>
-          <groupId>com.acme</groupId>
-          <artifactId>squash-native-cpu</artifactId>
-          <version>${project.version}</version>
-          <scope>runtime</scope>
-        </dependency>
-      </dependencies>
     </profile>
   </profiles>
 </project>

@@ -1,4 +1,4 @@
-"""Builds a checkout with CMake, on this machine or in Docker."""
+"""Builds a checkout with CMake, with this machine's compiler or in Docker."""
 
 import logging
 import os
@@ -35,7 +35,7 @@ def _cmd_word(text: str) -> str:
     return '"' + with_doubled_backslashes.replace("%", "%%") + '"'
 
 
-def _options(recipe: Recipe, defines: Iterable[str]) -> dict[str, str]:
+def cmake_options(recipe: Recipe, defines: Iterable[str]) -> dict[str, str]:
     options = dict(recipe.cmake)
     for define in defines:
         if not (match := re.fullmatch(r"(\w+)(?::\w+)?=(.*)", define, re.DOTALL)):
@@ -100,6 +100,7 @@ def _script(recipe: Recipe, source: str, build: str, options: dict[str, str], ve
         build=build,
         options=options,
         target=recipe.build_target,
+        builds_all=recipe.build.builds_all_first or not recipe.build_target,
         environment=environment,
         python_folder=_python(recipe).folder,
     )
@@ -109,7 +110,9 @@ def _require_a_place_to_build(recipe: Recipe, image: str | None, prefix: Sequenc
     if image is None:
         if not is_host(recipe.target):
             raise UsageError(
-                "cannot be built here", "Build it on its own OS or, for Linux, with --docker.", file=recipe.platform
+                "needs its own compiler, so it cannot be built here",
+                "Build it on its own OS or, for Linux, with --docker.",
+                file=recipe.platform,
             )
         return
     if not shutil.which("docker"):
@@ -122,16 +125,14 @@ def build_checkout(
     recipe: Recipe,
     checkout: Path,
     build: Path,
-    define: Sequence[str],
+    options: dict[str, str],
     version: str | None,
     docker: str | None,
     *,
     dry_run: bool,
 ) -> str:
     """Returns the script that it has run or, in a dry run, would run."""
-    if not (checkout / "CMakeLists.txt").is_file():
-        raise UsageError("has no CMakeLists.txt", "Give --source the top of a checkout.", file=checkout)
-    options, python = _options(recipe, define), _python(recipe)
+    python = _python(recipe)
     if python.folder:
         options.setdefault("PYTHON_EXECUTABLE", python.command)
     prefix, source_inside, build_inside = [], str(checkout), str(build)

@@ -140,7 +140,11 @@ def _stage_engine(product: Product, version: str, bundles: Iterable[PackedBundle
 
 def _sources_of(group: str, product: Product, bundles: Sequence[PackedBundle]) -> dict[str, str]:
     """Returns the source of the loader that a whole package's jar has."""
-    if not (product.maven.scm and any(each.manifest and each.manifest.is_whole_package for each in bundles)):
+    if not (
+        product.maven.scm
+        and product.jar.loader
+        and any(each.manifest and each.manifest.is_whole_package for each in bundles)
+    ):
         return {}
     package = package_for(group, product.name)
     return {

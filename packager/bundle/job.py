@@ -81,7 +81,7 @@ class Job:
 
     def pinned(self) -> "Job":
         """Returns the same job, from the recipe's own package."""
-        if self.recipe.packages and not self.recipe.versions:
+        if self.recipe.needs_no_pin:
             return replace(self, source=None)
         version, pin = self.recipe.pin(self.version or self._version_for_client())
         recipe = structs.replace(self.recipe, min_os=pin.min_os or self.recipe.min_os)
@@ -95,7 +95,7 @@ class Job:
     def takes_someone_elses_code(self) -> bool:
         """The files that a built-in recipe pins do not count."""
         given = [source_at(each) for each in (self.source, *self.cuda_from) if isinstance(each, str)]
-        pinned = [*self._given_sources(), *self.recipe.sources.values()] if self.recipe.file else []
+        pinned = [*self._given_sources(), *self.recipe.sources.values()] if self.recipe.packages else []
         return bool(self.packages) or any(source is None or not source.path for source in (*given, *pinned))
 
     def local_sources(self) -> list[Path]:

@@ -11,8 +11,7 @@ from msgspec import structs
 from packager.binary import Library, is_library_name, read_library
 from packager.binary.headers import HEAD_SIZE, Header, identify
 from packager.bundle.contents import places_matching, plain_name_of
-from packager.conda.environment import Environment, UnpackedPackage
-from packager.conda.specs import name_in
+from packager.conda.environment import Environment, UnpackedPackage, named_packages
 from packager.errors import PackagerError
 from packager.files.names import matches
 from packager.formats.manifest import ROOT, is_plain_library_name
@@ -27,22 +26,10 @@ _VARIABLE = re.compile(r'(\w+)"?(?:=|:\s*)"?(?:\$\{?CONDA_PREFIX\}?|%CONDA_PREFI
 _ACTIVATION_FILES = ("etc/conda/activate.d/*.sh", "etc/conda/activate.d/*.bat", "etc/conda/env_vars.d/*.json")
 
 
-def named_packages(recipe: Recipe, environment: Environment) -> list[UnpackedPackage]:
-    """conda-forge splits many projects, so that `sqlite` has the program and `libsqlite` the library."""
-    names = set(map(name_in, recipe.packages))
-    named = [each.locked for each in environment.packages if each.locked.name in names]
-
-    def is_part_of(package: UnpackedPackage, name: str, version: str) -> bool:
-        pattern = rf"(lib)?{re.escape(name.removeprefix('lib'))}-?([\d.]*|core|base)"
-        return package.locked.version == version and bool(re.fullmatch(pattern, package.locked.name))
-
-    return [each for each in environment.packages if any(is_part_of(each, one.name, one.version) for one in named)]
-
-
 class _Defaults:
     def __init__(self, recipe: Recipe, environment: Environment) -> None:
         self.recipe, self.environment, self.system = recipe, environment, operating_system(recipe.target.os)
-        self.packages = named_packages(recipe, environment)
+        self.packages = named_packages(recipe.packages, environment)
         self.all_places = environment.members_by_place
         owners = environment.files.package_of
         self.own = [place for place, member in self.all_places.items() if owners[member] in self.packages]

@@ -45,7 +45,7 @@ class _Search:
 
     def _collected(self, packages: Sequence[LockedPackage]) -> Collection | None:
         """Returns None if that fails, as it does while the product's own library has not been built."""
-        source = self._recipe.pin(None)[1] if self._recipe.versions else None
+        source = None if self._recipe.needs_no_pin else self._recipe.pin(None)[1]
         try:
             return self._collector.collection(Wanted(self._recipe, source, tuple(packages)))
         except PackagerError:

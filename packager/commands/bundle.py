@@ -1,7 +1,7 @@
 """`bundle`: collects, relocates, packs and checks a product's libraries for each platform."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from msgspec import structs
 
 from packager.bundle.collect import someone_elses_jar
 from packager.bundle.collector import Collector
+from packager.bundle.contents import is_for_another_os
 from packager.bundle.job import Job, jar_group_for
 from packager.bundle.make import run_jobs
 from packager.bundle.solving import Locking, solution_for, usual_version
@@ -24,18 +25,23 @@ from packager.commands.requests import (
     one_or_many,
     optional_paths,
 )
-from packager.conda.channel import channel_facts
+from packager.conda.channel import channel_facts, subdir_for
 from packager.conda.lock import Solution
 from packager.conda.solver import absent_package
 from packager.conda.specs import name_in
 from packager.errors import UsageError
 from packager.files import cache, disk
+from packager.jvm.application import class_path_entries
+from packager.recipes.keys import Source
 from packager.recipes.products import choose_recipes, pinning, recipe_of_packages
 from packager.recipes.recipe import Recipe
+from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import named_platform
 from packager.verify.options import Options
 from packager.verify.policy.levels import result_of
 from packager.verify.results import Result
+
+Builder = Callable[[Sequence[Job]], Sequence[Source | str]]  # it returns the folder of each job's files
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +57,7 @@ class BundlingOptions(CheckingOptions):
     cuda_from: Annotated[Several, Option("take them from this toolkit folder or wheel", "PATH")] = None
     jar: Annotated[bool, Option("also write jars, to OUT/maven; --jar-group implies this")] = False
     jar_group: JarGroup = None
+    locked: Annotated[bool, Option("fail unless packager.lock has the recipe's packages already")] = False
     sdk: Annotated[bool, Option("also write headers and .def files, to OUT/sdk")] = False
     compression: Annotated[str, Option("small is many times slower (default: fast)", "fast|small")] = "fast"
     out: Annotated[PathText, Option("the output folder (default: dist)", "DIR")] = "dist"
@@ -70,7 +77,6 @@ class BundleRequest(BundlingOptions):
     packages: Annotated[
         Several, Option("a package of conda-forge, such as proj; may be repeated", "SPEC", ("--package",))
     ] = None
-    locked: Annotated[bool, Option("fail unless packager.lock has the recipe's packages already")] = False
 
 
 def _recipes_of_packages(request: BundleRequest) -> list[Recipe]:
@@ -137,17 +143,55 @@ class _Solving:
         return self.jobs[-1]
 
 
+def _check_before_building(job: Job) -> None:
+    """Finds at once what would otherwise stop the bundling after the build."""
+    recipe = job.recipe
+    if not job.version and "version" not in recipe.facts:
+        raise UsageError("has no version", 'Add one, as in version = "1.0.0", or give --version.', file=recipe.file)
+    if recipe.main and all(is_for_another_os(name, recipe.target.os) for name in recipe.main):
+        example = operating_system(recipe.target.os).library_name.format(recipe.product.name)
+        raise UsageError(f"has no `main` for {recipe.platform}", f"Add a name such as {example}.", file=recipe.file)
+    if recipe.packages:
+        subdir_for(recipe.target)
+    with cache.scratch() as scratch:
+        for entry in recipe.product.own_smoke.classpath:
+            class_path_entries(entry, scratch)
+
+
+def _compiled(jobs: Sequence[Job]) -> list[Source]:
+    from packager.compiler.sources import compile_all
+
+    return [Source(path=str(folder)) for folder in compile_all([(job.recipe, job.packages) for job in jobs])]
+
+
+def _prepared(jobs: Sequence[Job], solving: _Solving, builder: Builder | None) -> Iterator[Job]:
+    """Yields each job with its packages and its source. All that must be built is built first, side by side."""
+    to_build = [job for job in jobs if builder or (job.recipe.compile and job.source is None)]
+    versioned = [replace(job, version=job.version or job.recipe.version) for job in to_build]
+    for job in versioned:
+        _check_before_building(job)
+    solved = list(map(solving.solved, versioned))
+    sources = (builder or _compiled)(solved) if solved else []
+    built = (replace(job, source=source) for job, source in zip(solved, sources, strict=True))
+    for job in jobs:
+        yield next(built) if job in to_build else solving.solved(job)
+
+
 def bundle_recipes(
-    recipes: Sequence[Recipe], source: PathText | None, request: BundlingOptions, locking: Locking = Locking.KEEP
+    recipes: Sequence[Recipe],
+    request: BundlingOptions,
+    *,
+    source: PathText | None = None,
+    builder: Builder | None = None,
 ) -> Result:
-    """Without a `source`, each recipe's pinned package is bundled."""
+    """Without a `source` or a `builder`, each recipe's sources are compiled, or its pinned package is bundled."""
     toolkits, folder = tuple(one_or_many(request.cuda_from)), disk.user_path(request.out)
     ships_cuda = request.with_cuda or bool(toolkits)
     if ships_cuda and not any(each.cuda for each in recipes):
         raise UsageError("--with-cuda and --cuda-from need a CUDA platform.")
     if folder.is_file():
         raise UsageError(f"--out {request.out} is a file", "Name a folder.")
-    jobs = []
+    jobs, groups = [], []
     for recipe in recipes:
         job = Job(
             recipe=recipe,
@@ -160,12 +204,12 @@ def bundle_recipes(
             compression=request.compression,
             sdk=request.sdk,
         )
-        group = jar_group_for(recipe.product, request.jar_group) if request.jar or request.jar_group else None
-        jobs.append((job if source else job.pinned(), group))
+        groups.append(jar_group_for(recipe.product, request.jar_group) if request.jar or request.jar_group else None)
+        jobs.append(job if source or builder else job.pinned())
     with cache.scratch() as scratch:
         collector = Collector(scratch)
-        solving = _Solving(locking, collector)
-        solved = ((solving.solved(job), group) for job, group in jobs)
+        solving = _Solving(Locking.REQUIRE if request.locked else Locking.KEEP, collector)
+        solved = zip(_prepared(jobs, solving, builder), groups, strict=True)
         options = Options(
             static=request.static,
             timeout=request.timeout,
@@ -182,9 +226,7 @@ def bundle_recipes(
 @cache.command()
 def run(request: BundleRequest) -> Result:
     """Bundles each platform into `out`. If the result is not `ok`, or an error is raised, `out` is as it was."""
-    return bundle_recipes(
-        _recipes(request), request.source, request, Locking.REQUIRE if request.locked else Locking.KEEP
-    )
+    return bundle_recipes(_recipes(request), request, source=request.source)
 
 
 make_bundles = as_function(BundleRequest, run)

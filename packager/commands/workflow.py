@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from packager.errors import UsageError
 from packager.files.resources import render
 from packager.recipes.products import choose_recipes, pinning, smoke_of
 from packager.recipes.recipe import Recipe
+from packager.systems.kinds import Libc
 from packager.systems.operating_systems import operating_system
 
 
@@ -22,13 +24,15 @@ def _yaml(text: str) -> str:
 
 
 def _job(recipe: Recipe, version: str | None, *, with_cuda: bool) -> dict[str, str]:
-    has_pin = bool(recipe.versions or not recipe.packages)
+    has_pin = not recipe.needs_no_pin
     chosen, pin = recipe.pin(version) if has_pin else (version or "", None)  # with no version, the lock gives it
     ships_cuda, level = with_cuda and recipe.cuda is not None, pin.level if pin else "ran"
     # What holds such a pin at the static level is a CUDA library that the runner lacks.
     level = "ran" if ships_cuda and level == "static" else level
     if level == "ran" and smoke_of(recipe.product).main_class is None:
         level = "static" if recipe.programs and not (recipe.libraries or recipe.main) else "loaded"
+    if recipe.target.libc == Libc.MUSL and level == "ran":  # no runner has a JVM for musl
+        level = "loaded"
     return {
         "platform": recipe.platform,
         "version": chosen,
@@ -36,6 +40,13 @@ def _job(recipe: Recipe, version: str | None, *, with_cuda: bool) -> dict[str, s
         "require": level,
         "options": " ".join([*(["--with-cuda"] if ships_cuda else []), *(["--locked"] if recipe.packages else [])]),
     }
+
+
+def _bundling_all(recipes: Sequence[Recipe], version: str | None) -> str:
+    """Returns the options with which one machine compiles and bundles every platform."""
+    options = ["--static", "--platform", *(each.platform for each in recipes)]
+    options += [f"--version={version}"] if version else []
+    return shlex.join([*options, *(["--locked"] if any(each.packages for each in recipes) else [])])
 
 
 def _choice(product: str | None, recipe: str | Path | None) -> str:
@@ -88,6 +99,7 @@ def run(request: WorkflowRequest) -> str:
         {"yaml": _yaml, "json": json.dumps},
         jobs=[_job(each, version, with_cuda=with_cuda) for each in recipes],
         choice=choice,
+        bundles_once=_bundling_all(recipes, version) if all(each.compile for each in recipes) else None,
         product=recipes[0].product.name,
         build=request.build,
         jar=request.jar or bool(request.maven),

@@ -44,7 +44,8 @@ def subdir_for(platform: Platform) -> str:
     subdirs = channel_facts().subdirs
     if subdir := subdirs.get(str(platform._replace(flavor="cpu"))):
         return subdir
-    raise UsageError(f"conda-forge has no packages for {platform}", f"It has them for: {', '.join(subdirs)}.")
+    fix = f"It has them for: {', '.join(subdirs)}. For this one, set packages = [] and compile those sources too."
+    raise UsageError(f"conda-forge has no packages for {platform}", fix)
 
 
 def min_os_of(recipe: Recipe) -> str:

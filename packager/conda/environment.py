@@ -68,6 +68,10 @@ class UnpackedPackage:
         )
 
     @property
+    def is_empty(self) -> bool:
+        return all(name.startswith(RECORDS) for name in self.entries)
+
+    @property
     def has_post_link_script(self) -> bool:
         return any(posixpath.basename(name).startswith(f".{self.locked.name}-post-link.") for name in self.entries)
 
@@ -143,3 +147,21 @@ def open_environment(packages: Sequence[LockedPackage], description: str) -> Env
     """Downloads and unpacks the packages that the cache lacks, side by side."""
     unpacked = run_all(_unpacked, packages, AT_ONCE)
     return Environment(label=CHANNEL, place=description, files=_Files(unpacked), packages=unpacked)
+
+
+def named_packages(specs: Sequence[str], environment: Environment) -> list[UnpackedPackage]:
+    """conda-forge splits many projects, so that `sqlite` has the program and `libsqlite` the library."""
+    names = set(map(name_in, specs))
+    named = [each.locked for each in environment.packages if each.locked.name in names]
+
+    def is_part_of(package: UnpackedPackage, name: str, version: str) -> bool:
+        pattern = rf"(lib)?{re.escape(name.removeprefix('lib'))}-?([\d.]*|core|base)"
+        return package.locked.version == version and bool(re.fullmatch(pattern, package.locked.name))
+
+    parts = [each for each in environment.packages if any(is_part_of(each, one.name, one.version) for one in named)]
+    # A package with no files, such as xz, stands for its dependencies of the same version.
+    for package in parts:
+        if package.is_empty:
+            siblings = (each for each in environment.packages if each.locked.version == package.locked.version)
+            parts += [each for each in siblings if each.locked.name in package.dependencies and each not in parts]
+    return parts

@@ -1,4 +1,4 @@
-"""The tool's own cache: downloads, JDKs, unpacked packages, layers of images, remembered results and scratch folders.
+"""The tool's own cache: downloads, JDKs, packages, compiled objects, layers of images, results and scratch folders.
 
 `PACKAGER_CACHE` may name a folder that holds other things, so only what the tool made is ever removed.
 """
@@ -25,6 +25,7 @@ PARTS = {
     "downloads": r"[0-9a-f]{64}",
     "tools": r"[\w-]+-[0-9a-f]{12}|wine",
     "packages": r"[\w-]+-[0-9a-f]{12}",
+    "builds": r"[\w-]+-[0-9a-f]{12}",
     "images": r"layers",
     "results": r"[0-9a-f]{64}",
     "scratch": r"[0-9a-f]{12}",
@@ -98,6 +99,15 @@ def lease(entry: Path) -> None:
             lease_file.touch()
             _leases.locks.callback(lease_file.unlink, missing_ok=True)
             _leases.entries.add(entry)
+
+
+def build_folder(name: str, key: object) -> Path:
+    """Returns a folder that lasts between runs, for files that can be made again."""
+    folder = root() / "builds" / f"{name}-{hashlib.sha256(ascii(key).encode()).hexdigest()[:12]}"
+    with disk.locked(lock_for(folder)):
+        lease(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def _is_leased(entry: Path) -> bool:

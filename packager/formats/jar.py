@@ -149,7 +149,7 @@ def write_jar(
         words |= {"os": "all", "arch": "all", "system": "all"}
     module = filled_in(product.jar.module, words)
     files = [("META-INF/MANIFEST.MF", java_manifest(module))]
-    has_loader = any(packed.manifest and packed.manifest.is_whole_package for packed in bundles)
+    has_loader = product.jar.loader and any(packed.manifest and packed.manifest.is_whole_package for packed in bundles)
     if not product.jar.properties_file:  # a client's jar stays an automatic module, as the client's own are
         packages = [package_for(group, first.name)] if has_loader else []
         files.append((module_info.NAME, module_info.encode(_module_name(module), packages)))

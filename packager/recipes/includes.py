@@ -1,5 +1,6 @@
 """Reads a recipe file for one platform, laid over the files that it includes."""
 
+import glob
 from collections.abc import Iterator
 from functools import cache, reduce
 from pathlib import Path
@@ -70,6 +71,11 @@ def _with_full_paths(recipe: Path, layer: Toml) -> Toml:
         changed[table] = {name: source(entry) for name, entry in layer.get(table, {}).items()}
     if "classpath" in layer:
         changed["classpath"] = [source(entry) for entry in layer["classpath"]]
+    if "include_dirs" in layer:
+        changed["include_dirs"] = list(map(full, layer["include_dirs"]))
+    if "compile" in layer:
+        folder = Path(glob.escape(str(recipe.parent.absolute())))
+        changed["compile"] = [str(folder / disk.user_path(pattern)) for pattern in layer["compile"]]
     return layer | changed
 
 

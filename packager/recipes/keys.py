@@ -19,6 +19,7 @@ def _form(pattern: str, description: str) -> Meta:
 Name = Annotated[str, _form(r"^[0-9A-Za-z_][0-9A-Za-z._+-]{0,127}$", "a name of ASCII letters, digits and ._+-")]
 FileName = Annotated[str, _form(r"^[^/\\:]+$", "a file name with no folder")]
 Variable = Annotated[str, _form(r"^[A-Za-z_][0-9A-Za-z_]*$", "a variable's name, such as PROJ_DATA")]
+Define = Annotated[str, _form(r"^[A-Za-z_][0-9A-Za-z_]*(=[^\x00-\x1f]*)?\Z", "a definition such as FAST or LEVEL=3")]
 OneLine = Annotated[str, _form(r"^[^\x00-\x1f]+\Z", "one line of text")]
 Dotted = Annotated[str, _form(r"^[0-9]+(\.[0-9]+)*$", "a version such as 2.28")]
 Wheel = Annotated[str, _form(r"^[\w.]+-[\w.+!-]+\.whl$", "a wheel's file name")]

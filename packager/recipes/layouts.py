@@ -45,6 +45,7 @@ class JarLayout(Table, frozen=True, kw_only=True):
     properties_file: PathTemplate = ""  # for a client. It gets the key `libraries` too
     properties: dict[str, str] = {}
     all_platforms: bool = False  # also write one jar, with no classifier, that holds every platform
+    loader: bool = True  # a whole package's jars hold a compiled NativeLoader
     per_platform: bool = True  # write a jar for each platform, with a classifier
 
 

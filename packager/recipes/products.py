@@ -14,6 +14,7 @@ from packager.recipes.keys import Source
 from packager.recipes.recipe import WHOLE_PACKAGE_KEYS, Component, Product, Recipe, Smoke
 from packager.recipes.syntax import PRODUCT_KEYS, Toml, mistake, only, without
 from packager.systems import min_os
+from packager.systems.cross_targets import cross_target
 from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform, named_platform, parse_platform
 
@@ -115,7 +116,9 @@ def _check_whole(path: Path, raw: Toml, platform: Platform) -> None:
     if not raw.get("name"):
         raise mistake(path, "name", "This key is required")
     if not any(raw.get(key) for key in ("main", "packages", "libraries", "programs")):
-        raise mistake(path, "main", "This key is required, unless `packages`, `libraries` or `programs` is given")
+        raise mistake(
+            path, "main", "This key is required, unless `compile`, `packages`, `libraries` or `programs` is given"
+        )
     if raw.get("probe") and raw["probe"] not in product_ids():
         raise mistake(path, "probe", f"There is no probe {raw['probe']}")
     for minimum in (raw.get("min_os"), *(pin.get("min_os") for pin in raw["versions"].values())):
@@ -132,12 +135,19 @@ def _completed(own: Toml, platform: Platform, more: Toml, *, is_product_file: bo
     return msgspec.convert(whole | more, Recipe)
 
 
+def _defaults_for_compiling(own: Toml, platform: Platform) -> Toml:
+    main = operating_system(platform.os).library_name.format(own.get("name"))
+    return {"main": [main], "min_os": cross_target(platform).min_os}
+
+
 def _recipe(path: Path, platform: Platform, *, is_product_file: bool) -> Recipe:
     own = read_layers(path, platform)
     if is_product_file and platform.cuda:
         own.setdefault("cuda", platform.cuda)
+    if own.get("compile"):
+        own = _defaults_for_compiling(own, platform) | own
     _check_whole(path, own, platform)
-    more = {"file": str(path.absolute()), "version": version_in(path)} if own.get("packages") else {}
+    more = {} if path.is_relative_to(PLATFORMS) else {"file": str(path.absolute()), "version": version_in(path)}
     return _completed(own, platform, more, is_product_file=is_product_file)
 
 

@@ -8,7 +8,18 @@ from packager.errors import RecipeError, UsageError
 from packager.files.names import matches
 from packager.files.resources import Table
 from packager.recipes.clients import Client
-from packager.recipes.keys import NO_LICENSE, ClassName, Dotted, FileName, Name, OneLine, PathTemplate, Source, Variable
+from packager.recipes.keys import (
+    NO_LICENSE,
+    ClassName,
+    Define,
+    Dotted,
+    FileName,
+    Name,
+    OneLine,
+    PathTemplate,
+    Source,
+    Variable,
+)
 from packager.recipes.layouts import JarLayout, Layout, Maven
 from packager.recipes.shapes import FLAT, WHOLE_PACKAGE, Shape
 from packager.support.versions import numbers, oldest_first, release_of
@@ -16,7 +27,7 @@ from packager.systems.kinds import Os
 from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform, parse_platform
 
-WHOLE_PACKAGE_KEYS = ("packages", "libraries", "programs", "plugins", "data", "environment")
+WHOLE_PACKAGE_KEYS = ("packages", "libraries", "programs", "plugins", "data", "environment", "compile", "headers")
 
 Level = Literal["static", "loaded", "ran"]
 
@@ -76,6 +87,7 @@ class Build(Table, frozen=True, kw_only=True):
     checkout_in_docker: str = "/source"
     passed_to_docker: tuple[Name, ...] = ()
     uses_python: bool = False
+    builds_all_first: bool = False
     checks: tuple[BuildCheck, ...] = ()
 
 
@@ -165,6 +177,15 @@ class Settings(Table, frozen=True, kw_only=True):
     versions: dict[str, Pin] = {}
     sources: dict[str, Source] = {}
     components: dict[str, Component] = {}
+    compile: tuple[OneLine, ...] = ()
+    include_dirs: tuple[OneLine, ...] = ()
+    defines: tuple[Define, ...] = ()
+    compile_options: tuple[OneLine, ...] = ()
+    link_libraries: tuple[Name, ...] = ()
+    link_options: tuple[OneLine, ...] = ()
+    headers: tuple[OneLine, ...] = ()
+    api_leave_out: tuple[OneLine, ...] = ()
+    api_errno: tuple[OneLine, ...] = ()
     cmake: dict[Name, str] = {}
     build_target: Name | None = None
     build: Build = Build()
@@ -175,7 +196,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
 
     product: Product
     platform: str
-    # Only a recipe with `packages` has these.
+    # A built-in recipe has neither of these.
     file: str = ""  # beside which its lock lies
     version: str | None = None
 
@@ -194,9 +215,14 @@ class Recipe(Settings, frozen=True, kw_only=True):
         """Returns the pinned versions, newest first."""
         return sorted(self.versions, key=oldest_first, reverse=True)
 
+    @property
+    def needs_no_pin(self) -> bool:
+        """Tells whether all its files come from `packages` and `compile`."""
+        return bool(self.compile or (self.packages and not self.versions))
+
     def takes_version(self, version: str | None) -> bool:
-        """Tells whether it pins this version, or any. With `packages` alone, the version is only a name."""
-        if self.packages and not self.versions:
+        """Tells whether it pins this version, or any. Without a pin, the version is only a name."""
+        if self.needs_no_pin:
             return True
         return version in self.versions or (version is None and bool(self.versions))
 

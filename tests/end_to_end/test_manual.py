@@ -13,7 +13,7 @@ import pytest
 import make_findings
 import manual
 from builds import plugin_repository
-from example_projects import EXAMPLES, shell_environment, zstd_for_squash
+from example_projects import EXAMPLES, shell_environment
 from helpers import need
 from packager.cli.arguments import parse
 from packager.files import disk
@@ -54,11 +54,7 @@ def copy_jars_named_in(text):
 
 
 def copy_examples():
-    """With zstd where squash's script has conda put it, so that no conda is needed."""
-    need("x86_64-w64-mingw32-gcc")
     shutil.copytree(EXAMPLES, "examples", ignore=shutil.ignore_patterns("build", "dist", "target"))
-    for platform in ("linux-cpu", "win-cpu"):
-        shutil.copytree(zstd_for_squash(platform), f"examples/squash/build/zstd-{platform}")
 
 
 def run_in_shell(command, stand_ins):

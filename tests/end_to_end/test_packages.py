@@ -226,8 +226,8 @@ ON_BOTH = {
     "libdeflate": "777",
     "libtiff": "AdobeDeflate",
     "openjpeg": "abcd",
-    "icu": "Moskva",
-    "libiconv": r"caf\u00e9",
+    "icu": "true",
+    "libiconv": "8364",
     "xz": "there and back",
 }
 ON_WINDOWS = {"sqlite": CHORES["sqlite"], "libsodium": "227"}

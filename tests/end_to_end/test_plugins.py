@@ -17,7 +17,7 @@ import packager
 import runtimes
 from apps import LINUX, checked, jar, library
 from builds import Builds
-from example_projects import EXAMPLES, shell_environment, zstd_for_squash
+from example_projects import EXAMPLES
 from helpers import need, output_of
 from jvms import compile_java
 from manual import ROOT
@@ -180,10 +180,6 @@ application { mainClass = 'com.acme.Smoke'; applicationDefaultJvmArgs = ['-Dcom.
 @pytest.mark.parametrize("tool", ["maven", "gradle"])
 def test_a_jni_author_deploys_signed_jars(builds, signing_key, tool):
     shutil.copytree(EXAMPLES / "squash", ".", dirs_exist_ok=True)
-    for platform in ("linux-cpu", "win-cpu"):
-        output_of(
-            "./compile.sh", env=shell_environment() | {"PLATFORM": platform, "ZSTD": str(zstd_for_squash(platform))}
-        )
     out = Path("out").absolute().as_uri()
     if tool == "maven":
         status, log = builds.maven(
@@ -191,8 +187,10 @@ def test_a_jni_author_deploys_signed_jars(builds, signing_key, tool):
         )
     else:
         home = f"-Psigning.gnupg.homeDir={signing_key['GNUPGHOME']}"
-        status, log = builds.gradle("publish", "-Psign", home, f"-Prepository={out}")
-    assert (status, log.count("1.0.0: ok, level: static")) == (0, 2), log
+        status, log = builds.gradle("build", "publish", "-Psign", home, f"-Prepository={out}")
+    assert (status, log.count("1.0.0: ok, level: static")) == (0, 5), log
+    (report,) = Path().glob("*/*/**/TEST-com.acme.SquashTest.xml")
+    assert 'tests="2"' in report.read_text()
     jars = sorted(Path("out").rglob("*.jar"))
     assert {"squash-1.0.0.jar", "squash-1.0.0-natives-cpu.jar"} <= {path.name for path in jars}
     for path in jars:

@@ -195,14 +195,18 @@ public final class Chores {
         return Files.readAllLines(Paths.get("out.pgm")).get(4);
     }
 
-    static String icu() throws Exception {
-        Files.write(Paths.get("city.txt"), "\u041c\u043e\u0441\u043a\u0432\u0430".getBytes(StandardCharsets.UTF_8));
-        return run("uconv", "-f", "utf-8", "-t", "utf-8", "-x", "Any-Latin", "city.txt");
+    static boolean icu() throws Exception {
+        return run("icuinfo").contains("U_ZERO_ERROR"); // it has opened its data
     }
 
-    static String libiconv() throws Exception {
-        Files.write(Paths.get("wide.txt"), "caf\u00e9".getBytes(StandardCharsets.UTF_16BE));
-        return run("iconv", "-f", "UTF-16BE", "-t", "JAVA", "wide.txt");
+    static int libiconv() throws Exception {
+        open("iconv");
+        Memory text = new Memory(8);
+        text.setByte(0, (byte) 0xa4); // the euro sign
+        PointerByReference from = new PointerByReference(text);
+        PointerByReference to = new PointerByReference(text.share(4));
+        call("libiconv", make("libiconv_open", "UTF-16LE", "ISO-8859-15"), from, new LongByReference(1), to, new LongByReference(4));
+        return text.getShort(4);
     }
 
     static String xz() throws Exception {

@@ -1,10 +1,9 @@
-/* The native half of com.acme.Squash. It needs zstd and OpenMP, neither of which a clean machine has. */
+/* The native half of com.acme.Squash. It needs zstd, which a clean machine lacks. */
 #include <jni.h>
 #include <stdlib.h>
-#include <string.h>
 #include <zstd.h>
 
-enum { BLOCK_SIZE = 1 << 16, LEVEL = 3 };
+enum { LEVEL = 3 };
 
 static jclass failure_class;
 
@@ -35,41 +34,19 @@ static jbyteArray new_array(JNIEnv *env, const char *bytes, size_t size) {
     return array;
 }
 
-/* Each block becomes a frame of its own, so the blocks can be compressed on every core. */
 JNIEXPORT jbyteArray JNICALL Java_com_acme_Squash_compress(JNIEnv *env, jclass owner, jbyteArray data) {
-    size_t size = (*env)->GetArrayLength(env, data);
-    int count = size / BLOCK_SIZE + 1;
-    size_t room = ZSTD_compressBound(BLOCK_SIZE);
-    char *frames = malloc(count * room);
-    size_t *sizes = malloc(count * sizeof *sizes);
-    jbyte *bytes = frames && sizes ? (*env)->GetByteArrayElements(env, data, NULL) : NULL;
+    size_t length = (*env)->GetArrayLength(env, data);
+    size_t room = ZSTD_compressBound(length);
+    char *frame = malloc(room);
+    jbyte *bytes = frame ? (*env)->GetByteArrayElements(env, data, NULL) : NULL;
     if (!bytes) {
-        free(frames);
-        free(sizes);
+        free(frame);
         return fail(env, "out of memory");
     }
-
-#pragma omp parallel for
-    for (int i = 0; i < count; i++) {
-        size_t start = (size_t)i * BLOCK_SIZE;
-        size_t length = i == count - 1 ? size - start : BLOCK_SIZE;
-        sizes[i] = ZSTD_compress(frames + i * room, room, bytes + start, length, LEVEL);
-    }
+    size_t size = ZSTD_compress(frame, room, bytes, length, LEVEL);
     (*env)->ReleaseByteArrayElements(env, data, bytes, JNI_ABORT);
-
-    const char *error = NULL;
-    size_t total = 0;
-    for (int i = 0; i < count && !error; i++) {
-        if (ZSTD_isError(sizes[i])) {
-            error = ZSTD_getErrorName(sizes[i]);
-        } else {
-            memmove(frames + total, frames + i * room, sizes[i]);
-            total += sizes[i];
-        }
-    }
-    jbyteArray result = error ? fail(env, error) : new_array(env, frames, total);
-    free(frames);
-    free(sizes);
+    jbyteArray result = ZSTD_isError(size) ? fail(env, ZSTD_getErrorName(size)) : new_array(env, frame, size);
+    free(frame);
     return result;
 }
 

@@ -1,6 +1,6 @@
 package com.acme;
 
-/** Compresses bytes with zstd, on every core. */
+/** Compresses bytes with zstd. */
 public final class Squash {
     static {
         NativeLoader.load();

@@ -27,6 +27,9 @@ public interface PackagerExtension {
     /** The product's name, as its packager.toml has it. The default is the project's. */
     Property<String> getProduct();
 
+    /** Whether {@code build} bundles the native libraries, and the tests get them. Set it if they need no other step. */
+    Property<Boolean> getBuildNatives();
+
     /** Whether publications get the native jars. They always do if {@code loaderPackage} is set. */
     Property<Boolean> getPublishNatives();
 

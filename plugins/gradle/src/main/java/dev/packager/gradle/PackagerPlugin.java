@@ -43,6 +43,7 @@ public final class PackagerPlugin implements Plugin<Project> {
         settings.getConfig().convention(project.getLayout().file(project.provider(() -> !own.exists() && shared.exists() ? shared : own)));
         settings.getRealLoad().convention(false);
         settings.getRunTests().convention(false);
+        settings.getBuildNatives().convention(false);
         settings.getPublishNatives().convention(false);
         settings.getExecutable().convention(project.getProviders().gradleProperty("packager.executable"));
         settings.getProduct().convention(project.getName());
@@ -138,6 +139,10 @@ public final class PackagerPlugin implements Plugin<Project> {
         project.afterEvaluate(evaluated -> {
             if (settings.getLoaderPackage().isPresent()) {
                 main.getJava().srcDir(loader.flatMap(GenerateLoader::getSourceRoot));
+            }
+            if (settings.getBuildNatives().get()) {
+                project.getTasks().named("assemble").configure(assemble -> assemble.dependsOn(bundle));
+                project.getDependencies().add("testImplementation", project.files(bundle.flatMap(BundleNatives::getJar)));
             }
             if (settings.getLoaderPackage().isPresent() || settings.getPublishNatives().get()) {
                 project.getPluginManager().withPlugin("maven-publish", applied -> publish(project, settings, bundle));

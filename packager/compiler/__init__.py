@@ -1,0 +1,1 @@
+"""Compiles C and C++ for every platform, with one pinned cross compiler."""
