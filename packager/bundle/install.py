@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from packager.bundle.loader import CLASS_NAME, class_path_loader, download_listings, engine_loaders
-from packager.errors import DamagedError
+from packager.errors import DamagedError, UsageError
 from packager.files import disk, journal
 from packager.files.journal import Transaction
 from packager.formats import maven
-from packager.formats.compiled_loader import package_for
+from packager.formats.compiled_loader import loader_package
 from packager.formats.jar import is_unfit_for_clients
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import (
@@ -138,15 +138,29 @@ def _stage_engine(product: Product, version: str, bundles: Iterable[PackedBundle
         maven.write_engine(repository, bridge, manifests, download_listings(callable_ones), engine_loaders(bridge))
 
 
+def _stage_api(product: Product, natives: maven.Artifact, bundles: Sequence[PackedBundle], repository: Path) -> None:
+    """There is one API for all flavors. It is that of the CPU's, if there is one."""
+    manifests = [packed.manifest for packed in bundles if packed.manifest]
+    if not any(each.has_api for each in manifests):
+        return
+    if without := [each.platform for each in manifests if not each.has_api]:
+        fix = "Bundle every platform with the same `headers`, or into another folder."
+        raise UsageError(f"The bundles for {', '.join(without)} have no API, and the others have", fix)
+    if (
+        manifests[0].target.flavor == "cpu"
+        or not (repository / maven.api_artifact(natives, product.name).folder).exists()
+    ):
+        from packager.api.artifact import write_api
+
+        write_api(repository, natives, product, bundles)
+
+
 def _sources_of(group: str, product: Product, bundles: Sequence[PackedBundle]) -> dict[str, str]:
     """Returns the source of the loader that a whole package's jar has."""
-    if not (
-        product.maven.scm
-        and product.jar.loader
-        and any(each.manifest and each.manifest.is_whole_package for each in bundles)
-    ):
+    bundle = bundles[0].manifest
+    if not (product.maven.scm and bundle and bundle.is_whole_package and (product.jar.loader or bundle.has_api)):
         return {}
-    package = package_for(group, product.name)
+    package = loader_package(group, bundle)
     return {
         f"{package.replace('.', '/')}/{CLASS_NAME}.java": class_path_loader(package, CLASS_NAME, product.name, group)
     }
@@ -176,6 +190,7 @@ def _stage_jars(placements: Sequence[Placement], out: Path, changes: Transaction
         rebuilt = [packed for packed in bundles if packed.folder in asked_for]
         sources = _sources_of(artifact.group, product, bundles)
         maven.write_artifact(repository, earlier, artifact.group, product, bundles, rebuilt, sources)
+        _stage_api(product, artifact, bundles, repository)
         _stage_engine(product, artifact.version, in_order, repository)
 
 

@@ -106,9 +106,9 @@ class Job:
     def fingerprint(self) -> object | None:
         """Returns the job with the state of its local files.
 
-        Returns None if an input is an unpinned URL, or headers are wanted.
+        Returns None if an input is an unpinned URL, or if the product's own headers are read.
         """
-        if None in self._given_sources() or self.sdk:
+        if None in self._given_sources() or self.sdk or (self.recipe.headers and self.recipe.main):
             return None
         paths = [Path(text) for component in self.recipe.components.values() for text in component.texts]
         for place in self.local_sources():

@@ -62,6 +62,12 @@ def _pack(job: Job, collector: Collector, root: Path) -> tuple[PackedBundle | No
             return None, result, ()
         relocation = relocate(collection, main_name, version, scratch / "relocated")
         relocation = replace(relocation, files=(*relocation.files, *bridging.files))
+        if recipe.headers:
+            from packager.bundle.api_file import api_file
+
+            model, notes = api_file(collection, relocation, job.packages, scratch)
+            relocation = replace(relocation, files=(*relocation.files, model))
+            result = result.with_notes(*notes)
         packed = pack(collection, relocation, version, job.client, root, job.compression)
         result = result.with_findings(findings.of_edits(collection, relocation)).with_notes(*findings.notes(collection))
         if recipe.shape.has_data:

@@ -16,7 +16,7 @@ from packager.support.versions import numbers
 from packager.systems.operating_systems import operating_system
 
 MOST_PARTS = 5
-_KEYS = ("packages", "libraries", "programs", "plugins", "data", "environment")
+_KEYS = ("packages", "libraries", "programs", "plugins", "data", "environment", "headers")
 
 
 def _largest_parts(collection: Collection, relocation: Relocation) -> str:

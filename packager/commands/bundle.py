@@ -57,6 +57,7 @@ class BundlingOptions(CheckingOptions):
     cuda_from: Annotated[Several, Option("take them from this toolkit folder or wheel", "PATH")] = None
     jar: Annotated[bool, Option("also write jars, to OUT/maven; --jar-group implies this")] = False
     jar_group: JarGroup = None
+    api: Annotated[bool, Option("also write a Java API from its C headers; it implies --jar")] = False
     locked: Annotated[bool, Option("fail unless packager.lock has the recipe's packages already")] = False
     sdk: Annotated[bool, Option("also write headers and .def files, to OUT/sdk")] = False
     compression: Annotated[str, Option("small is many times slower (default: fast)", "fast|small")] = "fast"
@@ -143,6 +144,12 @@ class _Solving:
         return self.jobs[-1]
 
 
+def _with_api(recipe: Recipe) -> Recipe:
+    if recipe.product.jar.properties_file:
+        raise UsageError("--api needs a product file or --package", "See docs/guides/api.md.")
+    return structs.replace(recipe, headers=recipe.headers or ("*",))
+
+
 def _check_before_building(job: Job) -> None:
     """Finds at once what would otherwise stop the bundling after the build."""
     recipe = job.recipe
@@ -192,7 +199,7 @@ def bundle_recipes(
     if folder.is_file():
         raise UsageError(f"--out {request.out} is a file", "Name a folder.")
     jobs, groups = [], []
-    for recipe in recipes:
+    for recipe in map(_with_api, recipes) if request.api else recipes:
         job = Job(
             recipe=recipe,
             source=str(source),
@@ -204,7 +211,11 @@ def bundle_recipes(
             compression=request.compression,
             sdk=request.sdk,
         )
-        groups.append(jar_group_for(recipe.product, request.jar_group) if request.jar or request.jar_group else None)
+        groups.append(
+            jar_group_for(recipe.product, request.jar_group)
+            if request.jar or request.jar_group or request.api
+            else None
+        )
         jobs.append(job if source or builder else job.pinned())
     with cache.scratch() as scratch:
         collector = Collector(scratch)

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packager.binary import Library, is_library_name
 from packager.errors import PackagerError
 from packager.files import disk
 from packager.findings import Finding
-from packager.formats import manifest
+from packager.formats import api_model, manifest
 from packager.formats.manifest import Manifest
 from packager.inputs.bundle import Bundle
 from packager.inputs.deployments import deployments_for
@@ -50,6 +50,7 @@ class Contents:
     system_libraries: frozenset[str]  # those that it needs and a clean system has
     host_requirements: frozenset[str]  # those that it needs and must be installed
     findings: tuple[Finding, ...]
+    api: Mapping[str, object] = field(default_factory=dict)  # as Api.outline gives it
 
 
 def _shipped(library: Library, licence: str = "") -> Shipped:
@@ -109,7 +110,12 @@ def of_bundle(bundle: Bundle, scratch: Path) -> Contents:
         files = dict(_of_whole_package(bundle, bundle.whole_package))
     else:
         files = {library.name: _shipped(library, licences.get(library.name, "")) for library in libraries}
-    return _contents(platform, result.version, files, [result])
+    found = _contents(platform, result.version, files, [result])
+    if bundle.manifest and bundle.manifest.has_api:
+        return replace(
+            found, api=api_model.parse_api((bundle.folder / api_model.NAME).read_bytes(), bundle.label).outline()
+        )
+    return found
 
 
 def of_application(application: Application, only: Platform | None) -> Iterator[Contents]:

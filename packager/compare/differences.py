@@ -62,6 +62,14 @@ class SetChange(Struct, frozen=True):
     removed: tuple[str, ...] = ()
 
 
+class ApiChange(Struct, frozen=True):
+    """Each entry is a title such as `function open`."""
+
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+
+
 class PlatformChange(Struct, frozen=True, kw_only=True):
     platform: str
     status: Status
@@ -74,6 +82,7 @@ class PlatformChange(Struct, frozen=True, kw_only=True):
     system_libraries: SetChange = SetChange()
     licenses: SetChange = SetChange()
     removed_exports: dict[str, tuple[str, ...]] = {}  # by the file that had them
+    api: ApiChange = ApiChange()
     regressions: tuple[str, ...] = ()
 
 
@@ -161,6 +170,14 @@ def _removed_exports(old: Contents, new: Contents) -> Iterator[tuple[str, tuple[
             yield name, tuple(sorted(removed))
 
 
+def _api_change(old: Contents, new: Contents) -> ApiChange:
+    return ApiChange(
+        added=tuple(sorted(new.api.keys() - old.api.keys())),
+        removed=tuple(sorted(old.api.keys() - new.api.keys())),
+        changed=tuple(sorted(title for title in old.api.keys() & new.api.keys() if old.api[title] != new.api[title])),
+    )
+
+
 def _limiting(findings: Iterable[Finding]) -> dict[str, Finding]:
     """Returns the findings that rule out some systems, by code. A missing dependency counts as a host requirement."""
     limiting = (each for each in findings if each.severity == "error" or each.code in _LIMITING_WARNINGS)
@@ -187,6 +204,12 @@ def _regressions(change: PlatformChange, old: Contents, new: Contents) -> Iterat
     )
     if count := sum(map(len, change.removed_exports.values())):
         yield f"lacks {count:,} of the exports of {some(list(change.removed_exports))}"
+    # The generated code follows a new layout or value, and a version's number changes in every release.
+    if broken := [
+        *change.api.removed,
+        *(each for each in change.api.changed if not each.startswith(("constant", "type"))),
+    ]:
+        yield f"breaks callers of its API: {some(broken)}"
 
 
 def _size(contents: Contents | None) -> int | None:
@@ -213,6 +236,7 @@ def _platform_change(platform: Platform, old: Contents | None, new: Contents | N
         system_libraries=_set_change(old.system_libraries, new.system_libraries, platform),
         packages=tuple(_package_changes(old, new)),
         licenses=_set_change(_licenses(old), _licenses(new), platform),
+        api=_api_change(old, new),
         removed_exports=dict(_removed_exports(old, new)),
     )
     return structs.replace(change, regressions=tuple(_regressions(change, old, new)))

@@ -74,10 +74,11 @@ class CrossBuild:
         own = {
             "CMAKE_TOOLCHAIN_FILE": self._toolchain_file.as_posix(),
             "CMAKE_MAKE_PROGRAM": program_in(pinned_folder("ninja"), "*/scripts/ninja").as_posix(),
+            "CMAKE_INSTALL_PREFIX": "/usr/local",  # a project's own default may be no path on this machine
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # CMake 4 refuses older projects without it
         }
         options = (f"-D{name}={value}" for name, value in (own | dict(self._options)).items())
-        return [self._cmake, "-G", "Ninja", "-Wno-dev", "-S", str(self._checkout), "-B", str(self.folder), *options]
+        return [self._cmake, "-G", "Ninja", "-Wno-author", "--log-level=WARNING", "-S", str(self._checkout), "-B", str(self.folder), *options]
 
     def _building(self, *for_ninja: str) -> list[str]:
         target = ["--target", self._recipe.build_target] if self._recipe.build_target else []

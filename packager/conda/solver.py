@@ -50,6 +50,14 @@ def _require_rattler() -> None:
         sys.path.append(str(tools.install("solver", pinned)))
 
 
+def _locked(record: "RepoDataRecord") -> LockedPackage:
+    return LockedPackage(
+        conda=f"{record.subdir}/{record.file_name}",
+        sha256=(record.sha256 or b"").hex(),
+        license=record.license or NO_LICENSE,
+    )
+
+
 class _Offer:
     """The channel as the solver sees it. Of the packages in `steered`, the builds with a denied licence are hidden."""
 
@@ -110,6 +118,17 @@ class Solver:
             for name, version, build in [*system, ("__archspec", "1", platform.arch)]  # so that any such CPU will do
         ]
 
+    def newest_builds(self) -> list[LockedPackage]:
+        """Returns the named packages without their dependencies."""
+        found = []
+        for text, spec in zip(self._recipe.packages, self._specs, strict=True):
+            self._check_is_offered(text, spec)
+            records = (record for index in self._indexes.values() for record in index.load_records(name_in(text)))
+            found.append(
+                _locked(max(filter(spec.matches, records), key=lambda each: (each.version, each.build_number)))
+            )
+        return found
+
     def _check_is_offered(self, text: str, spec: "MatchSpec") -> None:
         name, platform = name_in(text), self._recipe.platform
         records = [record for index in self._indexes.values() for record in index.load_records(name)]
@@ -155,14 +174,7 @@ class Solver:
                 cause = f"{', '.join(recipe.packages)} cannot be solved for {recipe.platform} with {system}"
                 fix = "\n  ".join(["Allow other versions, or raise `min_os`. The solver says:", *why])
                 raise ConflictError(cause, fix) from None
-        packages = (
-            LockedPackage(
-                conda=f"{record.subdir}/{record.file_name}",
-                sha256=(record.sha256 or b"").hex(),
-                license=record.license or NO_LICENSE,
-            )
-            for record in records
-        )
+        packages = map(_locked, records)
         return tuple(sorted(packages, key=lambda package: package.name))
 
 

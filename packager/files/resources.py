@@ -2,13 +2,17 @@
 
 import re
 import tomllib
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from packager.errors import DamagedError
+
+if TYPE_CHECKING:
+    import jinja2
 
 PACKAGE = Path(__file__).parents[1]
 _ROOT = PACKAGE if (PACKAGE / "platforms").is_dir() else PACKAGE.parent  # a wheel, or a checkout
@@ -62,7 +66,7 @@ def load_data(name: str, shape: type[T]) -> T:
     return msgspec.convert(tomllib.loads(read_text(PLATFORMS / name)), shape)
 
 
-def render(template: str, filters: dict[str, Any] | None = None, **values: object) -> str:
+def _environment(filters: dict[str, Any]) -> "jinja2.Environment":
     import jinja2
 
     environment = jinja2.Environment(
@@ -73,5 +77,15 @@ def render(template: str, filters: dict[str, Any] | None = None, **values: objec
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(filters or {})
-    return environment.get_template(template).render(values)
+    environment.filters.update(filters)
+    return environment
+
+
+@cache
+def template(name: str) -> "jinja2.Template":
+    """Returns a template that is compiled once, for many uses."""
+    return _environment({}).get_template(name)
+
+
+def render(name: str, /, filters: dict[str, Any] | None = None, **values: object) -> str:
+    return (_environment(filters).get_template(name) if filters else template(name)).render(values)

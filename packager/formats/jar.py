@@ -13,7 +13,7 @@ from packager.files.names import filled_in
 from packager.files.resources import MAX_TEXT
 from packager.files.zip_writer import Compressed, deflated, write_zip
 from packager.formats import compress, java_properties, manifest, module_info, sbom, scanner_hints
-from packager.formats.compiled_loader import loader_classes, package_for
+from packager.formats.compiled_loader import loader_classes, loader_package
 from packager.formats.java_names import as_identifier
 from packager.formats.manifest import Manifest
 from packager.formats.release_directory import PackedBundle
@@ -138,22 +138,28 @@ def _bundle_entries(packed: PackedBundle, product: Product, group: str) -> Itera
         yield f"{folder}/{item.name}", compress.deflate_stream_of(path, item.expected.size)
 
 
+def module_of(bundle: Manifest, product: Product, group: str, *, all_platforms: bool) -> str:
+    words = _words(bundle) | {"group": group}
+    if all_platforms:
+        words |= {"os": "all", "arch": "all", "system": "all"}
+    return _module_name(filled_in(product.jar.module, words))
+
+
 def write_jar(
     path: Path, bundles: Sequence[PackedBundle], product: Product, group: str, *, all_platforms: bool
 ) -> None:
     """`bundles` lie in a folder, and have been checked."""
     first = bundles[0].manifest
     assert first
-    words = _words(first) | {"group": group}
-    if all_platforms:
-        words |= {"os": "all", "arch": "all", "system": "all"}
-    module = filled_in(product.jar.module, words)
+    module = module_of(first, product, group, all_platforms=all_platforms)
     files = [("META-INF/MANIFEST.MF", java_manifest(module))]
-    has_loader = product.jar.loader and any(packed.manifest and packed.manifest.is_whole_package for packed in bundles)
+    has_loader = (product.jar.loader or first.has_api) and any(
+        packed.manifest and packed.manifest.is_whole_package for packed in bundles
+    )
     if not product.jar.properties_file:  # a client's jar stays an automatic module, as the client's own are
-        packages = [package_for(group, first.name)] if has_loader else []
-        files.append((module_info.NAME, module_info.encode(_module_name(module), packages)))
-    files += loader_classes(group, first.name) if has_loader else []
+        packages = [loader_package(group, first)] if has_loader else []
+        files.append((module_info.NAME, module_info.encode(module, packages)))
+    files += loader_classes(group, first) if has_loader else []
     files += scanner_hints.jar_entries(file for each in bundles if each.manifest for file in each.manifest.files)
     entries = [(name, deflated(data)) for name, data in files]
     entries += [entry for packed in bundles for entry in _bundle_entries(packed, product, group)]

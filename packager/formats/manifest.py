@@ -15,6 +15,7 @@ from packager.errors import DamagedError, PackagerError
 from packager.files import disk, names
 from packager.files.names import is_inner_path, is_plain_name
 from packager.files.resources import decode
+from packager.formats import api_model
 from packager.formats.root_slots import Slots, text_for
 from packager.linker.minimum_versions import MinimumVersion
 from packager.recipes.clients import Client
@@ -215,6 +216,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def system_loads(self) -> tuple[str, ...]:
         """Returns the files to call `System.load` on, in order."""
         return self.loads if self.is_whole_package else self.loads or (self.main,)
+
+    @property
+    def has_api(self) -> bool:
+        return any(file.name == api_model.NAME for file in self.files)
 
     @property
     def is_whole_package(self) -> bool:

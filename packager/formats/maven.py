@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from msgspec import structs
+
 from packager.files import disk
 from packager.files.resources import render
 from packager.files.zip_writer import deflated, write_zip
@@ -129,6 +131,26 @@ def _write_jar(path: Path, files: Iterable[tuple[str, bytes]]) -> None:
         write_zip(file, ((name, deflated(data)) for name, data in files))
 
 
+def api_artifact(natives: Artifact, product: str) -> Artifact:
+    return Artifact(natives.group, f"{product}-api", natives.version)
+
+
+def write_api(
+    repository: Path, natives: Artifact, product: Product, licence: str, jars: Mapping[str, Mapping[str, bytes]]
+) -> None:
+    """`jars` has the files of each jar, by its classifier."""
+    artifact = api_artifact(natives, product.name)
+    facts = structs.replace(product.maven, description=f"A Java API for {product.name}, generated from its C headers.")
+    licence = all_of([OWN_LICENSE, *([licence] if licence != NO_LICENSE else [])])
+    text = render("pom.xml.j2", artifact=artifact, maven=facts, packaging="", licence=licence, dependency=natives)
+    disk.write_file(repository / artifact.file("pom"), xml_safe(text).encode())
+    for classifier, files in jars.items():
+        _write_jar(repository / artifact.file("jar", classifier), files.items())
+    write_checksums(
+        [repository / name for name in (artifact.file("pom"), *(artifact.file("jar", each) for each in jars))]
+    )
+
+
 def _engine_artifact(bridge: Bridge, version: str) -> Artifact:
     return Artifact(bridge.engine.group, bridge.engine.artifact, version)
 
@@ -195,3 +217,7 @@ def outdated(repository: Path, bundles: Sequence[Manifest]) -> Iterator[PurePosi
         endings = tuple(f"{each.target.os_and_arch}-cyclonedx.json" for each in bundles)
         stale += [name for name in names if stale and name.name.endswith((".module", *endings))]
         yield from (each for name in stale for each in with_checksums(name))
+        if stale:  # its API describes the earlier build too
+            natives = stale[0].parent
+            api = natives.parent.with_name(f"{natives.parent.name.rpartition('-native-')[0]}-api") / natives.name
+            yield from (api / name for name in disk.walk(repository / api))

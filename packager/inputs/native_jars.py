@@ -12,7 +12,7 @@ from packager.files.names import is_plain_name
 from packager.files.resources import read_small_file, read_text
 from packager.findings import Finding
 from packager.formats import jar, manifest
-from packager.formats.compiled_loader import CLASS_FILE
+from packager.formats.compiled_loader import BESIDE_AN_API, CLASS_FILE
 from packager.formats.java_names import as_identifier
 from packager.formats.release_directory import PackedFile
 from packager.inputs.bundle import Bundle
@@ -59,8 +59,9 @@ def _unpacked(archive: Archive, listing: str, inner_folder: str, names: list[str
 
 
 def _own_loader(archive: Archive, bundle: Bundle) -> tuple[str, Path] | None:
-    ending = f"/{as_identifier(bundle.product_name or '')}/NativeLoader.class"
-    loader = next((name for name in archive.paths if name.endswith(ending)), None)
+    folder = f"/{as_identifier(bundle.product_name or '')}"
+    endings = (f"{folder}/NativeLoader.class", f"{folder}/{BESIDE_AN_API}/NativeLoader.class")
+    loader = next((name for name in archive.paths if name.endswith(endings)), None)
     return (loader.removesuffix(".class").replace("/", "."), archive.path) if loader else None
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from packager.compare.differences import Comparison, FileChange, PlatformChange, SetChange
 from packager.support.text import printable, size_text, some
 
 ARROW = " -> "
+MOST_NAMES = 10
 
 
 def _sizes(change: FileChange | PlatformChange) -> str:
@@ -40,6 +43,9 @@ def _platform_lines(change: PlatformChange) -> Iterator[str]:
     yield from _set_lines("licences", change.licenses)
     for name, symbols in change.removed_exports.items():
         yield f"  exports removed from {name}: {some(list(symbols))}"
+    for word, titles in structs.asdict(change.api).items():
+        if titles:
+            yield f"  API {word}: {some(list(titles), MOST_NAMES)}"
 
 
 def _lines(comparison: Comparison) -> Iterator[str]:

@@ -54,7 +54,7 @@ EIGHT = [f"{system}{cpu}-cpu" for system in ("linux", "linux-musl", "osx", "win"
 def test_one_machine_compiles_for_every_platform_with_the_same_bytes_from_any_folder(count):
     first = project(KEYS, SOURCES | {"LICENSE": "Copyright Calc"}, EIGHT[:count], "a")
     result = packager.make_bundles(recipe=first, jar_group="com.acme")
-    assert levels_of(result) == ["ran", "ran", "loaded", "static", "static", "static", "ran", "static"][:count]
+    assert levels_of(result) == ["ran", "ran", "loaded", "loaded", "static", "static", "ran", "static"][:count]
     assert ("Copyright Calc" in notices(), "Zig's runtime" in notices(), "libc++" in notices()) == (True, True, False)
     second = shutil.copytree("a", "other [源码] folder/b") / Path("packager.toml")
     packager.make_bundles(recipe=second, jar_group="com.acme", static=True, out="again")
@@ -78,10 +78,12 @@ def test_only_what_has_changed_is_compiled_again(caplog):
     assert compiled() == (True, ["libcalc.so", "src/sum.c", "src/twice.c"])
 
 
+IN_CPP = "_ZN4geos4geom11geosversionB5cxx11Ev"
 THREADS = """#include <future>
 #include <stdexcept>
 extern "C" int twice(int x) {
-    try { return std::async(std::launch::async, [=]() -> int { throw std::out_of_range(std::to_string(2 * x)); }).get(); }
+    auto throwing = [=]() -> int { throw std::out_of_range(std::to_string(2 * x)); };
+    try { return std::async(std::launch::async, throwing).get(); }
     catch (const std::logic_error &error) { return std::stoi(error.what()); }
 }"""
 
@@ -102,7 +104,7 @@ def test_cpp_throws_between_threads(platforms):
         ("", "#include <CoreFoundation/CoreFoundation.h>", "osx-cpu", ["Apple's frameworks"]),
         ("", "#include <omp.h>", "linux-cpu", ["no OpenMP"]),
         ('packages = ["zstd"]', "", "linux-musl-cpu", ["no packages for linux-musl", "packages = []"]),
-        ('packages = ["icu"]', "void _ZN6icu_785Coll(); void f() { _ZN6icu_785Coll(); }", "linux-cpu", ["C interface"]),
+        ('packages = ["geos"]', f"void {IN_CPP}(); void f() {{ {IN_CPP}(); }}", "linux-cpu", ["C interface"]),
         ('main = ["libcalc.so"]', "", "win-cpu", ["no `main` for win-cpu", "calc.dll"]),
         ("", "", "linux-s390x-cpu", ["x86_64 and aarch64 only"]),
     ],

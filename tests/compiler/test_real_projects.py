@@ -18,7 +18,9 @@ from pinned import pinned_file
 pytestmark = pytest.mark.huge
 
 ARCHIVES = {
-    "libj/libjpeg-turbo/libjpeg-turbo_2.1.5.orig.tar.gz": "254f3642b04e309fee775123133c6464181addc150499561020312ec61c1bf7c",
+    "libj/libjpeg-turbo/libjpeg-turbo_2.1.5.orig.tar.gz": (
+        "254f3642b04e309fee775123133c6464181addc150499561020312ec61c1bf7c"
+    ),
     "l/lz4/lz4_1.9.4.orig.tar.gz": "0b0e3aa07c8c063ddf40b082bdf7e37a1562bda40a0ff5272957f3e987e0e54b",
     "l/lz4-java/lz4-java_1.8.0.orig.tar.xz": "49eedaa526263a828251677135fad84744ffca626556d793119bdc897381bfa3",
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packager.files import disk
 from packager.formats import jar, manifest
-from packager.formats.compiled_loader import loader_classes, package_for
+from packager.formats.compiled_loader import loader_classes, loader_package
 from packager.formats.root_slots import NOWHERE
 from packager.verify.planning.plan import BundleSubject, Evidence
 
@@ -30,7 +30,7 @@ def loader_class_for(subject: BundleSubject) -> str:
     assert subject.bundle.manifest
     if subject.bundle.own_loader:
         return subject.bundle.own_loader[0]
-    return f"{package_for(_group_of(subject), subject.bundle.manifest.name)}.NativeLoader"
+    return f"{loader_package(_group_of(subject), subject.bundle.manifest)}.NativeLoader"
 
 
 def class_path_entry(subject: BundleSubject, folder: Path) -> Path:
@@ -39,7 +39,7 @@ def class_path_entry(subject: BundleSubject, folder: Path) -> Path:
         return subject.bundle.own_loader[1]
     bundle, group = subject.bundle.manifest, _group_of(subject)
     assert bundle
-    for name, data in (*loader_classes(group, bundle.name), *jar.listing_files(bundle, group, SOURCE).items()):
+    for name, data in (*loader_classes(group, bundle), *jar.listing_files(bundle, group, SOURCE).items()):
         disk.write_file(folder / name, data)
     disk.write_file(folder / SOURCE / manifest.NAME, bundle.encode())
     for file in bundle.files:
