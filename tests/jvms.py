@@ -73,10 +73,11 @@ def as_in_an_image(os_name):
 
 
 @contextmanager
-def jvm(os_name, *, without_cpp_runtime=False):
+def jvm(os_name, *, without_cpp_runtime=False, home=None):
     """Yields a function that runs a class in the current folder, with DJL's cache root at ./djl."""
     need("wine" if os_name == "win" else "java")
     with runner_for(named_platform(os_name), Path.cwd()) as runner:
+        runner.jdk = home or runner.jdk
         if without_cpp_runtime:  # the JVM itself needs vcruntime140.dll and vcruntime140_1.dll
             ignored = shutil.ignore_patterns("msvcp140*.dll")
             runner.jdk = shutil.copytree(runner.jdk, Path("jdk").absolute(), ignore=ignored, copy_function=os.symlink)

@@ -1,6 +1,7 @@
 """Builds a CMake project for any platform, with the cross compiler and a pinned CMake and Ninja."""
 
 import logging
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from packager.files.resources import TEMPLATES, render
 from packager.recipes.recipe import Recipe
 from packager.systems.cross_targets import cross_target
 
+NINJA_FILE = "build.ninja"
 EMPTY_ARCHIVE = b"!<arch>\n"
 CPP_OBJECTS = tuple(f".{language}.{ending}" for language in ("cc", "cpp", "cxx", "C") for ending in ("o", "obj"))
 
@@ -78,7 +80,18 @@ class CrossBuild:
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # CMake 4 refuses older projects without it
         }
         options = (f"-D{name}={value}" for name, value in (own | dict(self._options)).items())
-        return [self._cmake, "-G", "Ninja", "-Wno-author", "--log-level=WARNING", "-S", str(self._checkout), "-B", str(self.folder), *options]
+        return [
+            self._cmake,
+            "-G",
+            "Ninja",
+            "-Wno-author",
+            "--log-level=WARNING",
+            "-S",
+            str(self._checkout),
+            "-B",
+            str(self.folder),
+            *options,
+        ]
 
     def _building(self, *for_ninja: str) -> list[str]:
         target = ["--target", self._recipe.build_target] if self._recipe.build_target else []
@@ -91,6 +104,13 @@ class CrossBuild:
     def script(self) -> str:
         return f"{shlex.join(self._configuring())}\n{shlex.join(self._building())}\n"
 
+    def _drop_idle_options(self) -> None:
+        self._run([self._cmake, "--build", str(self.folder), "--target", NINJA_FILE])  # or CMake would write it again
+        steps = (self.folder / NINJA_FILE).read_bytes()
+        for option in cross_target(self._recipe.target).idle_options:
+            steps = re.sub(rf"{re.escape(option)}(?=\s)".encode(), b"", steps)
+        write_if_changed(self.folder / NINJA_FILE, steps)
+
     def configure(self) -> None:
         """CMake keeps a compiler and options that it was given before, so any change makes it start afresh."""
         text, done = self._toolchain_text(), self.folder / "packager-configured.txt"
@@ -102,6 +122,7 @@ class CrossBuild:
             write_if_changed(self._empty_library, EMPTY_ARCHIVE)
             self._run([*self._configuring(), "--fresh"])
             done.write_bytes(settings)
+        self._drop_idle_options()
         self._run(self._building("-n"))  # it fails if there is no such target
 
     def build(self) -> None:

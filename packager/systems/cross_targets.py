@@ -16,6 +16,7 @@ class CrossTarget(Table, frozen=True, kw_only=True):
     header_folders: tuple[str, ...]
     header_options: tuple[str, ...]
     link_options: tuple[str, ...] = ()
+    idle_options: tuple[str, ...] = ()
     runtimes: tuple[str, ...]
 
 
