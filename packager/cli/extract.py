@@ -3,12 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from packager.cli.help import Help
 from packager.cli.printing import JsonOption, as_json
 from packager.commands import extract
 from packager.repair.extract import Extracted
 from packager.reports.text import failures_text
 from packager.support.text import counted, printable, size_text
 from packager.verify.policy.levels import result_of
+
+HELP = Help(
+    "Writes an application's native libraries to a folder, and prints the settings that make them load from there.",
+    examples=("packager extract app.jar --system debian-12 --out natives",),
+    headings={
+        "What to extract": ("targets", "system", "out", "at"),
+    },
+    exit_codes={
+        0: "all will load from that folder",
+        1: "something will still not load",
+        2: "the command line is wrong",
+    },
+)
 
 
 @dataclass(frozen=True)

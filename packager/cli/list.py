@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import Annotated
 
+from packager.cli.help import Help
 from packager.cli.printing import JsonOption, as_json
 from packager.commands import listing
 from packager.commands.requests import Option, optional_paths
@@ -11,6 +12,14 @@ from packager.recipes.products import choose_recipes, product_ids
 from packager.support.text import in_columns, size_text
 
 log = logging.getLogger(__name__)
+
+HELP = Help(
+    "Shows a product's platforms and their pinned versions. Given a location, it shows what is published there.",
+    examples=("packager list", "packager list s3://my-bucket/engines"),
+    headings={
+        "What to list": ("location", "product", "recipe"),
+    },
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,10 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from packager.cli.help import Help
 from packager.cli.printing import JsonOption, as_json
 from packager.commands import slim
 from packager.repair.slim import Slimmed
 from packager.support.text import counted, in_columns, printable, size_text
+
+HELP = Help(
+    "Writes a copy of an application without the native files that none of your systems can use.",
+    examples=("packager slim app.jar --system debian-12 --out slim.jar",),
+    headings={
+        "What to slim": ("target", "system", "out", "dry_run"),
+    },
+)
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,54 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.cli.help import Help
 from packager.cli.printing import JsonOption
 from packager.commands import verify_load
 from packager.errors import INCOMPLETE, NoSpaceError, PackagerError, TransientError, UnfinishedError
 from packager.reports.json import json_text
 from packager.reports.text import summary
 from packager.verify.results import Result
+
+HELP = Help(
+    "Checks whether native code loads on the systems that you name. If it does not, it gives the cause and the fix.",
+    examples=(
+        "packager verify-load app.jar --system amazonlinux-2 --system alpine",
+        "packager verify-load image.tar --kubernetes deployment.yaml",
+        "packager verify-load stack-trace.txt",
+    ),
+    headings={
+        "What to check, and where": (
+            "targets",
+            "system",
+            "installed",
+            "jdk",
+            "platform",
+            "all_platforms",
+            "min_os",
+            "cpu",
+        ),
+        "How far to go": ("static", "load_test", "run", "smoke", "classpath", "require", "timeout"),
+        "The result": ("report", "json", "verbose", "suggest", "config", "accept_all", "ignore", "libraries"),
+        "The deployment": (
+            "kubernetes",
+            "container",
+            "hardened",
+            "read_only",
+            "user",
+            "mount",
+            "env",
+            "jvm_option",
+            "command",
+        ),
+        "Bundles": ("product", "version", "recipe", "client", "entry", "consumer"),
+    },
+    exit_codes={
+        0: "it passed",
+        1: "something will not load",
+        2: "the command line or packager.toml is wrong",
+        INCOMPLETE: "incomplete: no error was found, and something could not be decided",
+    },
+)
 
 
 @dataclass(frozen=True)

@@ -25,12 +25,12 @@ from packager.verify.results import Result
 @dataclass(frozen=True)
 class BuildRequest(BundlingOptions):
     source: Annotated[PathText, Option("a checkout with a CMakeLists.txt", "DIR")]
-    platform: Annotated[Several, Option("such as linux-cpu; may be repeated", "P")] = None
+    platform: Annotated[Several, Option("a platform, such as linux-cpu; may be repeated", "P")] = None
     _: KW_ONLY
     all_platforms: Annotated[bool, Option("every platform of the product file", flags=("--all",))] = False
     recipe: RecipeFile = None
     docker: Annotated[str | None, Option("build in this image, with its compiler", "IMAGE")] = None
-    build_dir: Annotated[PathText | None, Option("default: build-<platform> in the checkout", "DIR")] = None
+    build_dir: Annotated[PathText | None, Option("the build folder (default: in the checkout)", "DIR")] = None
     define: Annotated[Several, Option("add or change a CMake option", "NAME=VALUE", ("-D", "--define"))] = None
     dry_run: Annotated[bool, Option("print the script and stop")] = False
 

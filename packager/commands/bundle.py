@@ -51,26 +51,27 @@ class BundlingOptions(CheckingOptions):
     """The options that `bundle` and `build` share."""
 
     product: ProductName = None
-    version: Annotated[str | None, Option("default: the newest that is pinned, or the package's own", "V")] = None
+    version: Annotated[str | None, Option("the version (default: the newest pinned, or the package's)", "V")] = None
     revision: Annotated[int | None, Option("release X.Y.Z as X.Y.Z-N, to replace a published bundle", "N")] = None
     with_cuda: Annotated[bool, Option("ship the CUDA libraries; mind NVIDIA's licence")] = False
-    cuda_from: Annotated[Several, Option("take them from this toolkit folder or wheel", "PATH")] = None
+    cuda_from: Annotated[Several, Option("take the CUDA libraries from this toolkit or wheel", "PATH")] = None
     jar: Annotated[bool, Option("also write jars, to OUT/maven; --jar-group implies this")] = False
     jar_group: JarGroup = None
     api: Annotated[bool, Option("also write a Java API from its C headers; it implies --jar")] = False
     locked: Annotated[bool, Option("fail unless packager.lock has the recipe's packages already")] = False
     sdk: Annotated[bool, Option("also write headers and .def files, to OUT/sdk")] = False
-    compression: Annotated[str, Option("small is many times slower (default: fast)", "fast|small")] = "fast"
+    compression: Annotated[str, Option("the default is fast; small takes many times as long", "fast|small")] = "fast"
     out: Annotated[PathText, Option("the output folder (default: dist)", "DIR")] = "dist"
 
 
 @dataclass(frozen=True)
 class BundleRequest(BundlingOptions):
     platforms: Annotated[
-        Several, Option("such as linux-cpu; see `packager list`", "P", ("--platform",), takes_several_words=True)
+        Several,
+        Option("a platform, such as linux-cpu; see `packager list`", "P", ("--platform",), takes_several_words=True),
     ] = None
     _: KW_ONLY
-    all_platforms: Annotated[bool, Option("every platform that pins the version", flags=("--all",))] = False
+    all_platforms: Annotated[bool, Option("every platform of the product", flags=("--all",))] = False
     recipe: Annotated[Several, Option("your own recipe or product file; may be repeated", "FILE")] = None
     source: Annotated[
         PathText | None, Option("a package, build folder, wheel or jar of your own", "PATH|URL", ("--from",))

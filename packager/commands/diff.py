@@ -16,12 +16,14 @@ class DiffRequest:
     old: Annotated[
         PathText, Option("a bucket, URL, dist folder, release directory, bundle or jar", "OLD", is_positional=True)
     ]
-    new: Annotated[PathText, Option("the same", "NEW", is_positional=True)]
+    new: Annotated[
+        PathText, Option("the release to compare with OLD, in any of those forms", "NEW", is_positional=True)
+    ]
     _: KW_ONLY
     product: Annotated[str | None, Option("the product to pick, where there are several", "NAME")] = None
-    platform: Annotated[str | None, Option("compare only this one", "P")] = None
-    old_version: Annotated[str | None, Option("default: the last one before NEW's", "V")] = None
-    new_version: Annotated[str | None, Option("default: the newest", "V")] = None
+    platform: Annotated[str | None, Option("compare only this platform", "P")] = None
+    old_version: Annotated[str | None, Option("OLD's version (default: the last one before NEW's)", "V")] = None
+    new_version: Annotated[str | None, Option("NEW's version (default: the newest)", "V")] = None
 
 
 @cache.command()

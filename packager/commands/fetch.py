@@ -27,11 +27,11 @@ class FetchRequest:
     url: Annotated[PathText, Option("where the bundles were published; or a folder", "URL", is_positional=True)]
     version: Annotated[str, Option("the version to fetch", "V")]
     _: KW_ONLY
-    platform: Annotated[str | None, Option("default: this machine's, for the CPU", "P")] = None
+    platform: Annotated[str | None, Option("the platform (default: this machine's, without CUDA)", "P")] = None
     product: Annotated[str | None, Option("a built-in product, or a recipe's name (default: paddle)", "NAME")] = None
     client: Annotated[str | None, Option("fill the folder that this client reads, with its JNI library", "C")] = None
     jni: Annotated[
-        PathText | None, Option("that library or its jar, if it is neither published nor pinned", "FILE")
+        PathText | None, Option("the client's JNI library or its jar, if none is published or pinned", "FILE")
     ] = None
     identity: Annotated[str | None, Option("refuse any bundle but this one; `packager list dist` shows it", "HASH")] = (
         None

@@ -17,7 +17,7 @@ from packager.recipes.products import choose_recipes
 class JarRequest:
     product: ProductName = None
     recipe: RecipeFile = None
-    version: Annotated[str | None, Option("default: every version in the dist folder", "V")] = None
+    version: Annotated[str | None, Option("the version (default: every one in the dist folder)", "V")] = None
     jar_group: JarGroup = None
     dist: Dist = "dist"
 

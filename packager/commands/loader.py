@@ -21,10 +21,10 @@ class LoaderRequest:
     ] = None
     _: KW_ONLY
     dist: Dist = "dist"
-    product: Annotated[str | None, Option("its name; with --url, needed only if dist holds several", "NAME")] = None
-    version: Annotated[str | None, Option("default: the newest of each platform", "V")] = None
+    product: Annotated[str | None, Option("the product's name; --url needs it only if dist has several", "NAME")] = None
+    version: Annotated[str | None, Option("the version (default: the newest of each platform)", "V")] = None
     jar_group: Annotated[str | None, Option("take only the jars of this Maven group (default: any)", "GROUP")] = None
-    class_name: Annotated[str, Option(f"default: {CLASS_NAME}", "NAME")] = CLASS_NAME
+    class_name: Annotated[str, Option(f"the class's name (default: {CLASS_NAME})", "NAME")] = CLASS_NAME
 
 
 def run(request: LoaderRequest) -> str:

@@ -29,7 +29,7 @@ class PublishRequest:
     server: Annotated[str | None, Option("take the credentials from this <server> of Maven's settings", "ID")] = None
     product: Annotated[str | None, Option("only this product (default: all in the folder)", "NAME")] = None
     client: Annotated[Several, Option("publish this client's JNI library too; may be repeated", "C")] = None
-    jni: Annotated[Several, Option("that library or its jar, if none is pinned; may be repeated", "FILE")] = None
+    jni: Annotated[Several, Option("the client's JNI library or its jar, if none is pinned", "FILE")] = None
     dry_run: Annotated[bool, Option("say what would be uploaded, and write nothing")] = False
 
 

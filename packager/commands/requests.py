@@ -34,7 +34,7 @@ RecipeFile = Annotated[PathText | None, Option("your own recipe or product file"
 Dist = Annotated[PathText, Option("the folder that `bundle` wrote (default: dist)", "DIR")]
 JarGroup = Annotated[str | None, Option("the jars' Maven group (default: the product's)", "GROUP")]
 Config = Annotated[PathText | None, Option("read the table [verify] from this file (default: ./packager.toml)", "FILE")]
-Installed = Annotated[Several, Option("a package that a finding names is installed there", "PACKAGE")]
+Installed = Annotated[Several, Option("assume that this OS package is installed on the target", "PACKAGE")]
 Ignore = Annotated[Several, Option("skip an optional library, or a jar", "PATTERN")]
 
 
@@ -42,7 +42,7 @@ Ignore = Annotated[Several, Option("skip an optional library, or a jar", "PATTER
 class CheckingOptions:
     """The options of every command that ends with a check."""
 
-    client: Annotated[str | None, Option("the client that will load it, such as djl-0.27", "C")] = None
+    client: Annotated[str | None, Option("check it for this client, such as djl-0.27", "CLIENT")] = None
     static: Annotated[bool, Option("simulate the dynamic linker only; none of the library's code runs")] = False
     load_test: Annotated[bool, Option("insist on a load test, and run the code even where there is no sandbox")] = False
     timeout: Annotated[float, Option("the time limit of a load test (default: 180)", "SECONDS")] = 180.0

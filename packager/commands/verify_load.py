@@ -60,20 +60,20 @@ class VerifyLoadRequest(CheckingOptions):
     platform: Annotated[str | None, Option("the platform to check for, or to pick among bundles", "P")] = None
     all_platforms: Annotated[bool, Option("check every platform that the jars ship")] = False
     installed: Installed = None
-    hardened: Annotated[bool, Option("with a read-only root, a noexec /tmp and a user with no home")] = False
-    read_only: Annotated[bool, Option("with a read-only root")] = False
-    user: Annotated[str | None, Option("as this user, and not the image's", "USER[:GROUP]")] = None
-    mount: Annotated[Several, Option("with an empty folder mounted there", "PATH[:noexec|:ro]")] = None
-    env: Annotated[Several, Option("with this environment variable", "NAME=VALUE")] = None
-    jvm_option: Annotated[Several, Option("with this option for Java, as in --jvm-option=-Dx=y", "OPTION")] = None
-    command: Annotated[str | None, Option("with this command in place of the image's", "WORDS")] = None
+    hardened: Annotated[bool, Option("assume a read-only root, a noexec /tmp and no home")] = False
+    read_only: Annotated[bool, Option("assume a read-only root")] = False
+    user: Annotated[str | None, Option("run as this user, and not the image's", "USER[:GROUP]")] = None
+    mount: Annotated[Several, Option("mount an empty folder at this path", "PATH[:noexec|:ro]")] = None
+    env: Annotated[Several, Option("set this environment variable", "NAME=VALUE")] = None
+    jvm_option: Annotated[Several, Option("pass this option to Java, as in --jvm-option=-Dx=y", "OPTION")] = None
+    command: Annotated[str | None, Option("start this command in place of the image's", "WORDS")] = None
     jdk: Annotated[int | None, Option("the version of Java on a named system", "N")] = None
-    kubernetes: Annotated[Several, Option("take all these from a Pod, a Deployment or their like", "FILE")] = None
-    container: Annotated[str | None, Option("the container to take from that file", "NAME")] = None
+    kubernetes: Annotated[Several, Option("read the deployment from this Kubernetes manifest", "FILE")] = None
+    container: Annotated[str | None, Option("the container to take from that manifest", "NAME")] = None
     cpu: Annotated[str | None, Option("load on an emulated CPU that lacks a feature", "no-avx|no-avx2")] = None
     min_os: Annotated[str | None, Option("the oldest glibc, macOS or Windows that it must run on", "X")] = None
     ignore: Ignore = None
-    libraries: Annotated[Several, Option("your own entries of known libraries", "FILE")] = None
+    libraries: Annotated[Several, Option("read more known libraries from this file", "FILE")] = None
     product: Annotated[str | None, Option("the product to pick from a dist folder, a cache or a URL", "NAME")] = None
     version: Annotated[str | None, Option("the version to pick from a dist folder or a URL", "V")] = None
     recipe: Annotated[PathText | None, Option("take the product and its smoke test from this file", "FILE")] = None
@@ -84,7 +84,7 @@ class VerifyLoadRequest(CheckingOptions):
     run: Annotated[str | None, Option("run this command here, to show which libraries are needed", "COMMAND")] = None
     require: Annotated[str | None, Option("fail unless this level is reached", "static|loaded|ran")] = None
     config: Config = None
-    accept_all: Annotated[bool, Option("write today's errors into that file, as accepted")] = False
+    accept_all: Annotated[bool, Option("accept today's findings, in packager.toml or --config")] = False
     suggest: Annotated[bool, Option("look for a later version of each failing jar that passes")] = False
     report: Annotated[Several, Option("also write .html, .json, .md, .sarif or .xml (JUnit)", "FILE")] = None
 

@@ -62,12 +62,12 @@ def _choice(product: str | None, recipe: str | Path | None) -> str:
 class WorkflowRequest:
     platforms: Annotated[
         Several,
-        Option("default: every CPU platform that pins the version", "P", ("--platform",), takes_several_words=True),
+        Option("a platform (default: every one without CUDA)", "P", ("--platform",), takes_several_words=True),
     ] = None
     _: KW_ONLY
     product: ProductName = None
     recipe: Annotated[PathText | None, Option("your own recipe, relative to the top of the checkout", "FILE")] = None
-    version: Annotated[str | None, Option("default: the newest of each platform", "V")] = None
+    version: Annotated[str | None, Option("the version (default: the newest of each platform)", "V")] = None
     with_cuda: Annotated[bool, Option("ship the CUDA libraries in the CUDA jobs")] = False
     build: Annotated[str | None, Option("a shell command to run before bundling; it gets $PLATFORM", "COMMAND")] = None
     jar: Annotated[bool, Option("add a job that writes the jars; without --dest, publish nothing")] = False

@@ -11,6 +11,8 @@ from packager.sandbox.child import run_child
 from packager.sandbox.wine import wine_session
 
 COMPILERS = {"linux-cpu": "gcc", "linux-aarch64-cpu": "aarch64-linux-gnu-gcc", "win-cpu": "x86_64-w64-mingw32-gcc"}
+# Windows libraries use the Universal C Runtime. Debian's MinGW defaults to an older one, in which FILE has fields.
+OPTIONS = ("-w", "-static", "-D_UCRT", "-D__USE_MINGW_ANSI_STDIO=1")
 HELPERS = r"""
 #include <string.h>
 static void show_bits(const char *name, const void *memory, size_t size) {
@@ -80,9 +82,7 @@ def disagreements(package, jars, models, platform, include):
         f"#include <{name}>\n" for name in ("stddef.h", "stdint.h", "stdio.h", *models[platform].headers)
     )
     Path("oracle.c").write_text(f"{includes}{HELPERS}int main(void) {{\n" + "\n".join(statements) + "\n}\n")
-    output_of(
-        need(COMPILERS[platform]), "-w", "-static", *(f"-I{each}" for each in include), "oracle.c", "-o", "oracle.exe"
-    )
+    output_of(need(COMPILERS[platform]), *OPTIONS, *(f"-I{each}" for each in include), "oracle.c", "-o", "oracle.exe")
     Path("questions.txt").write_text("\n".join(titles))
     compile_user(jars, SOURCES / "api/Layouts.java")
     pairs = list(zip(_run_c(platform), run_user(platform, jars, "Layouts", package), strict=True))
