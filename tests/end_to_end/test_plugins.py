@@ -19,7 +19,7 @@ from apps import LINUX, checked, jar, library
 from builds import Builds
 from example_projects import EXAMPLES
 from helpers import need, output_of
-from jvms import compile_java
+from jvms import compile_java, jdk
 from manual import ROOT
 from packager.files import disk
 from packager.sandbox.child import run_child
@@ -30,6 +30,7 @@ pytestmark = pytest.mark.real
 VERSION = packager.__version__
 CONFIG = '# ours\n[verify]\nsystems = ["debian-12"]\n'
 FIXED = CONFIG.replace('"debian-12"', '{ name = "debian-12", installed = ["libgomp1"] }')
+DEPLOY_PLUGIN = "org.apache.maven.plugins:maven-deploy-plugin:3.1.4"
 PATH_TO_IT = "com.acme.test:native:1:linux-x86_64, through com.acme.test:top:1"
 
 
@@ -254,6 +255,44 @@ def test_a_build_solves_packages_with_no_python_and_its_tests_use_them(builds, t
     status, log = build(task, **cache)
     assert (status, "Zstandard CLI" in log, Path("packager.lock").exists()) == (0, True, True), log
     assert not [name for name in zipfile.ZipFile(runtime_jar(builds, "linux-x86_64")).namelist() if "rattler/" in name]
+
+
+USES_THE_API = """public class ApiTest {
+    public void testItRuns() { main(null); }
+    public static void main(String[] arguments) { System.out.println("answer " + com.acme.test.fast.C.twice(21)); }
+}"""
+WITH_AN_API = """group = 'com.acme.test'
+version = '1'
+apply plugin: 'maven-publish'
+packager { buildNatives = true; publishNatives = true; nativeJars = ['natives-cpu', 'api', 'api-sources'] }
+publishing { publications.create('it', MavenPublication) { artifactId = 'fast' }; repositories.maven { url = 'out' } }
+tasks.register('useIt', JavaExec) { classpath = sourceSets.test.runtimeClasspath; mainClass = 'ApiTest' }
+"""
+
+
+@pytest.mark.parametrize("tool", ["maven", "gradle"])
+def test_a_build_makes_an_api_that_its_tests_call_and_publishes_it(builds, tool):
+    keys = 'name = "fast"\nversion = "1"\nlicense = "MIT"\ncompile = ["fast.c"]\nheaders = ["fast.h"]\n'
+    write(
+        {
+            "packager.toml": f"{keys}[platforms.linux-cpu]",
+            "fast.h": "int twice(int number);",
+            "fast.c": "int twice(int number) { return 2 * number; }",
+            "src/test/java/ApiTest.java": USES_THE_API,
+            "pom.xml": pom("fast", BUNDLES_BEFORE_ITS_TESTS.replace(">11<", ">22<") % VERSION),
+            "settings.gradle": SETTINGS,
+            "build.gradle": BUILD % (VERSION, "unused") + WITH_AN_API,
+        }
+    )
+    settings = {"JAVA_HOME": str(jdk(25)), "XDG_CACHE_HOME": str(Path("user-cache").absolute())}
+    if tool == "maven":
+        destination = f"-DaltDeploymentRepository=out::{Path('out').absolute().as_uri()}"
+        status, log = builds.maven("package", f"{DEPLOY_PLUGIN}:deploy", destination, **settings)
+    else:
+        status, log = builds.gradle("--no-daemon", "useIt", "publish", **settings)
+    assert (status, "answer 42" in log) == (0, True), log
+    published = {path.name for path in Path("out").rglob("*.jar")}
+    assert {"fast-1-natives-cpu.jar", "fast-1-api.jar", "fast-1-api-sources.jar"} <= published
 
 
 PICKS_A_JAR = """plugins { id 'java' }

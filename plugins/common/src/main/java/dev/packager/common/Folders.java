@@ -15,9 +15,13 @@ import java.util.zip.ZipFile;
 final class Folders {
     private Folders() {}
 
+    /** Leaves out a module descriptor, which would make a module of the whole folder. */
     static void unpack(Path jar, Path folder) throws IOException {
         try (ZipFile archive = new ZipFile(jar.toFile())) {
             for (ZipEntry entry : Collections.list(archive.entries())) {
+                if (entry.getName().equals("module-info.class")) {
+                    continue;
+                }
                 Path file = folder.resolve(entry.getName()).normalize();
                 if (!file.startsWith(folder.normalize())) {
                     throw new IOException(jar + " has the entry " + entry.getName() + ", which leaves its folder");

@@ -9,6 +9,8 @@ import java.util.stream.Stream;
 
 /** The jars that `packager bundle --jar` writes. */
 public final class NativeJars {
+    public static final String API = "api";
+
     private NativeJars() {}
 
     /** Removes those of an earlier build, which may be of another version. */
@@ -18,25 +20,30 @@ public final class NativeJars {
         }
     }
 
-    /** Unpacks the jars that have every platform into a folder of classes. */
+    /** Unpacks the API, and the jars that have every platform, into a folder of classes. */
     public static void unpack(Path dist, Path folder) throws IOException {
         for (Map.Entry<String, Path> jar : byClassifier(dist).entrySet()) {
-            if (jar.getKey().matches("natives-\\w+")) {
+            if (jar.getKey().matches("natives-\\w+|" + API)) {
                 Folders.unpack(jar.getValue(), folder);
             }
         }
     }
 
-    /** By the classifier that each gets in the project: natives-cpu, natives-cpu-linux-x86_64 and so on. */
+    /** By the classifier that each gets in the project: natives-cpu, natives-cpu-linux-x86_64, api, api-sources and so on. */
     public static Map<String, Path> byClassifier(Path dist) throws IOException {
         Map<String, Path> jars = new TreeMap<>();
         try (Stream<Path> paths = Files.walk(dist.resolve("maven"))) {
-            paths.filter(path -> path.toString().matches(".*(?<!-sources|-javadoc)\\.jar")).forEach(path -> {
+            paths.filter(path -> path.toString().endsWith(".jar")).forEach(path -> {
                 String version = path.getParent().getFileName().toString();
                 String artifact = path.getParent().getParent().getFileName().toString();
+                String kind = artifact.substring(artifact.lastIndexOf('-') + 1); // a flavor, or api
                 String name = path.getFileName().toString();
-                String platform = name.substring((artifact + "-" + version).length(), name.length() - ".jar".length());
-                jars.put("natives" + artifact.substring(artifact.lastIndexOf('-')) + platform, path);
+                String ending = name.substring((artifact + "-" + version).length(), name.length() - ".jar".length());
+                if (kind.equals(API)) {
+                    jars.put(API + ending, path);
+                } else if (!ending.matches("-sources|-javadoc")) {
+                    jars.put("natives-" + kind + ending, path);
+                }
             });
         }
         return jars;

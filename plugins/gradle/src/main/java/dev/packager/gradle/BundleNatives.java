@@ -52,6 +52,12 @@ public abstract class BundleNatives extends ToolTask {
         return getJars().file("natives-cpu.jar");
     }
 
+    /** The jar of the Java API, if the product file has {@code headers}. */
+    @Internal
+    public Provider<RegularFile> getApiJar() {
+        return getJars().file(NativeJars.API + ".jar");
+    }
+
     @TaskAction
     public void bundle() throws IOException {
         Path jars = getJars().get().getAsFile().toPath();

@@ -33,6 +33,6 @@ public interface PackagerExtension {
     /** Whether publications get the native jars. They always do if {@code loaderPackage} is set. */
     Property<Boolean> getPublishNatives();
 
-    /** The classifiers of the jars that publications get. The default is natives-cpu, which has every platform. */
+    /** The classifiers of the jars that publications get. The default is natives-cpu, which has every platform; api is the Java API. */
     ListProperty<String> getNativeJars();
 }

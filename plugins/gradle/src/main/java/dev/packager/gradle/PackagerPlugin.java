@@ -1,5 +1,6 @@
 package dev.packager.gradle;
 
+import dev.packager.common.NativeJars;
 import dev.packager.common.RuntimeJar;
 import java.io.File;
 import java.util.List;
@@ -143,6 +144,9 @@ public final class PackagerPlugin implements Plugin<Project> {
             if (settings.getBuildNatives().get()) {
                 project.getTasks().named("assemble").configure(assemble -> assemble.dependsOn(bundle));
                 project.getDependencies().add("testImplementation", project.files(bundle.flatMap(BundleNatives::getJar)));
+                if (settings.getNativeJars().get().contains(NativeJars.API)) {
+                    project.getDependencies().add("testImplementation", project.files(bundle.flatMap(BundleNatives::getApiJar)));
+                }
             }
             if (settings.getLoaderPackage().isPresent() || settings.getPublishNatives().get()) {
                 project.getPluginManager().withPlugin("maven-publish", applied -> publish(project, settings, bundle));

@@ -17,7 +17,7 @@ import org.apache.maven.project.MavenProjectHelper;
 /**
  * Bundles and checks the project's native libraries, and attaches their jars, which the build signs and deploys.
  *
- * <p>In a phase before {@code package}, it also puts them on the class path of the project's tests.
+ * <p>In a phase before {@code package}, it also puts them, and a Java API, on the class path of the project's tests.
  */
 @Mojo(name = "bundle", defaultPhase = LifecyclePhase.PACKAGE, threadSafe = true)
 public final class BundleMojo extends ToolMojo {
