@@ -1,7 +1,7 @@
 """Measures packager beside the tools that it replaces, in one run on the same real files.
 
 It needs Linux with what scripts/test.py installs, pigz, zip, unzip, curl, GNU time and micromamba, 15 GB of disk, and
-25 minutes.
+35 minutes.
 `--quick` leaves out the slow compression and the 2 GB CUDA bundle. Arguments such as `bundling` pick groups of rows.
 It prints Markdown, and exits with 1 if a job has become slower than its limit.
 """
@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
 
+import benchmark_compiler
 import benchmark_java
 import benchmark_packages
 import benchmark_paddle
@@ -134,6 +135,7 @@ GROUPS = [
     verifying,
     benchmark_java.application,
     benchmark_java.spark,
+    benchmark_java.jars_with_many_platforms,
     benchmark_java.many_jars,
     benchmark_service.image,
     benchmark_service.start_script,
@@ -144,6 +146,11 @@ GROUPS = [
     benchmark_java.class_path_loader,
     benchmark_packages.packages,
     benchmark_packages.package_loader,
+    benchmark_packages.small_files,
+    benchmark_compiler.compiling,
+    benchmark_compiler.compiled_code,
+    benchmark_compiler.api_calls,
+    benchmark_compiler.api_generation,
     benchmark_paddle.paddle_models,
     starting,
 ]

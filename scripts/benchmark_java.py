@@ -27,6 +27,12 @@ APPLICATION = (
     "gson",
     "slf4j",
 )
+WITH_MANY_PLATFORMS = (
+    "tools.aqua:z3-turnkey:4.14.1",
+    "org.duckdb:duckdb_jdbc:1.5.6.0",
+    "com.caoccao.javet:swc4j:2.0.0",
+    "org.conscrypt:conscrypt-openjdk-uber:2.5.2",
+)
 OPENBLAS_PRODUCT = """name = "openblas"
 version = "0.3.28"
 license = "BSD-3-Clause"
@@ -119,3 +125,13 @@ def spark() -> Iterator[Row]:
     ours, theirs = in_turn(check, f"mkdir spark; {unzip}", "rm -rf spark")
     yield Row(f"Static `verify-load`, spark-sql's {len(jars)} jars", ours, "`unzip`", theirs, 0.3)
     yield Row("Memory of its largest process", measure(check, rounds=1).megabytes, "limit", 400, 1, "MB")
+
+
+def jars_with_many_platforms() -> Iterator[Row]:
+    from corpus import Artifact, class_path_of
+
+    jars = [jar for name in WITH_MANY_PLATFORMS for jar in class_path_of(Artifact(name, why=""))]
+    check = f"packager verify-load --static --system debian-12 {' '.join(map(str, jars))} || [ $? = 3 ]"
+    unzip = "; ".join(f"unzip -qo {jar} -d four/{number}" for number, jar in enumerate(jars))
+    ours, theirs = in_turn(check, f"mkdir four; {unzip}", "rm -rf four")
+    yield Row("Static `verify-load`, the jars of Z3, DuckDB, swc4j and Conscrypt", ours, "`unzip`", theirs, 0.15)

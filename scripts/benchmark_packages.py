@@ -12,6 +12,7 @@ from measuring import Row, in_turn, measure, run
 PRODUCT = 'name = "{0}"\nmaven = {{ group = "b" }}\npackages = ["{1}"]\n{2}\n[platforms.linux-cpu]\n'
 SHORT_ROUNDS = 31
 DATA_FILES = 5000
+SMALL_FILES = 9000
 PROGRAMS = """
 class Ours {
     public static void main(String[] names) throws Exception { Class.forName(names[0]).getMethod("load").invoke(null); }
@@ -76,3 +77,17 @@ def package_loader() -> Iterator[Row]:
     yield Row(
         f"The same, with {DATA_FILES:,} more data files", many[0] * 1000, "without them", many[1] * 1000, 1.25, "ms"
     )
+
+
+def small_files() -> Iterator[Row]:
+    Path("small-files/lib").mkdir(parents=True)
+    run("echo 'int f(void) { return 0; }' | cc -shared -fPIC -xc - -o small-files/lib/libsmall.so")
+    for number in range(SMALL_FILES):
+        path = Path(f"small-files/share/data/{number % 50}/{number}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{number}\n" * 50)
+    keys = 'version = "1"\nlicense = "MIT"\nlibraries = ["small"]\ndata = ["share/data"]'
+    Path("small.toml").write_text(f'name = "small"\n{keys}\n[platforms.linux-cpu]\npath = "small-files"')
+    command = "packager bundle --recipe small.toml --static --jar-group b --out small-dist"
+    cost = measure(command, "rm -rf small-dist", 3)
+    yield Row(f"CPU time of a bundle of {SMALL_FILES:,} small data files", cost.cpu_seconds, "limit", 6, 1)

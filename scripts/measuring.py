@@ -16,6 +16,7 @@ HEADER = "| Job | packager | Baseline | Its figure | Ratio |\n|---|---|---|---|-
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 class Row(NamedTuple):
@@ -38,19 +39,21 @@ class Row(NamedTuple):
 
 
 def measure(command: str, before: str = "true", rounds: int = ROUNDS) -> Cost:
-    """The median time and the highest memory use of a shell command."""
-    times, memory = [], 0.0
+    """The median times and the highest memory use of a shell command."""
+    times, cpu_times, memory = [], [], 0.0
     for _ in range(rounds):
         subprocess.run(["sh", "-c", f"{before}; sync"], check=True)
         start = time.perf_counter()
         done = subprocess.run(
-            ["time", "-f%M", "-omemory", "sh", "-ec", command], capture_output=True, text=True, check=False
+            ["time", "-f%M %U %S", "-ousage", "sh", "-ec", command], capture_output=True, text=True, check=False
         )
         times.append(time.perf_counter() - start)
         if done.returncode:
             sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
-        memory = max(memory, int(Path("memory").read_text()) * 1024 / 1e6)
-    return Cost(statistics.median(times), memory)
+        kibibytes, in_user_code, in_the_kernel = map(float, Path("usage").read_text().split())
+        memory = max(memory, kibibytes * 1024 / 1e6)
+        cpu_times.append(in_user_code + in_the_kernel)
+    return Cost(statistics.median(times), memory, statistics.median(cpu_times))
 
 
 def run(command: str) -> None:

@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*/*.md"))]
 ANY_TEXT = "..."
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-_FILE_NAME = re.compile(r"# (\S+\.\w+)\n")
+_FILE_NAME = re.compile(r"(?:#|//) (\S+\.\w+)\n")
 
 
 class Example(NamedTuple):

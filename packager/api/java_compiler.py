@@ -60,7 +60,8 @@ def compiled(sources: Mapping[str, str], loader: Iterable[tuple[str, bytes]]) ->
 
         def run(tool: tuple[str, tuple[str, ...]]) -> Files:
             name, options = tool
-            command = [program_in(jdk, f"bin/{name}"), *_QUICK_START, *options, *_SHARED_OPTIONS, name, "@sources"]
+            program = str(program_in(jdk, f"bin/{name}"))
+            command = [program, *_QUICK_START, *options, *_SHARED_OPTIONS, name, "@sources"]
             status, output = run_child(command, clean_environment(work), work, TIMEOUT)
             if status != 0:
                 fix = "Leave the name that it shows out with `api_leave_out`, and report this."

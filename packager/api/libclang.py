@@ -5,12 +5,14 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeAlias
 
 from packager.compiler.programs import pinned_folder
 
 # The bindings have no type annotations.
-Cursor = Type = Unit = Any
+Cursor: TypeAlias = Any
+Type: TypeAlias = Any
+Unit: TypeAlias = Any
 
 _INTEGER, _FLOAT, _TEXT = 1, 2, 4  # CXEvalResultKind
 _C_CONVENTION = 1

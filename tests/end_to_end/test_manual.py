@@ -1,6 +1,7 @@
 """The manual says what the tool does: its commands run and print what it shows, and its links lead somewhere."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -15,6 +16,7 @@ import manual
 from builds import plugin_repository
 from example_projects import EXAMPLES, shell_environment
 from helpers import need
+from jvms import jdk
 from packager.cli.arguments import parse
 from packager.files import disk
 from pinned import PINS, pinned_file
@@ -77,6 +79,8 @@ def test_commands_print_what_the_page_shows(page, stand_ins, monkeypatch):
         copy_examples()
     if "scripts/build_plugins.py --out build/plugins" in page.read_text() and "mvn " in commands:
         shutil.copytree(plugin_repository(), "build/plugins")
+    if "Java 22 or later" in page.read_text():
+        monkeypatch.setenv("PATH", str(jdk(25) / "bin"), prepend=os.pathsep)
     for name, text in manual.files(page).items():
         disk.write_file(Path(name), text.encode())
     for example in manual.examples(page):
