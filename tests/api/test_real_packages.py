@@ -1,5 +1,6 @@
 """The APIs of real packages do real work, and agree with GCC."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -32,9 +33,8 @@ def assert_agrees_with_gcc(name, jars, platforms):
             f"com.acme.{name.replace('-', '_')}", jars, models, solution.platform, [prefix.folder / "include"]
         )
         api = models[solution.platform]
-        print(
-            f"{name} on {solution.platform}: {count} answers, {len(api.functions)} functions, not bound: {api.unbound}"
-        )
+        absent = Counter(api.not_exported.values())
+        print(f"{name}, {solution.platform}: {count} answers, {len(api.functions)} functions, {api.unbound}, {absent}")
         assert (wrong, count > 0) == ([], True)
 
 
@@ -47,10 +47,15 @@ def assert_agrees_with_gcc(name, jars, platforms):
         pytest.param("zstd", RUNNABLE, "1001 abab 22", marks=huge),
         pytest.param("geos", RUNNABLE[:1], "6.0", marks=huge),
         pytest.param("proj", RUNNABLE[:1], "691875 6098907", marks=huge),
+        pytest.param("libuv", RUNNABLE[:1], "3 ENOENT", marks=huge),
+        pytest.param("libwebp-base", RUNNABLE[:1], "2 6", marks=huge),
+        pytest.param("libxml2", RUNNABLE[:1], "item 1", marks=huge),
+        pytest.param("zeromq", RUNNABLE[:1], "5 ping", marks=huge),
+        pytest.param("cfitsio", RUNNABLE[:1], "0 8", marks=huge),
     ],
 )
 def test_one_compiled_program_works_on_each_platform(name, platforms, answer, site):
-    jars, main = bundled(name, platforms), f"Use{name.capitalize()}"
+    jars, main = bundled(name, platforms), "Use" + name.title().replace("-", "")
     (site.root / "page").write_text("the page")
     compile_user(jars, SOURCES / f"api/{main}.java")
     assert [run_user(each, jars, main, f"{site.url}/page") for each in platforms] == [[answer]] * len(platforms)
