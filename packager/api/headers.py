@@ -10,11 +10,12 @@ from typing import NamedTuple
 from packager.api.libclang import Unit, bindings
 from packager.compiler.prefix import Prefix
 from packager.compiler.toolchain import Toolchain, words_for
-from packager.conda.environment import named_packages
+from packager.conda.environment import packages_to_build_with
 from packager.errors import PackagerError
 from packager.files import disk
 from packager.files.names import filled_in, matches
 from packager.recipes.recipe import Recipe
+from packager.sources import tools
 from packager.sources.layout import WINDOWS_TOP
 from packager.sources.package import is_header
 from packager.systems.cross_targets import cross_target
@@ -90,7 +91,8 @@ class Headers:
         if self._recipe.main or self._prefix is None:
             beside_sources = (_normal(pattern).parent for pattern in self._recipe.compile)
             return [path for folder in self._own_folders or beside_sources for path in _headers_below(folder)]
-        names = {each.locked.name for each in named_packages(self._recipe.packages, self._prefix.environment)}
+        packages = packages_to_build_with(self._recipe.packages, self._prefix.environment)
+        names = {each.locked.name for each in packages}
         include = self._prefix.folder / "include"
         return [path for path, name in self._of_packages.items() if name in names and path.is_relative_to(include)]
 
@@ -103,13 +105,20 @@ class Headers:
         fix = "Correct `headers`. Add the header's folder to `include_dirs`, or its package to `packages`."
         raise PackagerError(f"was not found for {self._recipe.platform}", fix, file=name)
 
+    @cached_property
+    def _system_folders(self) -> list[Path]:
+        """Returns the folders of the system's headers: where they can be had, those that the library was built with."""
+        recipe, library = self._recipe, self._toolchain.folder / "lib"
+        name = f"headers-{recipe.target.os_and_libc}-{recipe.target.arch}"
+        if recipe.packages and not recipe.compile and name in tools.pinned_tools():
+            folders = list(tools.install(name, tools.pinned_tools()[name]).glob("*/sysroot/usr/include"))
+        else:
+            names = (filled_in(each, words_for(recipe)) for each in cross_target(recipe.target).header_folders)
+            folders = [library / "libc/include" / each for each in names]
+        return [library / "include", *folders]
+
     def _options(self) -> list[str]:
-        recipe, target, library = self._recipe, cross_target(self._recipe.target), self._toolchain.folder / "lib"
-        words = words_for(recipe)
-        system = [
-            library / "include",
-            *(library / "libc/include" / filled_in(each, words) for each in target.header_folders),
-        ]
+        recipe, target, words = self._recipe, cross_target(self._recipe.target), words_for(self._recipe)
         # Windows packages are built with Microsoft's compiler, whose long double is a double.
         is_microsofts = recipe.target.os == Os.WINDOWS and not recipe.compile
         return [
@@ -119,7 +128,7 @@ class Headers:
             *(["-mlong-double-64"] if is_microsofts and recipe.target.arch == "x86_64" else []),
             *(f"-D{each}" for each in recipe.defines),
             *(f"-I{folder}" for folder in self._folders),
-            *(f"-isystem{folder}" for folder in system),
+            *(f"-isystem{folder}" for folder in self._system_folders),
         ]
 
     def parse(self, more: str = "") -> Unit:
@@ -218,7 +227,7 @@ class Headers:
         return (path for path in others if path.name not in names)
 
     def is_the_systems(self, header: Path | str) -> bool:
-        return _normal(header).is_relative_to(self._toolchain.folder)
+        return any(map(_normal(header).is_relative_to, self._system_folders))
 
     def _is_of_the_library(self, header: Path) -> bool:
         owners = self._of_packages

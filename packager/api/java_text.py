@@ -50,7 +50,10 @@ def _distinct(
 
 
 def class_names(names: Iterable[str], constants: Container[str]) -> dict[str, str]:
-    """They differ in more than case, since each names a file. A constant would hide a class of its name."""
+    """They differ in more than case, since each names a file. Of two such, the one in small letters keeps its name.
+
+    A constant would hide a class of its name.
+    """
 
     def is_reserved(name: str) -> object:
         return (
@@ -60,7 +63,7 @@ def class_names(names: Iterable[str], constants: Container[str]) -> dict[str, st
             or name in constants
         )
 
-    return _distinct(names, is_reserved, str.lower)
+    return _distinct(sorted(names, key=lambda name: not name.islower()), is_reserved, str.lower)
 
 
 def member_names(names: Iterable[str]) -> dict[str, str]:
@@ -94,7 +97,8 @@ def number(value: str, java_type: str) -> str:
     if java_type in ("float", "double"):
         real = float(value)
         special = {"inf": "1.0 / 0.0", "-inf": "-1.0 / 0.0"}.get(repr(real), "0.0 / 0.0")
-        return f"({java_type}) ({repr(real) if math.isfinite(real) else special})"
+        as_double = repr(real) if math.isfinite(real) else special
+        return as_double if java_type == "double" else f"(float) ({as_double})"
     bits = {"byte": 8, "short": 16, "int": 32, "long": 64}[java_type]
     signed = (int(value) + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
     return f"{signed}L" if java_type == "long" else str(signed)

@@ -16,7 +16,7 @@ from packager.bundle.contents import plain_name_of
 from packager.conda.channel import subdir_for
 from packager.conda.lock import LockedPackage, Solution, add_to_lock, lock_path, read_lock
 from packager.conda.solver import ConflictError, Solver, unmet_spec
-from packager.conda.specs import name_in
+from packager.conda.specs import HEADERS_SUFFIX, name_in
 from packager.errors import PackagerError, RecipeError
 from packager.files import cache
 from packager.linker.graph import base_name
@@ -69,6 +69,17 @@ class _Search:
                 self._steered.add(name)
                 self._collection = self._collected(self.packages)
 
+    def add_headers(self) -> None:
+        """Adds the package that holds a named one's headers, if the recipe reads headers."""
+        named = set(map(name_in, self._recipe.packages)) if self._recipe.headers or self._recipe.compile else set()
+        for package in [each for each in self.packages if each.name in named]:
+            spec = f"{package.name}{HEADERS_SUFFIX} =={package.version}"
+            if self._solver.offers(name_in(spec)):
+                with suppress(ConflictError):
+                    self.packages = self._solver.solve(self._steered, [*self._more, spec])
+                    self._more.append(spec)
+                    self._collection = self._collected(self.packages)
+
     def add_forgotten_dependencies(self) -> None:
         """A package may link a library that it does not declare. The one that has it is usually named after it."""
         for library in sorted(_missing(self._collection)):
@@ -120,6 +131,7 @@ def _solve(recipe: Recipe, collector: Collector, *, with_new_index: bool) -> Sol
     if packages is None:
         log.info("Solving %s for %s", ", ".join(recipe.packages), recipe.platform)
         search = _Search(recipe, solver, collector)
+        search.add_headers()
         search.add_forgotten_dependencies()
         search.avoid_denied_licenses()
         search.prefer_smaller_builds()

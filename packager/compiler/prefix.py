@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.conda.environment import Environment, named_packages, open_environment
+from packager.conda.environment import Environment, open_environment, packages_to_build_with
 from packager.conda.lock import LockedPackage
 from packager.files import disk
 from packager.files.names import matches
@@ -27,7 +27,7 @@ class Prefix:
 
     def libraries_of(self, recipe: Recipe) -> list[Path]:
         """Returns what a linker takes for the shared libraries of the named packages."""
-        os, packages = recipe.target.os, named_packages(recipe.packages, self.environment)
+        os, packages = recipe.target.os, packages_to_build_with(recipe.packages, self.environment)
         pattern = "*.lib" if os == Os.WINDOWS else operating_system(os).library_name.format("*")
         places = {name.removeprefix(WINDOWS_TOP) for package in packages for name in package.entries}
         in_lib = (place for place in places if posixpath.dirname(place) == "lib" and matches(place, [f"lib/{pattern}"]))

@@ -12,7 +12,7 @@ from typing import IO
 import msgspec
 
 from packager.conda.lock import NAME, LockedPackage
-from packager.conda.specs import name_in
+from packager.conda.specs import HEADERS_SUFFIX, name_in
 from packager.errors import RecipeError
 from packager.files import cache
 from packager.files.archives import Archive
@@ -165,3 +165,10 @@ def named_packages(specs: Sequence[str], environment: Environment) -> list[Unpac
             siblings = (each for each in environment.packages if each.locked.version == package.locked.version)
             parts += [each for each in siblings if each.locked.name in package.dependencies and each not in parts]
     return parts
+
+
+def packages_to_build_with(specs: Sequence[str], environment: Environment) -> list[UnpackedPackage]:
+    """Returns the named packages, and those that hold their headers."""
+    named = named_packages(specs, environment)
+    names = {each.locked.name + HEADERS_SUFFIX for each in named} - {each.locked.name for each in named}
+    return [*named, *(each for each in environment.packages if each.locked.name in names)]

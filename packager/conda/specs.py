@@ -2,6 +2,8 @@
 
 import re
 
+HEADERS_SUFFIX = "-devel"  # conda-forge keeps the headers of libxml2 in libxml2-devel
+
 
 def name_in(spec: str) -> str:
     """Returns the package's name in a spec such as `proj >=9` or `conda-forge::proj=9.9`."""

@@ -132,6 +132,14 @@ class Jar:
         return base_name(self.origin.rstrip("/"))
 
     @property
+    def is_published(self) -> bool:
+        """Tells whether it is named as a release in a repository is, and holds no other project."""
+        if self.entry.coordinates:
+            return True
+        is_one_project = len({group for group, _ in self.maven_artifacts}) <= 1 and not self.has_class_folders
+        return self.has_a_version and not self.inner_jars and is_one_project
+
+    @property
     def has_a_version(self) -> bool:
         return bool(re.search(r"-\d[\w.-]*\.jar$", self.name))
 

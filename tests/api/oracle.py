@@ -63,6 +63,8 @@ def _questions(models, platform):
             yield classes[name], f'printf("{classes[name]} %ld\\n", (long)sizeof({record.declaration}));'
             names = java_text.field_names(merged.fields_of(name))
             for key, field in record.fields.items():
+                if key.startswith("__"):  # each version of a C library has its own
+                    continue
                 title = f"{classes[name]}.{names[key]}"
                 saved = f'#pragma push_macro("{key}")\n#undef {key}\n{{}}\n#pragma pop_macro("{key}")'
                 yield title, saved.replace("{}", _of_field(record.declaration, key, field, title))
@@ -82,7 +84,9 @@ def disagreements(package, jars, models, platform, include):
         f"#include <{name}>\n" for name in ("stddef.h", "stdint.h", "stdio.h", *models[platform].headers)
     )
     Path("oracle.c").write_text(f"{includes}{HELPERS}int main(void) {{\n" + "\n".join(statements) + "\n}\n")
-    output_of(need(COMPILERS[platform]), *OPTIONS, *(f"-I{each}" for each in include), "oracle.c", "-o", "oracle.exe")
+    folders = [f"-I{each}" for each in include]
+    folders += (f"-idirafter{inner}" for each in include for inner in sorted(Path(each).glob("*/")))
+    output_of(need(COMPILERS[platform]), *OPTIONS, *folders, "oracle.c", "-o", "oracle.exe")
     Path("questions.txt").write_text("\n".join(titles))
     compile_user(jars, SOURCES / "api/Layouts.java")
     pairs = list(zip(_run_c(platform), run_user(platform, jars, "Layouts", package), strict=True))

@@ -25,6 +25,8 @@ HEADER = r"""#pragma once
 #define TEXT "a*/\\u000a\"" "\xc3\xa9"
 #define BIG 0xffffffffu
 #define HALF (1 / 2.0f)
+#define THIRD (1 / 3.0)
+#define ENDLESS (-__builtin_inf())
 #define PAIR 1, 2
 #define OPEN {
 #define STILL_OPEN OPEN

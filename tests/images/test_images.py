@@ -231,8 +231,10 @@ def test_drawing_text(layer, words, monkeypatch):
 def test_fonts_are_a_warning_for_a_dependency_or_an_unknown_jdk():
     draws, app = jar("draws.jar", classes("org.other.Chart", DRAWS)), jar(files=classes(body=DRAWS))
     files = {"app/app.jar": working(), "app/draws.jar": draws} | without(FONTS)
-    results = checked(image("image", files, Cmd=["java", "-cp", "/app/*", "com.example.Demo"]), static=False)
+    target = image("image", files, Cmd=["java", "-cp", "/app/*", "com.example.Demo"])
+    results = checked(target, static=False, verbose=True)
     assert (found(results), found(results, "warning")) == ([], ["missing-fonts"])
+    assert found(checked(target), "warning") == []  # nothing refers to that class
     expected = {"debian-12": "warning", "distroless-cc": "error"}
     results = checked(app, system=[*expected, "temurin-noble", "windows-11"])
     assert {each.system: finding.severity for each in results for finding in each.findings} == expected

@@ -75,20 +75,11 @@ def own_packages(plan: LoadPlan) -> set[str]:
     return {project_of(name.replace(".", "/")) for name in names if name}
 
 
-def _is_published(jar: Jar) -> bool:
-    """Tells whether a jar is named as a release in a repository is, and holds no other project."""
-    is_a_release = jar.has_a_version and not jar.inner_jars
-    return bool(
-        jar.entry.coordinates
-        or (is_a_release and len({group for group, _ in jar.maven_artifacts}) <= 1 and not jar.has_class_folders)
-    )
-
-
 def is_the_applications(plan: LoadPlan, jar: Jar, java_class: JavaClass, packages: set[str]) -> bool:
     is_alone = not packages and len(plan.application.class_path.checked_jars) == 1
     package = project_of(java_class.name)
     # Unless a command or a class folder tells, a published jar may be a library.
-    may_be_a_library = not plan.application.usage.own.is_certain and _is_published(jar)
+    may_be_a_library = not plan.application.usage.own.is_certain and jar.is_published
     if package in packages and may_be_a_library:  # it may be an application all the same, if it uses the class
         return _is_used_elsewhere(plan, jar, java_class)
     return ((is_alone or package in packages) and not may_be_a_library) or jar.is_in_class_folder(java_class.name)

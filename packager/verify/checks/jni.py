@@ -51,7 +51,7 @@ class _Binding:
     def __init__(self, plan: LoadPlan, library: Library, own_jar: Jar | None) -> None:
         self._class_path, self._exported = plan.application.class_path, plan.jni_names
         self._library, self._exports, self._own_jar = library, jni_exports(library), own_jar
-        self._usage = plan.application.usage
+        self._usage, self._known = plan.application.usage, plan.selection.known
         self._hidden_by = plan.selection.hidden_by.get(library)
 
     def _relocations(self, class_name: str, only_in: Jar | None) -> Iterator[Finding]:
@@ -68,15 +68,17 @@ class _Binding:
                 fix = f"Stop relocating (shading) {package}: a class's name is compiled into its JNI library."
                 yield _finding(self._library, message, fix)
 
-    def _is_as_released(self, jar: Jar, java_class: JavaClass, unbound: list[Method]) -> bool:
+    def _is_as_released(self, jar: Jar, java_class: JavaClass, unbound: list[Method], *, has_a_slip: bool) -> bool:
         """Many bindings declare methods that only other platforms have, or that nobody has written."""
         if self._own_jar is None or not _were_released_together(jar, self._own_jar):
             return False
         if len(unbound) == len(java_class.methods):
             return False
         is_a_dependency = jar.entry.coordinates or jar.outermost or not self._usage.was_named(jar)
+        if is_a_dependency or self._known.in_jar(jar) or (jar.is_published and not has_a_slip):
+            return True
         elsewhere = exports_for_other_oses(self._own_jar, self._library.os)
-        return bool(is_a_dependency) or all(binds(java_class.name, method, elsewhere) for method in unbound)
+        return all(binds(java_class.name, method, elsewhere) for method in unbound)
 
     def _of_class(self, jar: Jar, java_class: JavaClass) -> Finding | None:
         library, name, title, methods = self._library, java_class.name, java_class.title, java_class.methods
@@ -96,7 +98,8 @@ class _Binding:
         lacking = (
             f"lacks {len(unbound)} of the {len(methods)} native methods of {title} in {jar.name}: {_names(unbound)}"
         )
-        if self._is_as_released(jar, java_class, unbound):
+        misspelling = self._misspelling(java_class, unbound)
+        if self._is_as_released(jar, java_class, unbound, has_a_slip=bool(mangled or misspelling)):
             return _finding(
                 library, lacking, "Its authors released it so. Do not call these.", WarningReason.AS_RELEASED
             )
@@ -105,11 +108,12 @@ class _Binding:
             return _finding(library, message, 'Declare them extern "C", or include the header from javac -h.')
         if len(unbound) == len(methods):
             message = f"exports other methods of {title}, and none that the class in {jar.name} declares"
-            return _finding(library, f"{message}: {_names(unbound)}", self._fix_for(java_class, unbound))
-        fix = f"Calling one throws UnsatisfiedLinkError. {self._fix_for(java_class, unbound)}"
+            return _finding(library, f"{message}: {_names(unbound)}", misspelling or SAME_VERSION)
+        fix = f"Calling one throws UnsatisfiedLinkError. {misspelling or SAME_VERSION}"
         return _finding(library, lacking, fix, WarningReason.PARTIAL)
 
-    def _fix_for(self, java_class: JavaClass, unbound: list[Method]) -> str:
+    def _misspelling(self, java_class: JavaClass, unbound: list[Method]) -> str | None:
+        """Returns the fix, if an export that binds nothing nearly matches a method."""
         own = (symbol for symbol in self._exports.names if class_of(symbol) == java_class.name)
         spare = [
             each for each in own if not any(binds(java_class.name, method, {each}) for method in java_class.methods)
@@ -118,7 +122,7 @@ class _Binding:
         for method in unbound:
             for ending in difflib.get_close_matches(method.name, by_ending, n=1, cutoff=0.8):
                 return f"It exports {by_ending[ending]}, which nearly matches {method.name}. Correct the spelling."
-        return SAME_VERSION
+        return None
 
     def findings(self) -> Iterator[Finding]:
         own_jar = self._own_jar
