@@ -46,11 +46,13 @@ def test_other_oses_exports_are_compared_too(os):
     assert codes(*checked(jar(files=files), platform=os)) == [CODE]
 
 
-def test_a_few_unused_methods_are_shown_only_when_asked_or_in_another_jar():
+def test_methods_that_a_published_jar_never_had_are_shown_only_when_asked():
     many = classes(body=" ".join(f"native void m{number}();" for number in range(10)))
     natives = {LINUX: library(*(f"Java_com_example_Demo_m{number}" for number in range(9)))}
-    assert checked(jar(files=many | natives))[0].findings == ()
-    assert "1 of the 10" in only_finding(many | natives, verbose=True).message
+    published = jar("whole-1.jar", many | natives)
+    assert checked(published)[0].findings == ()
+    assert codes(*checked(published, verbose=True), "warning") == [CODE]
+    assert "1 of the 10" in only_finding(many | natives).message
     assert codes(*checked(jar("demo-1.jar", many), jar("natives-2.jar", natives)), "warning") == [CODE]
 
 
