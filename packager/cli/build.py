@@ -13,7 +13,7 @@ HELP = Help(
     "machine's compiler. Otherwise it downloads a cross compiler.",
     examples=(
         "packager build --source . --recipe packager.toml --all --jar",
-        "packager build --source Paddle --platform linux-cpu --version 3.3.1",
+        "packager build --source checkout --platform linux-cpu --version 3.3.1",
     ),
     headings={
         "What to build": ("source", "recipe", "all_platforms", "platform", "define", "product", "version", "locked"),

@@ -10,7 +10,7 @@ from packager.reports.text import summary
 
 HELP = Help(
     "Collects a library with all that it needs, for each platform, and checks that it loads on a clean machine. "
-    "The library is Paddle, a package of conda-forge, or your own, which it can compile.",
+    "The library is a built-in product, a package of conda-forge, or your own, which it can compile.",
     examples=(
         "packager bundle --package libarchive --api --jar-group com.acme",
         "packager bundle --recipe packager.toml --all --jar",

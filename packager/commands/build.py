@@ -36,12 +36,12 @@ class BuildRequest(BundlingOptions):
 
 
 def _uses_the_cross_compiler(request: BuildRequest, recipes: Sequence[Recipe]) -> bool:
-    """A product with checks of its compiler, as Paddle has, needs that compiler."""
+    """A product with checks of its compiler needs that compiler."""
     is_several = request.all_platforms or len(recipes) > 1
     if request.docker or any(not each.file or each.build.checks or each.cuda for each in recipes):
         if is_several:
             raise UsageError(
-                "Paddle, CUDA and --docker need a compiler of their own", "Name one platform with --platform."
+                "Built-in products, CUDA and --docker need their own compiler", "Name one platform with --platform."
             )
         return False
     return is_several or not is_host(recipes[0].target)

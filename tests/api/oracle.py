@@ -11,8 +11,9 @@ from packager.sandbox.child import run_child
 from packager.sandbox.wine import wine_session
 
 COMPILERS = {"linux-cpu": "gcc", "linux-aarch64-cpu": "aarch64-linux-gnu-gcc", "win-cpu": "x86_64-w64-mingw32-gcc"}
-# Windows libraries use the Universal C Runtime. Debian's MinGW defaults to an older one, in which FILE has fields.
-OPTIONS = ("-w", "-static", "-D_UCRT", "-D__USE_MINGW_ANSI_STDIO=1")
+OPTIONS = ("-w", "-static")
+# Windows libraries use the Universal C Runtime, and Debian's MinGW an older one, in which this type has fields.
+OF_ANOTHER_RUNTIME = {"win-cpu": ["FILE"]}
 HELPERS = r"""
 #include <string.h>
 static void show_bits(const char *name, const void *memory, size_t size) {
@@ -59,7 +60,8 @@ def _questions(models, platform):
             title = f"C.{members[name]}"
             yield title, _of_constant(name, constant, title, merged.constants[name].types[0].name)
     for name, record in api.records.items():
-        if record.size is not None and "{...}" not in record.declaration:
+        is_comparable = "{...}" not in record.declaration and name not in OF_ANOTHER_RUNTIME.get(platform, ())
+        if record.size is not None and is_comparable:
             yield classes[name], f'printf("{classes[name]} %ld\\n", (long)sizeof({record.declaration}));'
             names = java_text.field_names(merged.fields_of(name))
             for key, field in record.fields.items():

@@ -184,7 +184,12 @@ def test_a_jni_author_deploys_signed_jars(builds, signing_key, tool):
     out = Path("out").absolute().as_uri()
     if tool == "maven":
         status, log = builds.maven(
-            "deploy", "-Psign", "-Dmaven.install.skip", f"-DaltDeploymentRepository=out::{out}", **signing_key
+            "deploy",
+            f"dev.packager:packager-maven-plugin:{VERSION}:verify-load",
+            "-Psign",
+            "-Dmaven.install.skip",
+            f"-DaltDeploymentRepository=out::{out}",
+            **signing_key,
         )
     else:
         home = f"-Psigning.gnupg.homeDir={signing_key['GNUPGHOME']}"

@@ -20,10 +20,15 @@ public final class NativeJars {
         }
     }
 
+    /** Tells whether a classifier is that of the API, or of a jar that has every platform. */
+    public static boolean isForAllPlatforms(String classifier) {
+        return classifier.matches("natives-\\w+|" + API);
+    }
+
     /** Unpacks the API, and the jars that have every platform, into a folder of classes. */
     public static void unpack(Path dist, Path folder) throws IOException {
         for (Map.Entry<String, Path> jar : byClassifier(dist).entrySet()) {
-            if (jar.getKey().matches("natives-\\w+|" + API)) {
+            if (isForAllPlatforms(jar.getKey())) {
                 Folders.unpack(jar.getValue(), folder);
             }
         }

@@ -8,6 +8,7 @@ import org.gradle.api.Plugin;
 import org.gradle.api.Project;
 import org.gradle.api.artifacts.Configuration;
 import org.gradle.api.artifacts.ResolvableDependencies;
+import org.gradle.api.file.ConfigurableFileCollection;
 import org.gradle.api.file.DirectoryProperty;
 import org.gradle.api.file.FileCollection;
 import org.gradle.api.plugins.JavaPlugin;
@@ -142,16 +143,23 @@ public final class PackagerPlugin implements Plugin<Project> {
                 main.getJava().srcDir(loader.flatMap(GenerateLoader::getSourceRoot));
             }
             if (settings.getBuildNatives().get()) {
-                project.getTasks().named("assemble").configure(assemble -> assemble.dependsOn(bundle));
-                project.getDependencies().add("testImplementation", project.files(bundle.flatMap(BundleNatives::getJar)));
-                if (settings.getNativeJars().get().contains(NativeJars.API)) {
-                    project.getDependencies().add("testImplementation", project.files(bundle.flatMap(BundleNatives::getApiJar)));
-                }
+                useNatives(project, settings, bundle);
             }
             if (settings.getLoaderPackage().isPresent() || settings.getPublishNatives().get()) {
                 project.getPluginManager().withPlugin("maven-publish", applied -> publish(project, settings, bundle));
             }
         });
+    }
+
+    /** Makes the jars in every build, and gives them to the tests and to the check. */
+    private static void useNatives(Project project, PackagerExtension settings, TaskProvider<BundleNatives> bundle) {
+        ConfigurableFileCollection jars = project.files(bundle.flatMap(BundleNatives::getJar));
+        if (settings.getNativeJars().get().contains(NativeJars.API)) {
+            jars.from(bundle.flatMap(BundleNatives::getApiJar));
+        }
+        project.getTasks().named("assemble").configure(assemble -> assemble.dependsOn(bundle));
+        project.getDependencies().add("testImplementation", jars);
+        project.getTasks().withType(VerifyLoad.class).configureEach(task -> task.getClassPath().from(jars));
     }
 
     private static void publish(Project project, PackagerExtension settings, TaskProvider<BundleNatives> bundle) {

@@ -2,6 +2,7 @@ package dev.packager.maven;
 
 import dev.packager.common.Arguments;
 import dev.packager.common.ClassPathFile;
+import dev.packager.common.NativeJars;
 import java.io.File;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -44,6 +45,11 @@ abstract class ApplicationMojo extends ToolMojo {
     ClassPathFile classPath() {
         ClassPathFile classPath = new ClassPathFile();
         classPath.add(new File(project.getBuild().getOutputDirectory()), null, Collections.emptyList());
+        for (Artifact own : project.getAttachedArtifacts()) { // what the goal bundle has made
+            if (own.hasClassifier() && NativeJars.isForAllPlatforms(own.getClassifier())) {
+                classPath.add(own.getFile(), null, Collections.emptyList());
+            }
+        }
         for (Artifact artifact : project.getArtifacts()) {
             if (artifact.getArtifactHandler().isAddedToClasspath()) {
                 String coordinates = String.join(":", artifact.getGroupId(), artifact.getArtifactId(),
