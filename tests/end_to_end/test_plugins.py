@@ -294,7 +294,7 @@ def test_a_build_makes_an_api_that_its_tests_call_and_publishes_it(builds, tool)
         destination = f"-DaltDeploymentRepository=out::{Path('out').absolute().as_uri()}"
         status, log = builds.maven("package", f"{DEPLOY_PLUGIN}:deploy", destination, **settings)
     else:
-        status, log = builds.gradle("--no-daemon", "useIt", "publish", **settings)
+        status, log = builds.gradle("--no-daemon", f"-Dorg.gradle.java.home={jdk(25)}", "useIt", "publish", **settings)
     assert (status, "answer 42" in log) == (0, True), log
     published = {path.name for path in Path("out").rglob("*.jar")}
     assert {"fast-1-natives-cpu.jar", "fast-1-api.jar", "fast-1-api-sources.jar"} <= published
