@@ -117,6 +117,35 @@ def _move_section_headers(image: Image, spans: dict[int, _Span], counts: dict[in
             image.reader.write(image.header.e_shoff + index * size_of(Section), pack(moved))
 
 
+def _add_section_headers(image: Image, spans: dict[int, _Span], counts: dict[int, int], end: int) -> None:
+    """A linker refuses a file whose symbols have versions that no section defines. `end` is that of the file."""
+    types = [section.sh_type for section in image.sections]
+    if elf.SHT_DYNSYM not in types or spans.keys() <= set(types):
+        return
+    reader, symbols = image.reader, types.index(elf.SHT_DYNSYM)
+    added = []
+    for kind, span in spans.items():
+        if kind not in types:
+            is_versym = kind == elf.SHT_GNU_VERSYM
+            section = Section(
+                sh_name=0,
+                sh_type=kind,
+                sh_flags=elf.SHF_ALLOC,
+                sh_addr=span.address,
+                sh_offset=span.offset,
+                sh_size=span.size,
+                sh_link=symbols if is_versym else image.sections[symbols].sh_link,
+                sh_info=counts[kind],
+                sh_addralign=VERSYM_SIZE,
+                sh_entsize=VERSYM_SIZE if is_versym else 0,
+            )
+            added.append(pack(section))
+    offset = round_up(end, size_of(Section))
+    reader.write(offset, reader.read(image.header.e_shoff, len(types) * size_of(Section)) + b"".join(added))
+    file_header = reader.record(elf.FileHeader, 0)
+    reader.write(0, pack(file_header._replace(e_shoff=offset, e_shnum=len(types) + len(added))))
+
+
 class _Table(NamedTuple):
     """A table that is written anew, with the dynamic entries that give its address and its number of entries."""
 
@@ -203,6 +232,7 @@ def _append_segment(image: Image, edit: Edit, entries: list[DynamicEntry], table
     reader.write(0, pack(image.header._replace(e_phoff=offset, e_phnum=len(segments))))
     counts = {table.section_type: table.entry_count for table in tables if table.section_type != elf.SHT_STRTAB}
     _move_section_headers(image, section_spans, counts)
+    _add_section_headers(image, section_spans, counts, end=whole_span.offset + whole_span.size)
 
 
 def apply(reader: Reader, edit: Edit, name: str) -> None:

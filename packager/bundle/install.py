@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -65,8 +66,12 @@ def _merged_index(directory: Path, added: dict[str, PackedBundle]) -> bytes:
 
 
 def _stage_folder(root: Path, name: str, changes: Transaction) -> None:
-    """File by file, because between disks shutil would report a folder's errors as one long list."""
-    (changes.staging / name).mkdir(parents=True, exist_ok=True)
+    """Between disks it moves file by file, because shutil would report a folder's errors as one long list."""
+    (changes.staging / name).parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        (root / name).rename(changes.staging / name)
+        return
+    (changes.staging / name).mkdir(exist_ok=True)
     for inner in disk.walk(root / name):
         (changes.staging / name / inner).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(root / name / inner, changes.staging / name / inner)

@@ -40,6 +40,8 @@ def _prefixes(member: Member) -> list[bytes]:
 
 
 def names_its_prefix(member: Member) -> bool:
+    if not _prefixes(member):
+        return False
     with _mapped(member.package.file(member.name)) as content:
         return any(next(_offsets(content, prefix), None) is not None for prefix in _prefixes(member))
 

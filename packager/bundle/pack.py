@@ -1,5 +1,6 @@
 """Compresses relocated libraries into a release directory, with their manifest and SBOM."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +29,7 @@ from packager.recipes.recipe import Recipe
 from packager.recipes.shapes import Shape
 from packager.sources.package_urls import generic_url, package_url
 from packager.sources.registries import file_name
-from packager.support.parallel import CORES, progress, run_all
+from packager.support.parallel import CORES, progress, run_on_files
 
 SMALLEST_LINKED = 4096  # a smaller file takes one block of a disk in any case
 BYTES_AT_ONCE = 200_000_000  # which keeps memory under 1 GB. A larger file goes alone, and uses every core itself
@@ -51,15 +52,17 @@ def _compress_all(paths: dict[str, Path], folder: Path, effort: str) -> dict[str
     """Returns each file's SHA-256."""
     sizes = {name: path.stat().st_size for name, path in paths.items()}
     hashes: dict[str, str] = {}
-    for name in paths:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    for inner in set(map(posixpath.dirname, paths)):
+        (folder / inner).mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(CORES) as pool, progress("Compressing", sum(sizes.values())) as advance:
 
         def compress_one(name: str) -> tuple[str, str]:
             return name, compress(paths[name], folder / name, EFFORTS[effort], pool, advance)
 
         for batch in _batches(sizes):
-            hashes.update(run_all(compress_one, batch, EFFORTS[effort].files_at_once))
+            hashes.update(
+                run_on_files(compress_one, batch, (sizes[name] for name in batch), EFFORTS[effort].files_at_once)
+            )
     return hashes
 
 

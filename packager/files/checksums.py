@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packager.errors import ChangedError
 from packager.files import disk
-from packager.support.parallel import run_all
+from packager.support.parallel import run_on_files
 
 PART_SIZE = 16 << 20  # also that of the parts of an upload, whose checksums these are
 
@@ -64,7 +64,8 @@ def hash_file(path: Path) -> HashedFile:
 def hash_files(folder: Path, names: Iterable[str] | None = None) -> dict[str, HashedFile]:
     """Returns the named files, or all that lie below the folder."""
     names = list(disk.walk(folder) if names is None else names)
-    return dict(zip(names, run_all(lambda name: hash_file(folder / name), names), strict=True))
+    paths = [folder / name for name in names]
+    return dict(zip(names, run_on_files(hash_file, paths, (path.stat().st_size for path in paths)), strict=True))
 
 
 def digest_of(files: Mapping[str, HashedFile]) -> str:

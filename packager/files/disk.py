@@ -64,9 +64,10 @@ def walk(folder: Path) -> Iterator[str]:
         seen.add(os.path.realpath(parent))
         children.sort()
         children[:] = [child for child in children if os.path.realpath(Path(parent, child)) not in seen]
+        start = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
         for name in sorted(names):
-            if os.path.isfile(path := Path(parent, name)):  # noqa: PTH113 - never raises; a FIFO would block its reader
-                yield path.relative_to(folder).as_posix()
+            if os.path.isfile(f"{parent}/{name}"):  # noqa: PTH113 - never raises; a FIFO would block its reader
+                yield start + name
 
 
 def remove(path: Path) -> None:

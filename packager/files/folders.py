@@ -1,5 +1,6 @@
 """Folders of this machine as file trees."""
 
+import os
 import stat
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -46,7 +47,7 @@ class Folder(RootFolder):
 
     def entry(self, path: str) -> Entry | None:
         try:
-            status = (self.top / path).stat()
+            status = os.stat(f"{self.top}/{path}")  # noqa: PTH116 - a Path would cost more than the call
         except (OSError, ValueError):
             return None
         return Entry(status.st_mode, status.st_size)

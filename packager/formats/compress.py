@@ -100,6 +100,10 @@ def _deflating_in_pieces(pieces: Iterable[bytes], file: IO[bytes], level: int, p
 
 def _deflating_at_once(whole: bytes, file: IO[bytes], level: int, pool: Executor) -> Iterator[memoryview]:
     """Does the same with libdeflate, which is both faster and better, but cannot take its input in pieces."""
+    if len(whole) < SMALL_FILE:
+        file.write(deflate.deflate_compress(whole, level))
+        yield memoryview(whole)
+        return
     stream = pool.submit(deflate.deflate_compress, whole, level)
     for start in range(0, len(whole), disk.CHUNK):
         stop_if_abandoned()

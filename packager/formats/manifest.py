@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
@@ -313,7 +314,8 @@ def name_clash(paths: Iterable[str]) -> str | None:
     """Returns a path that, on a disk that ignores letter case, is also that of another file or of a folder."""
     seen: set[str] = set()
     paths = list(paths)
-    folders = {str(folder).lower() for path in paths for folder in PurePosixPath(path).parents}
+    innermost = {PurePosixPath(folder) for folder in {posixpath.dirname(path.lower()) for path in paths}}
+    folders = {str(folder) for each in innermost for folder in (each, *each.parents)}
     for path in paths:
         if path.lower() in seen or path.lower() in folders:
             return path

@@ -51,7 +51,7 @@ def index_bytes(lines: Iterable[str]) -> bytes:
 
 def stem_of(folder: str, bundle: Manifest, name: str) -> str:
     """Returns a file's key in its release directory, without `.gz` or `.zst`."""
-    return str(PurePosixPath(folder, bundle.libraries, name))
+    return "/".join(filter(None, (folder, bundle.libraries, name)))
 
 
 def lines_of(folder: str, bundle: Manifest) -> list[str]:

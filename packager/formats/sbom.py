@@ -113,7 +113,7 @@ def encode(
         ],
         "dependencies": _dependencies(bundle, release),
     }
-    return json.dumps(document, indent=2).encode() + b"\n"
+    return msgspec.json.format(json.dumps(document).encode()) + b"\n"
 
 
 class _Hash(Struct):

@@ -10,7 +10,7 @@ from packager.formats.manifest import File, Manifest
 from packager.formats.release_directory import INDEX, SUFFIXES, PackedBundle, PackedFile, lines_of
 from packager.rules import Code
 from packager.sources import net
-from packager.support.parallel import run_all
+from packager.support.parallel import run_all, run_on_files
 
 REBUILD = "Bundle and publish it again; in a cache, run `packager fetch`."
 
@@ -71,7 +71,11 @@ def unpack(packed: PackedBundle, folder: Path) -> list[Finding]:
         return None
 
     jobs = [(item, suffix) for item in packed.items() for suffix in suffixes]
-    findings = [finding for finding in run_all(one, jobs) if finding]
+    if packed.manifest and not net.is_url(packed.directory.location):
+        outcomes = run_on_files(one, jobs, (item.expected.size if item.expected else 0 for item, _ in jobs))
+    else:
+        outcomes = run_all(one, jobs)
+    findings = [finding for finding in outcomes if finding]
     if packed.manifest:
         packed.manifest.link_equal_files(folder)
     return findings

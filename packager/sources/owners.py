@@ -135,6 +135,7 @@ class Owners:
 
     def __init__(self) -> None:
         self._by_folder: dict[Path, dict[str, Owner]] = {}
+        self._above: dict[tuple[Path, Path | None], list[tuple[str, dict[str, Owner]]]] = {}
 
     def _recorded_in(self, folder: Path) -> dict[str, Owner]:
         if folder not in self._by_folder:
@@ -142,13 +143,22 @@ class Owners:
             self._by_folder[folder] = {name: owner for read in readers for name, owner in read(folder)}
         return self._by_folder[folder]
 
+    def _records_for(self, folder: Path, top: Path | None) -> list[tuple[str, dict[str, Owner]]]:
+        """Returns the records in a folder and above it, nearest first. Each has the folder's path from there."""
+        if (folder, top) not in self._above:
+            real = folder.resolve()
+            holders = (each for each in (real, *real.parents) if not top or each.is_relative_to(top.resolve()))
+            self._above[folder, top] = [
+                ("".join(f"{part}/" for part in real.relative_to(holder).parts), recorded)
+                for holder in holders
+                if (recorded := self._recorded_in(holder))
+            ]
+        return self._above[folder, top]
+
     def of(self, file: Path, top: Path | None = None) -> Owner | None:
         """Returns the package that a file belongs to, by the nearest record. No record above `top` counts."""
-        real = file.resolve()
-        for folder in real.parents:
-            if top and not folder.is_relative_to(top.resolve()):
-                break
-            recorded = self._recorded_in(folder)
-            if owner := recorded.get(real.relative_to(folder).as_posix()) or recorded.get("*"):
+        real = file.resolve() if file.is_symlink() else file
+        for start, recorded in self._records_for(real.parent, top):
+            if owner := recorded.get(start + real.name) or recorded.get("*"):
                 return owner
         return None

@@ -4,13 +4,14 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 CORES = os.cpu_count() or 1
+SMALL_FILE = 16 << 10
 GRACE_SECONDS = 0.7  # how long a failed batch waits for its other threads to stop
 
 T = TypeVar("T")
@@ -68,6 +69,25 @@ def run_all(work: Callable[[T], R], items: Iterable[T], workers: int = CORES) ->
         _wait_briefly_for(threads)
         raise
     return [results[index] for index in sorted(results)]
+
+
+def run_on_files(work: Callable[[T], R], items: Sequence[T], sizes: Iterable[int], workers: int = CORES) -> list[R]:
+    """Does as `run_all`, with all small files on one thread. On several, they would mostly wait for Python's lock."""
+    large, small = list[list[int]](), list[int]()
+    for index, size in enumerate(sizes):
+        if size < SMALL_FILE:
+            small.append(index)
+        else:
+            large.append([index])
+    results: dict[int, R] = {}
+
+    def work_through(indexes: list[int]) -> None:
+        for index in indexes:
+            stop_if_abandoned()
+            results[index] = work(items[index])
+
+    run_all(work_through, [small, *large], workers)
+    return [results[index] for index in range(len(items))]
 
 
 def _wait_briefly_for(threads: list[threading.Thread]) -> None:

@@ -78,6 +78,15 @@ def test_only_what_has_changed_is_compiled_again(caplog):
     assert compiled() == (True, ["libcalc.so", "src/sum.c", "src/twice.c"])
 
 
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_a_program_can_be_linked_against_a_whole_package(linker):
+    packager.make_bundles(recipe=project(KEYS, SOURCES), static=True)
+    (library,) = packager.fetch_bundle("dist", version="1.2", product="calc").rglob("libcalc*.so")
+    Path("main.c").write_text('int twice(int), printf(const char *, ...); int main(void) { printf("%d", twice(4)); }')
+    output_of("gcc", f"-fuse-ld={linker}", "main.c", library, f"-Wl,-rpath,{library.parent}", "-o", "main")
+    assert output_of("./main") == "8"
+
+
 IN_CPP = "_ZN4geos4geom11geosversionB5cxx11Ev"
 THREADS = """#include <future>
 #include <stdexcept>
