@@ -96,6 +96,10 @@ class Package:
         """Returns the folders that a file may have compiled in as the one where its package is installed."""
         if placeholder := self._placeholders.get(self.files.resolve(member)):
             return [placeholder]
+        return self._own_prefixes
+
+    @cached_property
+    def _own_prefixes(self) -> list[str]:
         places = (self.files.top.resolve(), self.files.top) if isinstance(self.files, Folder) else ()
         # A folder such as /app is too short to tell from other text.
         own = dict.fromkeys(place.as_posix() for place in places if len(place.parts) > 2)

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,6 +26,8 @@ from packager.systems.cpus import COMMON_CPUS, CPUS
 from packager.systems.kinds import Libc, Os
 from packager.systems.operating_systems import operating_system
 from packager.systems.platforms import Platform
+
+_AFTER_AN_ENDING = re.compile(r"(?<=\.so)[_-]\w+$")  # as in libdemo.so_linux_arm64
 
 
 def system_of(file: NativeFile) -> BuiltFor | None:
@@ -101,7 +104,7 @@ def is_a_program(file: NativeFile) -> bool:
     """The header of a position-independent program, or of a universal one for macOS, is that of a library."""
     if file.header is None or not file.header.is_library:
         return file.header is not None
-    if is_library_name(file.name):
+    if is_library_name(_AFTER_AN_ENDING.sub("", file.name)):
         return False
     arch = next((arch for arch in file.header.arches if arch in CPUS), None)
     return arch is not None and read_native_file(file, arch).is_program
