@@ -238,7 +238,7 @@ class Jar:
                     return
 
     @property
-    def _key_of_classes(self) -> tuple[str, object] | None:
+    def key_of_classes(self) -> tuple[str, object] | None:
         """Every build asks about the same dependencies, so what their classes show is kept."""
         return (
             ("classes", disk.stamp(self.entry.path)) if self.entry.coordinates and self.entry.path.is_file() else None
@@ -255,7 +255,7 @@ class Jar:
 
     def start_scan(self, scanner: Scanner) -> None:
         """Finds the native files and the inner jars. What the classes show is known only after `finish_scan`."""
-        members, key = self.files.paths, self._key_of_classes
+        members, key = self.files.paths, self.key_of_classes
         self.allowance.spend(entries=len(members))
         others = [member for member in members if not member.endswith(".class")]
         for member, head in zip(others, self.files.starts(others, HEAD_SIZE), strict=True):
@@ -279,7 +279,7 @@ class Jar:
             if self._latest.get(name, 0) not in (each.release for each in versions):
                 versions.append(JavaClass(name, self._latest[name]))
             versions.sort(key=lambda each: -each.release)
-        if scans and (key := self._key_of_classes):
+        if scans and (key := self.key_of_classes):
             cache.remember(key, (self.class_names, self.classes))
 
     def place_of(self, member: str, *, gunzip: bool = False) -> Path:
