@@ -164,10 +164,10 @@ def names_not_found(
     for asking, load in ((each, load) for each in classes for load in _unanswered_loads(plan, jar, each)):
         name, has_own_loader = load.names[-1], has_a_loader_of_its_own(plan, jar)
         # Most such loaders try the name before or after they extract the file.
-        may_be_brought = has_own_loader and bool(
-            places.own_files(plan, load, name) or any(each.header for each in jar.native_files)
-        )
-        if may_be_brought and (jar in plan.application.usage.own.jars or not plan.application.usage.own.jars):
+        own_files, own_jars = places.own_files(plan, load, name), plan.application.usage.own.jars
+        may_be_brought = has_own_loader and bool(own_files or any(each.header for each in jar.native_files))
+        is_known_to_extract = any(file.jar is jar and plan.selection.known.owner_of(file) for file in own_files)
+        if may_be_brought and (is_known_to_extract or jar in own_jars or not own_jars):
             continue
         natives = {(jar, asking.name)} if asking.methods and not has_own_loader else set()
         if load.loader == LoaderKind.JAVA and not has_own_loader:

@@ -126,6 +126,6 @@ def weighed_absence(absence: Absence, plan: LoadPlan) -> Finding:
     need = absence.need or need_of(plan, absence.code, absence.owner, is_shipped=False, has_a_build=False)
     if need.needed == Needed.NEEDED and absence.doubt:
         return with_need(absence.finding, Need(Needed.UNDECIDED, f"{need.evidence}, but {absence.doubt}"))
-    is_quiet = need.needed == Needed.OPTIONAL or (absence.is_most_likely_found and need.needed != Needed.NEEDED)
-    finding = with_need(absence.finding, need._replace(needed=Needed.OPTIONAL) if is_quiet else need)
-    return finding.as_warning(WarningReason.AS_RELEASED, when=is_quiet)
+    if absence.is_most_likely_found and need.needed == Needed.UNDECIDED:
+        need = Need(Needed.OPTIONAL, "its jar has a loader and a library of its own")
+    return with_need(absence.finding, need).as_warning(WarningReason.AS_RELEASED, when=need.needed == Needed.OPTIONAL)
