@@ -21,15 +21,31 @@ class Macro(NamedTuple):
     line: str  # with any comment after it
     code: str  # without comments, and with 0 in place of each text
     takes_arguments: bool
+    comment: str
+
+
+def _comment_above(text: str, line_start: int) -> str:
+    """Returns the comment that fills the lines above a line. The compiler keeps none for a macro."""
+    start = line_start
+    while start:
+        above = text.rfind("\n", 0, start - 1) + 1
+        if text[above:start].rstrip().endswith("*/"):
+            above = text.rfind("\n", 0, max(text.rfind("/*", 0, start), 0)) + 1
+        if not text[above:start].lstrip().startswith(("/*", "//")):
+            break
+        start = above
+    return text[start:line_start].strip()
 
 
 def macros_in(headers: Iterable[Path]) -> dict[str, list[Macro]]:
     """Returns every definition of each name. Only the compiler knows which one counts."""
     macros: dict[str, list[Macro]] = {}
     for header in headers:
-        for match in _DEFINITION.finditer(text_of(header)):
+        text = text_of(header)
+        for match in _DEFINITION.finditer(text):
             code = _COMMENT_OR_TEXT.sub(lambda part: "" if part[0].startswith("/") else " 0 ", match[3])
-            macros.setdefault(match[1], []).append(Macro(match[0].strip(), match[2] + code, bool(match[2])))
+            macro = Macro(match[0].strip(), match[2] + code, bool(match[2]), _comment_above(text, match.start()))
+            macros.setdefault(match[1], []).append(macro)
     return macros
 
 
@@ -95,5 +111,6 @@ def constants_of(
             and own_type is not None
             and (found := value_with_type(variable, types, own_type, address))
         ):
-            line = macros[name][0].line if len(macros[name]) == 1 else f"#define {name}"
-            yield name, Constant(type=found[0], value=found[1], declaration=line)
+            first, *others = macros[name]
+            line = f"#define {name}" if others else first.line
+            yield name, Constant(type=found[0], value=found[1], declaration=line, comment=first.comment)

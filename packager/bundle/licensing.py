@@ -60,7 +60,7 @@ def notes(collection: Collection) -> Iterator[str]:
     packages = shipped_packages(collection)
     kinds: dict[str, Callable[[str], bool]] = {
         "Copyleft, which may apply to an application that ships it": is_copyleft,
-        "Copyleft for its own files only": is_weak_copyleft,
+        "Weak copyleft, which covers the library and not your application": is_weak_copyleft,
     }
     for title, is_of_kind in kinds.items():
         if found := [str(package) for package in packages if is_of_kind(package.license)]:

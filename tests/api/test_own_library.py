@@ -23,7 +23,9 @@ HEADER = r"""#pragma once
 #include <stdarg.h>
 #define LONG_SIZE sizeof(long)
 #define TEXT "a*/\\u000a\"" "\xc3\xa9"
-#define BIG 0xffffffffu
+/* The largest,
+   in 面积 too. */
+#define BIG 0xffffffffu /* of 32 bits */
 #define HALF (1 / 2.0f)
 #define THIRD (1 / 3.0)
 #define ENDLESS (-__builtin_inf())
@@ -149,6 +151,7 @@ def test_what_is_shipped(odd):
     java, page = (sources / "com/acme/lib/C.java").read_text(), (pages / "com/acme/lib/C.html").read_text()
     assert [name for name in ("secret", "PAIR", "OPEN", "WHEN", str(odd)) if name in java] == []
     assert ("&lt;script&gt;alert" in page, "Not on win-cpu, where no library exports it" in page) == (True, True)
+    assert (java.count("The largest"), java.count("of 32 bits"), "&#38754;&#31215;" in java) == (1, 1, True)
     assert "<artifactId>lib-native-cpu</artifactId>" in (folder / "lib-api-1.pom").read_text()
 
 

@@ -152,7 +152,7 @@ def _for_this_os(plan: LoadPlan, jar: Jar, classes: Sequence[JavaClass]) -> Iter
 
 
 def _needs_class_checks(plan: LoadPlan, jar: Jar) -> bool:
-    """Otherwise its libraries have said what is wrong, or nobody has asked."""
+    """Returns false if the jar is ignored, or has no build for this platform."""
     selection, options = plan.selection, plan.options
     has_other_platforms_only = any(file.header and file.header.is_library for file in jar.native_files) and not (
         selection.libraries.get(jar) or family_of(jar.name) in selection.jar_families

@@ -119,5 +119,5 @@ def unchecked_jars(plan: LoadPlan, _subject: Loads) -> Iterator[Finding]:
         return
     if native := [path for path in paths if _has_native_code(plan.image, path)]:
         message = f"loads classes in a way of its own, so it may use {some(native)}, which can hold native code"
-        fix = "Give those to verify-load, with the image as --system. Then, or if they are unused, --ignore them here."
+        fix = "Check them separately, with the image as --system, and then pass `--ignore JAR` here."
         yield Finding(Code.UNCHECKED_JARS, main_class, message, fix)
