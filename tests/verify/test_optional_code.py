@@ -129,6 +129,14 @@ def test_a_library_that_loads_and_kills_the_jvm_is_never_optional():
         assert works(*jars, main="com.acme.Main") == (severity == "warning")
 
 
+def test_a_missing_function_is_undecided_if_the_use_of_its_library_is():
+    source = f"int gone(void); int {SUM}(void) {{ return gone(); }}"
+    jars = application("it only looks for it", with_gcc(source, "-Wl,-z,lazy"))
+    (finding,) = findings_of(checked(*jars))
+    assert (finding.code, finding.severity, finding.need) == ("missing-symbol", "incomplete", "undecided")
+    assert works(*jars, main="com.acme.Main")
+
+
 @pytest.mark.parametrize(("case", "severity"), [("it catches", "error"), ("the dependency asks", "incomplete")])
 def test_a_binding_by_itself_never_passes(case, severity):
     """One that catches the failure leaves the choice to its users, who are not there."""

@@ -13,7 +13,7 @@ from packager.verify.checks.absence import Absence
 from packager.verify.planning.plan import JarSubject, LoadPlan, Subject
 from packager.verify.policy.concerned import library_of
 from packager.verify.policy.levels import as_unproven, without_verbose_warnings
-from packager.verify.policy.need import GRAVEST_FIRST, weighed, weighed_absence
+from packager.verify.policy.need import GRAVEST_FIRST, weighed, weighed_absence, weighed_fatal_call
 from packager.verify.results import TargetResult
 
 TO_DECIDE = "To decide, run its tests with --run or a plug-in's runTests, or accept the finding."
@@ -91,7 +91,10 @@ def _one_warning_for_each_library(findings: Iterable[Finding]) -> Iterator[Findi
 
 
 def _concluded(plan: LoadPlan, subject: Subject, result: TargetResult) -> TargetResult:
-    findings = list(map(_with_advice_for_its_need, result.findings))
+    findings = list(result.findings)
+    if isinstance(subject, JarSubject):
+        findings = [weighed_fatal_call(each, plan, subject) for each in findings]
+    findings = list(map(_with_advice_for_its_need, findings))
     if isinstance(subject, JarSubject):
         findings = list(_one_warning_for_each_library(_with_harmless_relocations_joined(findings, subject)))
     result = structs.replace(result, findings=tuple(findings))

@@ -105,20 +105,37 @@ def _is_brought_along_for_another_os(finding: Finding, plan: LoadPlan, subject: 
     return finding.code == Code.UNSUPPORTED_PLATFORM and is_for_others and is_in_an_application
 
 
-def weighed(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
-    """Says who needs the libraries that an error is about. An error that kills the JVM stays as it is."""
-    if finding.severity != "error" or not (was_thrown or _can_be_caught(finding, plan, subject)):
-        return finding
+def _gravest_need(finding: Finding, plan: LoadPlan, subject: JarSubject) -> Need | None:
+    """Returns None if the finding is about no library."""
     needs = []
     for file in concerned_files(finding, plan, subject):
         needs.append(_need_of_file(plan, file, finding))
         if needs[-1].needed == Needed.NEEDED:
             break
-    if not needs:
+    return min(needs, key=lambda each: GRAVEST_FIRST.index(each.needed), default=None)
+
+
+def weighed(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
+    """Says who needs the libraries that an error is about. An error that kills the JVM stays as it is."""
+    if finding.severity != "error" or not (was_thrown or _can_be_caught(finding, plan, subject)):
         return finding
-    finding = with_need(finding, min(needs, key=lambda each: GRAVEST_FIRST.index(each.needed)))
+    need = _gravest_need(finding, plan, subject)
+    if need is None:
+        return finding
+    finding = with_need(finding, need)
     is_normal = finding.need == Needed.OPTIONAL and _is_brought_along_for_another_os(finding, plan, subject)
     return finding.as_warning(WarningReason.AS_RELEASED, when=is_normal)
+
+
+def weighed_fatal_call(finding: Finding, plan: LoadPlan, subject: JarSubject) -> Finding:
+    """Makes a missing function undecided if it cannot be read whether its library is used at all.
+
+    Such a library loads, so no guard or fallback can make the finding optional. Only a run can.
+    """
+    if finding.code != Code.MISSING_SYMBOL or finding.severity != "error" or finding.need:
+        return finding
+    need = _gravest_need(finding, plan, subject)
+    return with_need(finding, need) if need and need.needed == Needed.UNDECIDED else finding
 
 
 def weighed_absence(absence: Absence, plan: LoadPlan) -> Finding:
