@@ -79,6 +79,14 @@ def _run_c(platform):
     return output_of(*([need("qemu-aarch64")] if "aarch64" in platform else []), "./oracle.exe").splitlines()
 
 
+def _answers_in(lines, titles):
+    """Leaves out other lines, since Wine's own messages come with a program's output."""
+    asked = set(titles)
+    answers = [line for line in lines if line.partition(" ")[0] in asked]
+    assert len(answers) == len(titles), "\n".join(lines)
+    return answers
+
+
 def disagreements(package, jars, models, platform, include):
     """Also returns how many answers were compared."""
     titles, statements = zip(*_questions(models, platform), strict=True)
@@ -91,5 +99,6 @@ def disagreements(package, jars, models, platform, include):
     output_of(need(COMPILERS[platform]), *OPTIONS, *folders, "oracle.c", "-o", "oracle.exe")
     Path("questions.txt").write_text("\n".join(titles))
     compile_user(jars, SOURCES / "api/Layouts.java")
-    pairs = list(zip(_run_c(platform), run_user(platform, jars, "Layouts", package), strict=True))
+    outputs = _run_c(platform), run_user(platform, jars, "Layouts", package)
+    pairs = list(zip(*(_answers_in(lines, titles) for lines in outputs), strict=True))
     return [pair for pair in pairs if pair[0] != pair[1]], len(pairs)

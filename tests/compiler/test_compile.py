@@ -149,10 +149,18 @@ FOR_CMAKE = SOURCES | {"CMakeLists.txt": CMAKE, "src/twice.c": WITH_ZSTD, "broke
 CMAKE_KEYS = 'main = ["libcalc.so", "calc.dll", "libcalc.dylib"]\nbuild_target = "calc"\npackages = ["zstd"]'
 
 
-def test_a_cmake_project_finds_jni_and_a_package_on_each_os():
-    recipe = project(CMAKE_KEYS, FOR_CMAKE, ["linux-cpu", "win-cpu", "osx-aarch64-cpu"], "my 源码")
+@pytest.mark.parametrize(
+    "levels",
+    [
+        {"linux-cpu": "ran"},
+        pytest.param({"linux-cpu": "ran", "win-cpu": "ran", "osx-aarch64-cpu": "static"}, marks=pytest.mark.huge),
+    ],
+    ids=len,
+)
+def test_a_cmake_project_finds_jni_and_a_package_on_each_os(levels):
+    recipe = project(CMAKE_KEYS, FOR_CMAKE, list(levels), "my 源码")
     result = packager.build_paddle(recipe.parent, recipe=recipe, all_platforms=True, jar_group="com.acme")
-    assert levels_of(result) == ["ran", "ran", "static"]
+    assert levels_of(result) == list(levels.values())
     assert (result.bundles[0].version, "Copyright Calc" in notices()) == ("1.2", True)
 
 

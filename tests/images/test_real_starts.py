@@ -142,6 +142,7 @@ def below(place, folder):
     return {f"{place}/{path.relative_to(folder)}": path for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.huge
 def test_quarkus_has_a_loader_of_its_own_for_snappy():
     app = built("quarkus", "package", "-Dquarkus.analytics.disabled=true") / "quarkus-app"
     extracted = packager.extract([app], system="debian-12", out="natives")

@@ -129,6 +129,7 @@ def test_settings_that_make_it_load_in_place(key):
 
 
 @real
+@pytest.mark.huge
 def test_without_a_setting_each_really_fails_when_hardened(monkeypatch):
     monkeypatch.setattr(checks, "JAR_CHECKS", ())
     outcomes = loaders_when_hardened(ON_JAVA_17, {})
@@ -148,7 +149,7 @@ def does_not_load(result):
         ("-Djava.io.tmpdir=/tmp/absent", {"user": "1001"}),
         pytest.param("-Da=b", {"read_only": True, "mount": ["/root"]}, marks=pytest.mark.huge),
         ("-Da=b", {"read_only": True, "mount": ["/root", "/tmp:noexec"]}),
-        ("--limit-modules=java.base", {}),
+        pytest.param("--limit-modules=java.base", {}, marks=pytest.mark.huge),
     ],
     ids=["an absent folder", "only a home", "a home and a noexec /tmp", "no other module"],
 )
