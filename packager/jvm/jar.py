@@ -182,6 +182,14 @@ class Jar:
     def has_class_folders(self) -> bool:
         return self.entry.path.is_dir() or any(member.startswith(self._class_folders) for member in self.members)
 
+    @property
+    def is_kept_as_data(self) -> bool:
+        """Tells whether it has classes, and lies in a jar that starts nothing. No JVM looks there by itself."""
+        outer = self.outermost
+        if not outer or not self.class_names or not outer.name.lower().endswith(".jar"):
+            return False
+        return not outer.has_class_folders and "main-class" not in outer.manifest
+
     def is_in_class_folder(self, class_name: str) -> bool:
         """Tells whether a class lies where a build, a war or a Spring Boot jar keeps the project's own classes."""
         in_folders = (f"{folder}{class_name}.class" for folder in self._class_folders)

@@ -43,8 +43,15 @@ def java_for(monkeypatch):
 
 
 def test_every_entry_has_its_proof():
-    """The others are proved in test_hardening.py, and the last two in the corpus."""
-    others = {"packager's loader", "DJL's PyTorch engine", "DJL's Paddle engine", "Byte Buddy's agent", "Hazelcast"}
+    """The others are proved in test_hardening.py, and the last three in the corpus."""
+    others = {
+        "packager's loader",
+        "DJL's PyTorch engine",
+        "DJL's Paddle engine",
+        "Byte Buddy's agent",
+        "Hazelcast",
+        "JRuby's home",
+    }
     assert set(KNOWN) - set(JARS) == others
     assert sum(bool(each.load and each.use) for each in KNOWN.values()) >= 25
 

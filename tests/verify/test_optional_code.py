@@ -137,6 +137,16 @@ def test_a_missing_function_is_undecided_if_the_use_of_its_library_is():
     assert works(*jars, main="com.acme.Main")
 
 
+@pytest.mark.parametrize("binding", ["lazy", "now"])
+def test_a_jar_that_another_keeps_as_data_is_undecided(binding):
+    source = f"int gone(void); int {SUM}(void) {{ return gone(); }}"
+    _, fast, _ = application("it catches", with_gcc(source, f"-Wl,-z,{binding}"))
+    assert [each.severity for each in findings_of(checked(fast))] == ["error"]
+    (finding,) = findings_of(checked(jar("scripts-1.0.jar", {"gems/fast-1.0.jar": Path(fast).read_bytes()})))
+    assert (finding.severity, finding.need) == ("incomplete", "undecided")
+    assert "lies inside another jar" in finding.evidence
+
+
 @pytest.mark.parametrize(("case", "severity"), [("it catches", "error"), ("the dependency asks", "incomplete")])
 def test_a_binding_by_itself_never_passes(case, severity):
     """One that catches the failure leaves the choice to its users, who are not there."""

@@ -1,7 +1,7 @@
 """Whether the application needs a library that cannot load, as far as its classes and the known libraries tell."""
 
 from packager.findings import Finding, Needed, WarningReason
-from packager.jvm.jar import NativeFile
+from packager.jvm.jar import Jar, NativeFile
 from packager.jvm.known_copies import KnownCopy
 from packager.jvm.known_libraries import Fallback
 from packager.jvm.usage import NativeCode, Need, project_of
@@ -105,6 +105,10 @@ def _is_brought_along_for_another_os(finding: Finding, plan: LoadPlan, subject: 
     return finding.code == Code.UNSUPPORTED_PLATFORM and is_for_others and is_in_an_application
 
 
+def _if_it_is_opened(jar: Jar) -> Need:
+    return Need(Needed.UNDECIDED, f"{jar.name} lies inside another jar, and whether anything opens it cannot be read")
+
+
 def _gravest_need(finding: Finding, plan: LoadPlan, subject: JarSubject) -> Need | None:
     """Returns None if the finding is about no library."""
     needs = []
@@ -112,7 +116,12 @@ def _gravest_need(finding: Finding, plan: LoadPlan, subject: JarSubject) -> Need
         needs.append(_need_of_file(plan, file, finding))
         if needs[-1].needed == Needed.NEEDED:
             break
-    return min(needs, key=lambda each: GRAVEST_FIRST.index(each.needed), default=None)
+    gravest = min(needs, key=lambda each: GRAVEST_FIRST.index(each.needed), default=None)
+    return (
+        _if_it_is_opened(subject.jar)
+        if gravest and gravest.needed == Needed.NEEDED and subject.jar.is_kept_as_data
+        else gravest
+    )
 
 
 def weighed(finding: Finding, plan: LoadPlan, subject: JarSubject, *, was_thrown: bool = False) -> Finding:
@@ -134,7 +143,7 @@ def weighed_fatal_call(finding: Finding, plan: LoadPlan, subject: JarSubject) ->
     """
     if finding.code != Code.MISSING_SYMBOL or finding.severity != "error" or finding.need:
         return finding
-    need = _gravest_need(finding, plan, subject)
+    need = _if_it_is_opened(subject.jar) if subject.jar.is_kept_as_data else _gravest_need(finding, plan, subject)
     return with_need(finding, need) if need and need.needed == Needed.UNDECIDED else finding
 
 
