@@ -33,6 +33,8 @@ class Kind(Enum):
     NEW = auto()
     IF_FALSE = auto()
     IF_TRUE = auto()
+    IF_SAME = auto()  # compares two references
+    IF_DIFFERENT = auto()
     BRANCH = auto()  # any other conditional jump
     JUMP = auto()  # goto, or a switch
     RETURN = auto()
@@ -56,12 +58,14 @@ _KINDS = {
     0xBB: Kind.NEW,
     **dict.fromkeys((0x99, 0xC6), Kind.IF_FALSE),
     **dict.fromkeys((0x9A, 0xC7), Kind.IF_TRUE),
-    **dict.fromkeys((*range(0x9B, 0xA7), 0xA8), Kind.BRANCH),
+    0xA5: Kind.IF_SAME,
+    0xA6: Kind.IF_DIFFERENT,
+    **dict.fromkeys((*range(0x9B, 0xA5), 0xA8), Kind.BRANCH),
     **dict.fromkeys((0xA7, GOTO_W, TABLESWITCH, LOOKUPSWITCH), Kind.JUMP),
     **dict.fromkeys(range(0xAC, 0xB2), Kind.RETURN),
     0xBF: Kind.THROW,
 }
-_JUMPS = (Kind.IF_FALSE, Kind.IF_TRUE, Kind.BRANCH, Kind.JUMP)
+_JUMPS = (Kind.IF_FALSE, Kind.IF_TRUE, Kind.IF_SAME, Kind.IF_DIFFERENT, Kind.BRANCH, Kind.JUMP)
 
 
 INITIALISER = "<clinit>"

@@ -45,6 +45,7 @@ class KnownLibrary(Table, frozen=True, kw_only=True):
     modules: tuple[str, ...] = ()
     fallback: Fallback | None = None
     needed: bool = False
+    works_on: tuple[Os, ...] = tuple(Os)
     optional_classes: tuple[str, ...] = ()
     chosen_by: tuple[str, ...] = ()
     off_switches: tuple[str, ...] = ()

@@ -43,7 +43,7 @@ def java_for(monkeypatch):
 
 
 def test_every_entry_has_its_proof():
-    """The others are proved in test_hardening.py, and the last three in the corpus."""
+    """The others are proved in test_hardening.py, and the last four in the corpus."""
     others = {
         "packager's loader",
         "DJL's PyTorch engine",
@@ -51,6 +51,7 @@ def test_every_entry_has_its_proof():
         "Byte Buddy's agent",
         "Hazelcast",
         "JRuby's home",
+        "jnr-unixsocket",
     }
     assert set(KNOWN) - set(JARS) == others
     assert sum(bool(each.load and each.use) for each in KNOWN.values()) >= 25

@@ -103,7 +103,10 @@ def test_a_library_for_a_rare_mode_is_undecided():
 
 def with_jna(name):
     (jna,) = paths(JARS["JNA"])
-    members = "public interface C extends com.sun.jna.Library { }"
+    members = """public interface C extends com.sun.jna.Library { }
+        static boolean isOSLinux() { return System.getProperty("os.name").equals("Linux"); }
+        enum Os { LINUX, WINDOWS, SOLARIS }
+        static Os current() { return Os.valueOf(System.getProperty("os.name").toUpperCase()); }"""
     return main(f"com.sun.jna.Native.load({name}, C.class);", members, jna), jna
 
 
@@ -114,6 +117,12 @@ def with_jna(name):
         ('"acme"', NOT_FOUND),
         ('"z"', []),
         ('com.sun.jna.Platform.isWindows() ? "msvcrt" : "c"', []),
+        ('com.sun.jna.Platform.isSolaris() ? "socket" : "c"', []),
+        ('isOSLinux() ? "acme" : "c"', NOT_FOUND),
+        ('current() == Os.SOLARIS ? "socket" : "c"', []),
+        ('current() != Os.LINUX ? "acme" : "c"', []),
+        ('current() == Os.LINUX ? "acme" : "c"', NOT_FOUND),
+        ('current() != Os.WINDOWS ? "acme" : "c"', NOT_FOUND),
         ('"libm.so.6"', []),
     ],
 )

@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from packager.binary.bytecode import CONSTRUCTOR, INITIALISER, NAMES_IN_LAMBDAS, Body, Instruction, Kind, Member
-from packager.jvm.jar_words import LoaderKind, os_named_in
+from packager.jvm.jar_words import LoaderKind
 from packager.jvm.library_requests import Load
+from packager.jvm.usage.os_tests import os_tests_in
 from packager.jvm.usage.paths import LOAD_ERRORS, Paths, Source, Thrown, Value, follow, simple_name
 from packager.systems.kinds import Os
 
 _STARTS_CODE = (Kind.CALL, Kind.READ, Kind.NEW, Kind.LAMBDA)
 _IS_NO_WORK = re.compile(r"^java/lang/|^java/io/PrintStream|(?i:log)[^/]*(/|$)")
 _FOR_NAME = ("java/lang/Class", "forName")
-_COMPARES_TEXT = ("contains", "startsWith", "equals", "equalsIgnoreCase")
-_OS_TEST = re.compile(r"(?i)(is|on)?_?(os)?_?(windows|win|linux|mac_?(os)?_?x?|osx|darwin)_?(os)?")
 FOR_NAME_ARGUMENTS = 5  # how many instructions before its call the name may be pushed
 
 
@@ -25,20 +24,6 @@ def initialiser_of(class_name: str) -> Member:
 
 def outermost(class_name: str) -> str:
     return class_name.partition("$")[0]
-
-
-def os_tests_in(body: Body, os: Os) -> dict[int, Value]:
-    """Returns the outcome of each test such as `isWindows()`, `IS_OS_LINUX` or `name.startsWith("Mac")`."""
-    values = {}
-    for position, each in enumerate(body.instructions):
-        name = ""
-        if each.member.descriptor in ("Z", "()Z") and _OS_TEST.fullmatch(each.member.name):
-            name = each.member.name
-        elif each.member.name in _COMPARES_TEXT and _OS_TEST.fullmatch(body.instructions[position - 1].text):
-            name = body.instructions[position - 1].text
-        if each.kind != Kind.WRITE and (named := os_named_in(name)):
-            values[position] = Value(named == os, Source.OS_TEST)
-    return values
 
 
 def _is_a_status(descriptor: str) -> bool:

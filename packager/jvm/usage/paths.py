@@ -97,7 +97,7 @@ class _Walk:
         if state.top is None:
             yield from (jumping, going_on)
             return
-        taken = jumping if state.top.truth == (instruction.kind == Kind.IF_TRUE) else going_on
+        taken = jumping if state.top.truth == (instruction.kind in (Kind.IF_TRUE, Kind.IF_SAME)) else going_on
         self.paths.has_tested_the_os |= state.top.source == Source.OS_TEST
         if state.top.source == Source.ANSWER:
             self.paths.asked.add(state.position)
@@ -141,6 +141,8 @@ class _Walk:
             case Kind.STORE | Kind.INCREMENT:
                 yield self._store(state, instruction.variable, state.top if instruction.kind == Kind.STORE else None)
             case Kind.IF_FALSE | Kind.IF_TRUE:
+                yield from self._branch(state, instruction)
+            case Kind.IF_SAME | Kind.IF_DIFFERENT if state.top and state.top.source == Source.OS_TEST:
                 yield from self._branch(state, instruction)
             case Kind.JUMP if len(instruction.targets) == 1:
                 yield state.at(instruction.targets[0], state.top)

@@ -14,7 +14,7 @@ from packager.files import cache
 from packager.files.resources import MAX_TEXT
 from packager.jvm.jar import Jar
 from packager.jvm.library_requests import Load, loads_in
-from packager.jvm.usage.effects import os_tests_in
+from packager.jvm.usage.os_tests import os_tests_in
 from packager.jvm.usage.paths import follow
 from packager.systems.kinds import Os
 

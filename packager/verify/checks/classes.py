@@ -10,7 +10,7 @@ from packager.jvm.classes import JavaClass
 from packager.jvm.jar import Jar
 from packager.jvm.jar_words import BuiltFor, LoaderKind, claim_of, family_of, jar_words, os_named_in, system_by_ending
 from packager.jvm.known_copies import KnownCopy
-from packager.jvm.usage import Need
+from packager.jvm.usage import NativeCode, Need
 from packager.linker import base_name, fits
 from packager.linker.jni import binds, jni_exports
 from packager.rules import Code
@@ -151,6 +151,16 @@ def _for_this_os(plan: LoadPlan, jar: Jar, classes: Sequence[JavaClass]) -> Iter
             yield Absence(_as_not_found(_without_library(jar, [each])), need=need)
 
 
+def _known_to_fail_here(plan: LoadPlan, jar: Jar) -> Iterator[Absence]:
+    """A binding of a system's own library finds that library on other systems too, but not the functions."""
+    title = operating_system(plan.platform.os).title
+    for copy in (each for each in plan.selection.known.in_jar(jar) if plan.platform.os not in each.library.works_on):
+        binding = frozenset([(jar, copy.renamed(copy.library.class_name).replace(".", "/"))])
+        message = f"holds {copy.library.name}, which calls native functions that {title} does not have"
+        finding = Finding(Code.UNSUPPORTED_PLATFORM, jar.name, message, f"Use another library on {title}.")
+        yield Absence(finding, NativeCode(binding, binding), copy)
+
+
 def _needs_class_checks(plan: LoadPlan, jar: Jar) -> bool:
     """Returns false if the jar is ignored, or has no build for this platform."""
     selection, options = plan.selection, plan.options
@@ -185,6 +195,7 @@ def classes_without_libraries(plan: LoadPlan, subject: JarSubject) -> Iterator[F
         [] if plan.application.has_other_libraries else list(names_not_found(plan, jar, asking, without_library))
     )
     yield from not_found
+    yield from _known_to_fail_here(plan, jar)
     yield from _for_this_os(plan, jar, usually_without)
     explained = {name for each in not_found for _, name in each.code.classes}
     if unexplained := [each for each in without_library if each.name not in explained]:
