@@ -5,6 +5,7 @@ The processes are started as programs. `multiprocessing` would run the main scri
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -24,6 +25,10 @@ MAX_CLASS_FILE = 16 << 20
 CLASSES_IN_A_BATCH = 1000
 CLASSES_WITHOUT_HELP = 3000  # fewer are read sooner than a process starts
 MOST_PROCESSES = 6
+SHARED_DEPTH = 3  # packages whose names start alike so far count as one
+PACKAGE_START = re.compile(rb"(?:[^\0- /(;]++/){1,%d}" % SHARED_DEPTH)
+# In a class file, a text follows the tag 1 and two bytes of length.
+_STARTS_OF_TEXTS = re.compile(rb"\x01(?=[\0-\3].(%s))" % PACKAGE_START.pattern, re.DOTALL)
 
 
 # A class's file, its name, and in a multi-release jar the first Java that takes it. A plain tuple is sent much faster.
@@ -39,11 +44,12 @@ class Batch(NamedTuple):
 
 class Scanned(NamedTuple):
     classes: list[JavaClass]  # those that concern native code
+    named_packages: set[bytes]  # the starts of the packages that any class refers to, each with a slash at its end
     size: int  # of all
 
 
 def scan(batch: Batch) -> Scanned | PackagerError:
-    classes, size = [], 0
+    classes, named_packages, size = [], set(), 0
     contents = batch.read(MAX_CLASS_FILE + 1)
     try:
         for (member, name, release), data in zip(batch.entries, contents, strict=True):
@@ -52,11 +58,12 @@ def scan(batch: Batch) -> Scanned | PackagerError:
                 return PackagerError(cause, "Split that class, or leave the jar out.", file=batch.allowance.label)
             size += len(data)
             batch.allowance.require_room(size)
+            named_packages.update(_STARTS_OF_TEXTS.findall(data))
             if found := read_class(name, release, data, is_beside_libraries=batch.is_beside_libraries):
                 classes.append(found)
     except PackagerError as error:
         return error
-    return Scanned(classes, size)
+    return Scanned(classes, named_packages, size)
 
 
 class Scanner:

@@ -119,6 +119,7 @@ class Jar:
         self._class_folders = class_folders
         self.class_names: set[str] = set()  # with slashes
         self.classes: dict[str, list[JavaClass]] = {}  # those that concern native code, for the latest Java first
+        self.named_packages: set[bytes] = set()  # see `Scanned`
         self.native_files: list[NativeFile] = []
         self.packed_code: dict[str, Header] = {}  # the first native file of each tar that has one
         self.inner_archives: list[str] = []
@@ -246,7 +247,7 @@ class Jar:
                     return
 
     @property
-    def key_of_classes(self) -> tuple[str, object] | None:
+    def _key_of_classes(self) -> tuple[str, object] | None:
         """Every build asks about the same dependencies, so what their classes show is kept."""
         return (
             ("classes", disk.stamp(self.entry.path)) if self.entry.coordinates and self.entry.path.is_file() else None
@@ -263,15 +264,15 @@ class Jar:
 
     def start_scan(self, scanner: Scanner) -> None:
         """Finds the native files and the inner jars. What the classes show is known only after `finish_scan`."""
-        members, key = self.files.paths, self.key_of_classes
+        members, key = self.files.paths, self._key_of_classes
         self.allowance.spend(entries=len(members))
         others = [member for member in members if not member.endswith(".class")]
         for member, head in zip(others, self.files.starts(others, HEAD_SIZE), strict=True):
             self._note_content(member, head)
         for tar in self._tars:
             self._look_into(tar)
-        if key and (remembered := cache.recall(key, tuple[set[str], dict[str, list[JavaClass]]])):
-            self.class_names, self.classes = remembered
+        if key and (remembered := cache.recall(key, tuple[set[str], dict[str, list[JavaClass]], set[bytes]])):
+            self.class_names, self.classes, self.named_packages = remembered
         else:
             self._start_on_classes([member for member in members if member.endswith(".class")], scanner)
 
@@ -281,14 +282,15 @@ class Jar:
             if isinstance(outcome, PackagerError):
                 raise outcome
             self.allowance.spend(size=outcome.size)
+            self.named_packages |= outcome.named_packages
             for found in outcome.classes:
                 self.classes.setdefault(found.name, []).append(found)
         for name, versions in self.classes.items() if scans else ():
             if self._latest.get(name, 0) not in (each.release for each in versions):
                 versions.append(JavaClass(name, self._latest[name]))
             versions.sort(key=lambda each: -each.release)
-        if scans and (key := self.key_of_classes):
-            cache.remember(key, (self.class_names, self.classes))
+        if scans and (key := self._key_of_classes):
+            cache.remember(key, (self.class_names, self.classes, self.named_packages))
 
     def place_of(self, member: str, *, gunzip: bool = False) -> Path:
         """Under its path in the jar, since a library may look for another beside itself, or at its own name."""

@@ -1,29 +1,23 @@
 """Finds the classes that refer to others.
 
-Each jar is read once to list the packages that it refers to, and again for each of those that is asked about.
+The scan of a jar has listed the packages that it refers to. It is read again for each of those that is asked about.
 """
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from packager.binary.bytecode import Body
 from packager.binary.class_file import ClassFile
 from packager.binary.reader import FormatError
-from packager.files import cache
 from packager.files.resources import MAX_TEXT
+from packager.jvm.class_scan import PACKAGE_START, SHARED_DEPTH
 from packager.jvm.jar import Jar
 from packager.jvm.library_requests import Load, loads_in
 from packager.jvm.usage.os_tests import os_tests_in
 from packager.jvm.usage.paths import follow
 from packager.systems.kinds import Os
 
-SHARED_DEPTH = 3  # one search serves all the packages whose names start alike so far
 LONGEST_NAME = 1000
-_PACKAGE_PART = rb"[^\0- /(;]+/"
-_PACKAGE_START = re.compile(rb"(?:%s){1,%d}" % (_PACKAGE_PART, SHARED_DEPTH))
-# In a class file, a text follows the tag 1 and two bytes of length.
-_STARTS_OF_TEXTS = re.compile(rb"\x01(?=[\0-\3].(%s))" % _PACKAGE_START.pattern, re.DOTALL)
 SERVICE_LISTS = ("META-INF/services/", "META-INF/spring", "META-INF/micronaut/")
 
 
@@ -45,22 +39,13 @@ def _constants_from(start: bytes, data: bytes) -> Iterator[bytes]:
         at = data.find(start, at + 1)
 
 
-def _packages_named_in(jar: Jar) -> set[bytes]:
-    """Returns the starts of the packages that a jar's classes refer to, each with a slash at its end."""
-    key = ("packages", jar.key_of_classes)
-    found = cache.recall(key, set[bytes]) if jar.key_of_classes else None
-    if found is None:
-        found = set()
-        for _, data in jar.read_classes():
-            found.update(_STARTS_OF_TEXTS.findall(data))
-        if jar.key_of_classes:
-            cache.remember(key, found)
-    return found
+def _may_refer_to(class_name: str, jar: Jar) -> bool:
+    start = _start_of(class_name) + b"/"
+    return "/" not in class_name or not PACKAGE_START.fullmatch(start) or start in jar.named_packages
 
 
 class References:
     def __init__(self) -> None:
-        self._packages: dict[Jar, set[bytes]] = {}
         self._naming: dict[tuple[Jar, bytes], list[str]] = {}  # the classes in which the start of a package occurs
         self._code: dict[tuple[Jar, str], Code] = {}
         self._loads: dict[tuple[Jar, str, Os], list[Load]] = {}
@@ -88,14 +73,6 @@ class References:
             self._last_read = jar, kept
         return {name: kept[name] for name in sorted(names)}
 
-    def _may_refer_to(self, class_name: str, jar: Jar) -> bool:
-        start = _start_of(class_name) + b"/"
-        if "/" not in class_name or not _PACKAGE_START.fullmatch(start):
-            return True
-        if jar not in self._packages:
-            self._packages[jar] = _packages_named_in(jar)
-        return start in self._packages[jar]
-
     def users_of(self, class_names: Collection[str], jar: Jar) -> Iterator[str]:
         """Yields the classes of a jar that refer to one of these."""
         wanted = {name.encode(errors="replace") for name in class_names}
@@ -104,7 +81,7 @@ class References:
             wanted |= {name.replace(b"/", b".") for name in wanted}
             starts |= {start.replace(b"/", b".") for start in starts}
         else:
-            starts = {_start_of(name) for name in class_names if self._may_refer_to(name, jar)}
+            starts = {_start_of(name) for name in class_names if _may_refer_to(name, jar)}
         for name, data in self._candidates(jar, starts).items():
             if not wanted.isdisjoint(constant for start in starts for constant in _constants_from(start, data)):
                 yield name
