@@ -289,7 +289,7 @@ def service_with(names):
     return "oci"
 
 
-@pytest.mark.parametrize("seeds", [(5,), pytest.param(range(36), marks=pytest.mark.huge)], ids=len)
+@pytest.mark.parametrize("seeds", [(0, 5), pytest.param(range(36), marks=pytest.mark.huge)], ids=len)
 def test_a_damaged_image_agrees_with_running_the_service(seeds, tmp_path, monkeypatch):
     if os.geteuid() != 0:
         unavailable("only root can chroot as another user")
