@@ -183,13 +183,18 @@ class Jar:
     def has_class_folders(self) -> bool:
         return self.entry.path.is_dir() or any(member.startswith(self._class_folders) for member in self.members)
 
+    @cached_property
+    def opens_its_inner_jars(self) -> bool:
+        """Tells whether it is something to start or deploy, such as a Spring Boot jar, and no library."""
+        application_folders = tuple(f"{folder.partition('/')[0]}/" for folder in self._class_folders)
+        is_a_plain_jar = self.entry.path.is_file() and self.name.lower().endswith(".jar")
+        is_laid_out_so = any(member.startswith(application_folders) for member in self.members)
+        return not is_a_plain_jar or is_laid_out_so or "main-class" in self.manifest
+
     @property
     def is_kept_as_data(self) -> bool:
-        """Tells whether it has classes, and lies in a jar that starts nothing. No JVM looks there by itself."""
-        outer = self.outermost
-        if not outer or not self.class_names or not outer.name.lower().endswith(".jar"):
-            return False
-        return not outer.has_class_folders and "main-class" not in outer.manifest
+        """Tells whether it has classes, and lies in a library's jar, where no JVM looks by itself."""
+        return bool(self.class_names) and self.outermost is not None and not self.outermost.opens_its_inner_jars
 
     def is_in_class_folder(self, class_name: str) -> bool:
         """Tells whether a class lies where a build, a war or a Spring Boot jar keeps the project's own classes."""
