@@ -7,6 +7,28 @@ constexpr int FLOAT32_PRECISION = 0;
 constexpr int SHAPES_IN_ONEDNN_CACHE = 10;  // with no limit, each new shape of the inputs takes memory for good
 constexpr size_t HIGHEST_RANK = 9;          // Paddle's own limit
 constexpr size_t MOST_BYTES = size_t(1) << 40;
+// Paddle 2.5 and 2.6 run this pass's AVX-512 code on any CPU, which ends the process on one that has none.
+constexpr const char *PASS_FOR_AVX512 = "self_attention_fuse_pass";
+
+// Tells whether the CPU has AVX-512, and the OS saves its registers.
+bool has_avx512() {
+#ifdef __x86_64__
+    constexpr uint32_t HAS_XGETBV = 1 << 27, HAS_AVX512F = 1 << 16, AVX512_REGISTERS = 0xE6;
+    uint32_t eax, ebx, ecx, edx;
+    __asm__("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(1), "c"(0));
+    if (!(ecx & HAS_XGETBV)) {
+        return false;
+    }
+    __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
+    if ((eax & AVX512_REGISTERS) != AVX512_REGISTERS) {
+        return false;
+    }
+    __asm__("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(7), "c"(0));
+    return ebx & HAS_AVX512F;
+#else
+    return false;
+#endif
+}
 
 class Config {
   public:
@@ -131,6 +153,9 @@ Session::Session(const Settings &settings, bool with_onednn) : uses_onednn(with_
     }
     for (const Text &name : settings.removed_passes) {
         config.remove_pass(name);
+    }
+    if (has_onednn() && !has_avx512()) {  // a build without oneDNN has no such code
+        config.remove_pass(PASS_FOR_AVX512);
     }
     auto created = call<SharedPointer>(CREATE_PREDICTOR, config.object());
     predictor_.object = created.object;
