@@ -45,8 +45,13 @@ def relative_folder(source: str, target: str) -> str:
     return "" if steps == "." else f"/{steps}"
 
 
-def private_name(name: str, tag: str) -> str:
-    return _ENDING.sub(lambda ending: f"-{tag}{ending[0]}", name, count=1)
+def private_name(name: str, tag: str, separator: str = "-") -> str:
+    return _ENDING.sub(lambda ending: f"{separator}{tag}{ending[0]}", name, count=1)
+
+
+def _looks_for_itself(library: Library) -> bool:
+    """Some libraries find their folder by searching the loaded files for a text such as `/libgvc.`."""
+    return bool(disk.holds(library.path, [f"/{library.name.partition('.')[0]}."]))
 
 
 def _tag(collection: Collection, version: str) -> str:
@@ -96,6 +101,7 @@ class _Placer:
         self.keeps_folders = collection.recipe.shape.keeps_folders
         self.tag, self.shared = _tag(collection, version), _shared(collection)
         self.private = _private(collection, self.shared)
+        self._keeping_their_start = set(filter(_looks_for_itself, self.private))
         self.library_folder = self.system.library_folder if self.keeps_folders else ""
         self._folders = {member: posixpath.dirname(place) for place, member in self._places_in_source().items()}
         contents = collection.contents
@@ -119,7 +125,8 @@ class _Placer:
         return self._folders.get(self.collection.pool.members[library], self.library_folder)
 
     def place_of(self, library: Library) -> str:
-        name = private_name(library.name, self.tag) if library in self.private else library.name
+        separator = "." if library in self._keeping_their_start else "-"
+        name = private_name(library.name, self.tag, separator) if library in self.private else library.name
         return self.settled.get(library) or posixpath.join(self._folder_of(library), name)
 
     def make_findable(self, library: Library, path: str) -> None:

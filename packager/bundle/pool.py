@@ -68,6 +68,11 @@ class Pool:
                 self._indexes[package].setdefault(self._fold(base_name(member)), []).append(member)
         return self._indexes[package]
 
+    def _copy_of(self, library: Library) -> Library | None:
+        """Some packages have a copy of a library where others have a symbolic link."""
+        namesakes = (each for each in self._by_real_path.values() if each.name == base_name(library.soname))
+        return next((each for each in namesakes if disk.sha256(each.path) == disk.sha256(library.path)), None)
+
     def _once(self, library: Library) -> Library:
         """Returns one library for all the names that symbolic links give to a file."""
         package, member = self.members[library]
@@ -78,7 +83,9 @@ class Pool:
         if real_path not in self._by_real_path:
             is_linked = library.format == BinaryFormat.ELF and library.soname and follows_links
             self._by_real_path[real_path] = (
-                self._under_name(library, base_name(library.soname)) if is_linked else library
+                (self._copy_of(library) or self._under_name(library, base_name(library.soname)))
+                if is_linked
+                else library
             )
         return self._by_real_path[real_path]
 

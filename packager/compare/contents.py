@@ -27,7 +27,7 @@ from packager.verify.run_plan import run_plan
 
 # After any of these, the files that were read are not the release's.
 _DAMAGE = (Code.CHECKSUM_MISMATCH, Code.MISSING_FILE)
-_TAG_IN_NAME = re.compile(r"-[0-9a-f]{8}(?=\.so[.\d]*$|\.\w+$)")
+_TAG_IN_NAME = re.compile(r"[-.][0-9a-f]{8}(?=\.so[.\d]*$|\.\w+$)")
 _OUR_OWN_FUNCTION = re.compile(r"_?packager_[0-9a-f]{8}_")  # only its own release calls it
 _PRIVATE_VERSION = re.compile(r"@PACKAGER_[0-9a-f]{8}_?")
 

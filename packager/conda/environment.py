@@ -30,6 +30,11 @@ AT_ONCE = 6
 ENTRIES = "entries.json"
 CONDA_INDEX, CONDA_ABOUT = "info/index.json", "info/about.json"
 RECORDS, LICENCES = "info/", "info/licenses/"
+OF_THE_ARCHIVE = "metadata.json"  # it gives the format of a .conda file, and is not installed
+
+
+def _is_installed(name: str) -> bool:
+    return not name.startswith(RECORDS) and name != OF_THE_ARCHIVE
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +74,7 @@ class UnpackedPackage:
 
     @property
     def is_empty(self) -> bool:
-        return all(name.startswith(RECORDS) for name in self.entries)
+        return not any(map(_is_installed, self.entries))
 
     @property
     def has_post_link_script(self) -> bool:
@@ -77,7 +82,7 @@ class UnpackedPackage:
 
 
 def _is_wanted(name: str) -> bool:
-    return not name.startswith(RECORDS) or name.startswith(LICENCES) or name in (CONDA_PATHS, CONDA_INDEX, CONDA_ABOUT)
+    return _is_installed(name) or name.startswith(LICENCES) or name in (CONDA_PATHS, CONDA_INDEX, CONDA_ABOUT)
 
 
 def _require_its_name(package: LockedPackage, index: Path) -> None:
@@ -109,7 +114,7 @@ class _Files(ListedTree):
         self.top = cache.root() / "packages"
         # A project that was split may be there twice, with the same files. Its later version wins.
         by_age = sorted(packages, key=lambda each: numbers(each.locked.version))
-        self.package_of = {name: each for each in by_age for name in each.entries if not name.startswith(RECORDS)}
+        self.package_of = {name: each for each in by_age for name in each.entries if _is_installed(name)}
         self.entries = {name: self.package_of[name].entries[name] for name in sorted(self.package_of)}
 
     def unpacked(self, path: str) -> Path | None:

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def run_user(platform, jars, main, *arguments):
         with jvm("win", home=tools.install("jdk-win", [PINS["jdk-24-win"]]) / "Library/lib/jvm") as java:
             status, output = java(main, *map(str, arguments), class_path=jars, options=options)
         assert status == 0, output
-        return output.splitlines()
+        return [line for line in output.splitlines() if not re.match("[0-9a-f]{4}:err:", line)]  # Wine's own
     java = [jdk(25) / "bin/java"]
     if platform == "linux-aarch64-cpu":
         root = tools.unpacked("jvm-25-aarch64", ARM_JVM, lambda folder: debian.unpack(ARM_JVM, folder))

@@ -233,13 +233,16 @@ ON_BOTH = {
 ON_WINDOWS = {"sqlite": CHORES["sqlite"], "libsodium": "227"}
 
 
-@pytest.mark.huge
+BY_NAME_ALONE = [
+    *(("linux-cpu", *each) for each in (CHORES | ON_BOTH).items()),
+    *(("win-cpu", *each) for each in (ON_BOTH | ON_WINDOWS).items()),
+]
+
+
+# xz always runs: it has no files of its own, and its library is there twice.
 @pytest.mark.parametrize(
     ("platform", "package", "answer"),
-    [
-        *(("linux-cpu", *each) for each in (CHORES | ON_BOTH).items()),
-        *(("win-cpu", *each) for each in (ON_BOTH | ON_WINDOWS).items()),
-    ],
+    [pytest.param(*each, marks=[pytest.mark.huge] * (each[:2] != ("linux-cpu", "xz"))) for each in BY_NAME_ALONE],
 )
 def test_many_more_do_their_work_from_their_names_alone(platform, package, answer):
     assert errors_of(packager.make_bundles(platform, packages=package, jar_group="com.acme", static=True)) == []
