@@ -181,14 +181,16 @@ def test_the_launcher_of_buildpacks():
         "workspace": Folder(0o755),
     }
     root = unpacked(image_builder.base() / "layer.tar", image_builder.tools(), files)
-    for folder, errors in (("tmp", []), ("absent", ["cannot-extract"])):
+    for folder, faults in (("tmp", []), ("absent", ["cannot-extract"])):
         variables = {"CNB_PLATFORM_API": "0.12", "FOLDER": f"/{folder}"}
         ran = run_in(root, "/cnb/process/web", env=variables)
-        assert (ran.returncode != 0) == bool(errors), ran.stderr
+        assert (ran.returncode != 0) == bool(faults), ran.stderr
         target = image(folder, image_builder.tools(), files, env=variables, Entrypoint=["/cnb/process/web"])
         assert packager.verify_load([target], static=True).outcome == "incomplete"
         results = checked(target, static=False)
-        assert (found(results), found(results, "incomplete")) == (errors, [])
+        # The application's manifest chooses its libraries at run time, so one that cannot load is undecided.
+        undecided = [each.code for own in results for each in own.findings if each.need == "undecided"]
+        assert (found(results), found(results, "incomplete"), undecided) == ([], faults, faults)
 
 
 @pytest.mark.parametrize("is_exploded", [False, pytest.param(True, marks=pytest.mark.huge)])
