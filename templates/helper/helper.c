@@ -58,6 +58,25 @@ static jmethodID find_native, find_native_for; /* ClassLoader.findNative, up to 
 static jstring (*real_find_builtin)(JNIEnv *, jclass, jstring);
 static jboolean (*real_load_raw)(JNIEnv *, jclass, jobject, jstring);
 
+/*
+ * These are looked up once, while the helper loads. FindClass is not safe in the methods that it stands in front of:
+ * Java 17 would ask the class loader of whichever library another thread is loading, and JNA's may have been stopped.
+ */
+static jclass class_loader_class, throwable_class, linkage_error, unsatisfied_link_error;
+
+static int keep_class(JNIEnv *env, const char *name, jclass *kept) {
+    jclass found = JNI->FindClass(env, name);
+    *kept = found ? JNI->NewGlobalRef(env, found) : 0;
+    return *kept != 0;
+}
+
+static int keep_classes(JNIEnv *env) {
+    return keep_class(env, "java/lang/ClassLoader", &class_loader_class)
+        && keep_class(env, "java/lang/Throwable", &throwable_class)
+        && keep_class(env, "java/lang/LinkageError", &linkage_error)
+        && keep_class(env, "java/lang/UnsatisfiedLinkError", &unsatisfied_link_error);
+}
+
 static jclass optional_class(JNIEnv *env, const char *name) {
     jclass found = JNI->FindClass(env, name);
     JNI->ExceptionClear(env);
@@ -101,14 +120,14 @@ static jstring entry_for_caller(JNIEnv *env, jstring name) {
 }
 
 /* If the entry is the message of a conflict, this throws it and returns 1. */
-static int refuses(JNIEnv *env, jstring entry, const char *error_class) {
+static int refuses(JNIEnv *env, jstring entry, jclass error_class) {
     const char *text = JNI->GetStringUTFChars(env, entry, 0);
     if (!text) {
         return 1;
     }
     int is_conflict = text[0] == CONFLICT;
     if (is_conflict) {
-        JNI->ThrowNew(env, JNI->FindClass(env, error_class), text + 1);
+        JNI->ThrowNew(env, error_class, text + 1);
     }
     JNI->ReleaseStringUTFChars(env, entry, text);
     return is_conflict;
@@ -129,8 +148,7 @@ static int equals(JNIEnv *env, jstring string, const char *expected) {
 
 /* System.load and System.loadLibrary both pass on a file's name alone, so only the stack tells them apart. */
 static int is_called_by_name(JNIEnv *env) {
-    jclass throwable = JNI->FindClass(env, "java/lang/Throwable");
-    jobject here = JNI->NewObject(env, throwable, JNI->GetMethodID(env, throwable, "<init>", "()V"));
+    jobject here = JNI->NewObject(env, throwable_class, JNI->GetMethodID(env, throwable_class, "<init>", "()V"));
     JNI->ExceptionClear(env);
     jobjectArray frames = here ? call(env, here, "getStackTrace", "()[Ljava/lang/StackTraceElement;", 0, 0) : 0;
     for (jsize index = 0; frames && index < JNI->GetArrayLength(env, frames); index++) {
@@ -156,7 +174,7 @@ static jobject find_builtin(JNIEnv *env, jclass owner, jstring file_name) {
     }
     jstring entry = entry_for_caller(env, file_name);
     if (entry && is_called_by_name(env)) {
-        return refuses(env, entry, "java/lang/UnsatisfiedLinkError") ? 0 : entry;
+        return refuses(env, entry, unsatisfied_link_error) ? 0 : entry;
     }
     return real_find_builtin(env, owner, file_name);
 }
@@ -164,7 +182,7 @@ static jobject find_builtin(JNIEnv *env, jclass owner, jstring file_name) {
 /* For java.lang.foreign's SymbolLookup.libraryLookup. */
 static jboolean load_raw(JNIEnv *env, jclass owner, jobject library, jstring name) {
     jstring entry = entry_for_caller(env, name);
-    if (entry && refuses(env, entry, "java/lang/UnsatisfiedLinkError")) {
+    if (entry && refuses(env, entry, unsatisfied_link_error)) {
         return JNI_FALSE;
     }
     return real_load_raw(env, owner, library, entry ? entry : name);
@@ -173,22 +191,22 @@ static jboolean load_raw(JNIEnv *env, jclass owner, jobject library, jstring nam
 /* After an UnsatisfiedLinkError, JNA and JNR would go on to the machine's own copy. So a conflict is a LinkageError. */
 static jlong open_for_binding(JNIEnv *env, jclass owner, jstring name, jint flags, const char *symbol) {
     jobject names = get(env, registry, owner), entry = get(env, names, name);
-    if (entry && refuses(env, entry, "java/lang/LinkageError")) {
+    if (entry && refuses(env, entry, linkage_error)) {
         return 0;
     }
     if (entry) { /* Names.java must know that the binding now remembers this file */
         call(env, names, "put", "(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;", entry, entry);
     }
     jobject loader = call(env, owner, "getClassLoader", "()Ljava/lang/ClassLoader;", 0, 0);
-    jclass loader_class = JNI->FindClass(env, "java/lang/ClassLoader");
     jstring wanted = JNI->NewStringUTF(env, symbol);
-    jlong address = find_native ? JNI->CallStaticLongMethod(env, loader_class, find_native, loader, wanted)
-                                : JNI->CallStaticLongMethod(env, loader_class, find_native_for, loader, owner, wanted, wanted);
+    jlong address = find_native
+        ? JNI->CallStaticLongMethod(env, class_loader_class, find_native, loader, wanted)
+        : JNI->CallStaticLongMethod(env, class_loader_class, find_native_for, loader, owner, wanted, wanted);
     if (JNI->ExceptionCheck(env)) {
         return 0;
     }
     if (!address) {
-        JNI->ThrowNew(env, JNI->FindClass(env, "java/lang/UnsatisfiedLinkError"), symbol);
+        JNI->ThrowNew(env, unsatisfied_link_error, symbol);
         return 0;
     }
     return ((jlong(*)(JNIEnv *, jclass, jstring, jint))address)(env, owner, entry ? entry : name, flags);
@@ -224,7 +242,7 @@ static void stand_before_jdk(JNIEnv *env, jobject new_registry, const char *libj
     jclass owner = optional_class(env, "jdk/internal/loader/NativeLibraries");
     if (!owner) { /* up to Java 14 */
         symbol = "Java_java_lang_ClassLoader_findBuiltinLib";
-        owner = JNI->FindClass(env, "java/lang/ClassLoader");
+        owner = class_loader_class;
     }
     jmethodID method = optional_static_method(env, owner, "findBuiltinLib", signature);
     jobject earlier = method ? JNI->CallStaticObjectMethod(env, owner, method, JNI->NewStringUTF(env, ASK_FOR_REGISTRY)) : 0;
@@ -253,10 +271,10 @@ static jobject names_registry(JNIEnv *env, jclass names) {
 
 /* Names.standBefore(binding). It does not initialise that class. */
 static void names_stand_before(JNIEnv *env, jclass names, jclass binding) {
-    jclass loader_class = JNI->FindClass(env, "java/lang/ClassLoader");
-    find_native = optional_static_method(env, loader_class, "findNative", "(Ljava/lang/ClassLoader;Ljava/lang/String;)J");
+    find_native = optional_static_method(
+        env, class_loader_class, "findNative", "(Ljava/lang/ClassLoader;Ljava/lang/String;)J");
     find_native_for = optional_static_method(
-        env, loader_class, "findNative", "(Ljava/lang/ClassLoader;Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;)J");
+        env, class_loader_class, "findNative", "(Ljava/lang/ClassLoader;Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;)J");
     if ((find_native || find_native_for) && !bind(env, binding, "open", "(Ljava/lang/String;I)J", open_for_jna)) {
         bind(env, binding, "dlopen", "(Ljava/lang/String;I)J", open_for_jnr);
     }
@@ -284,6 +302,9 @@ JNIEXPORT jint JNI_OnLoad(JavaVM *vm, void *reserved) {
         return JNI_ERR;
     }
     if (!registry) {
+        if (!keep_classes(env)) {
+            return JNI_ERR;
+        }
         stay_loaded(); /* the methods that are bound to it outlive its class loader */
         jbyteArray libjava = static_field(env, names, "LIBJAVA", "[B");
         jbyte *path = JNI->GetByteArrayElements(env, libjava, 0);

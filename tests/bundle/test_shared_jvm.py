@@ -93,6 +93,27 @@ def test_nothing_that_the_process_shares_is_changed():
     assert output.splitlines() == ["jni: 42", "5 true", "unset"]
 
 
+PAUSES_WHILE_LOADING = """
+#include <jni.h>
+jint JNI_OnLoad(JavaVM *vm, void *reserved) {
+    JNIEnv *env;
+    (*vm)->GetEnv(vm, (void **)&env, JNI_VERSION_1_6);
+    (*env)->FindClass(env, "Pause");
+    (*env)->ExceptionClear(env);
+    return JNI_VERSION_1_6;
+}"""
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_name_is_found_while_another_thread_loads_a_library(release):
+    headers = jdk(17) / "include"
+    kit.compile_c("libstranger.so", PAUSES_WHILE_LOADING, "-shared", f"-I{headers}", f"-I{headers / 'linux'}")
+    compile_java(SOURCES / "packages/WhileAnotherLoads.java", class_path=["classes"])
+    class_path = os.pathsep.join(map(str, ["classes", "kit.jar", *bindings()]))
+    output = output_of(jdk(release) / "bin/java", "-cp", class_path, "WhileAnotherLoads", env=environment())
+    assert output.splitlines() == ["jni: 42", "jni: 42"]
+
+
 def test_two_publishers_of_one_name():
     ours, theirs = "com.acme.kit.NativeLoader", "org.other.kit.NativeLoader"
     for jars in (["kit.jar", "theirs.jar"], ["theirs.jar", "kit.jar"], [merged("theirs.jar", "kit.jar")]):
