@@ -50,7 +50,7 @@ def private_name(name: str, tag: str, separator: str = "-") -> str:
 
 
 def _looks_for_itself(library: Library) -> bool:
-    """Some libraries find their folder by searching the loaded files for a text such as `/libgvc.`."""
+    """Tells whether a library may find its folder by searching the loaded files for a text such as `/libgvc.`."""
     return bool(disk.holds(library.path, [f"/{library.name.partition('.')[0]}."]))
 
 
@@ -101,7 +101,8 @@ class _Placer:
         self.keeps_folders = collection.recipe.shape.keeps_folders
         self.tag, self.shared = _tag(collection, version), _shared(collection)
         self.private = _private(collection, self.shared)
-        self._keeping_their_start = set(filter(_looks_for_itself, self.private))
+        # Such a library still finds itself as libgvc.TAG.so, but would not as libgvc-TAG.so.
+        self._tagged_after_a_dot = set(filter(_looks_for_itself, self.private))
         self.library_folder = self.system.library_folder if self.keeps_folders else ""
         self._folders = {member: posixpath.dirname(place) for place, member in self._places_in_source().items()}
         contents = collection.contents
@@ -125,7 +126,7 @@ class _Placer:
         return self._folders.get(self.collection.pool.members[library], self.library_folder)
 
     def place_of(self, library: Library) -> str:
-        separator = "." if library in self._keeping_their_start else "-"
+        separator = "." if library in self._tagged_after_a_dot else "-"
         name = private_name(library.name, self.tag, separator) if library in self.private else library.name
         return self.settled.get(library) or posixpath.join(self._folder_of(library), name)
 

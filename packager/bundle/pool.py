@@ -68,10 +68,16 @@ class Pool:
                 self._indexes[package].setdefault(self._fold(base_name(member)), []).append(member)
         return self._indexes[package]
 
-    def _copy_of(self, library: Library) -> Library | None:
-        """Some packages have a copy of a library where others have a symbolic link."""
-        namesakes = (each for each in self._by_real_path.values() if each.name == base_name(library.soname))
-        return next((each for each in namesakes if disk.sha256(each.path) == disk.sha256(library.path)), None)
+    def _under_its_soname(self, library: Library) -> Library:
+        """Returns the library under its SONAME, or an equal file that already has that name.
+
+        Some packages have a copy of a library where others have a symbolic link.
+        """
+        soname = base_name(library.soname)
+        for known in self._by_real_path.values():
+            if known.name == soname and disk.sha256(known.path) == disk.sha256(library.path):
+                return known
+        return self._under_name(library, soname)
 
     def _once(self, library: Library) -> Library:
         """Returns one library for all the names that symbolic links give to a file."""
@@ -82,11 +88,7 @@ class Pool:
         real_path = package.real_path(member)
         if real_path not in self._by_real_path:
             is_linked = library.format == BinaryFormat.ELF and library.soname and follows_links
-            self._by_real_path[real_path] = (
-                (self._copy_of(library) or self._under_name(library, base_name(library.soname)))
-                if is_linked
-                else library
-            )
+            self._by_real_path[real_path] = self._under_its_soname(library) if is_linked else library
         return self._by_real_path[real_path]
 
     def at_member(self, member: Member, *, as_program: bool = False) -> Library:

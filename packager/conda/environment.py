@@ -30,11 +30,11 @@ AT_ONCE = 6
 ENTRIES = "entries.json"
 CONDA_INDEX, CONDA_ABOUT = "info/index.json", "info/about.json"
 RECORDS, LICENCES = "info/", "info/licenses/"
-OF_THE_ARCHIVE = "metadata.json"  # it gives the format of a .conda file, and is not installed
+CONDA_FORMAT_FILE = "metadata.json"  # it gives the format of a .conda file, and is not installed
 
 
 def _is_installed(name: str) -> bool:
-    return not name.startswith(RECORDS) and name != OF_THE_ARCHIVE
+    return not name.startswith(RECORDS) and name != CONDA_FORMAT_FILE
 
 
 @dataclass(frozen=True, eq=False)

@@ -188,8 +188,8 @@ class Jar:
         """Tells whether it is something to start or deploy, such as a Spring Boot jar, and no library."""
         application_folders = tuple(f"{folder.partition('/')[0]}/" for folder in self._class_folders)
         is_a_plain_jar = self.entry.path.is_file() and self.name.lower().endswith(".jar")
-        is_laid_out_so = any(member.startswith(application_folders) for member in self.members)
-        return not is_a_plain_jar or is_laid_out_so or "main-class" in self.manifest
+        has_application_folder = any(member.startswith(application_folders) for member in self.members)
+        return not is_a_plain_jar or has_application_folder or "main-class" in self.manifest
 
     @property
     def is_kept_as_data(self) -> bool:

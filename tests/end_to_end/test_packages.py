@@ -231,18 +231,19 @@ ON_BOTH = {
     "xz": "there and back",
 }
 ON_WINDOWS = {"sqlite": CHORES["sqlite"], "libsodium": "227"}
-
-
 BY_NAME_ALONE = [
     *(("linux-cpu", *each) for each in (CHORES | ON_BOTH).items()),
     *(("win-cpu", *each) for each in (ON_BOTH | ON_WINDOWS).items()),
 ]
+ALWAYS_RUN = [("linux-cpu", "xz")]  # it has no files of its own, and its library is there twice
 
 
-# xz always runs: it has no files of its own, and its library is there twice.
 @pytest.mark.parametrize(
     ("platform", "package", "answer"),
-    [pytest.param(*each, marks=[pytest.mark.huge] * (each[:2] != ("linux-cpu", "xz"))) for each in BY_NAME_ALONE],
+    [
+        pytest.param(platform, package, answer, marks=() if (platform, package) in ALWAYS_RUN else pytest.mark.huge)
+        for platform, package, answer in BY_NAME_ALONE
+    ],
 )
 def test_many_more_do_their_work_from_their_names_alone(platform, package, answer):
     assert errors_of(packager.make_bundles(platform, packages=package, jar_group="com.acme", static=True)) == []

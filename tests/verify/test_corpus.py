@@ -19,7 +19,7 @@ def test_the_static_result_is_right_or_undecided(artifact):
 
 @pytest.mark.real
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.huge] * (name != "store")) for name in applications.LABELS]
+    "name", [pytest.param(name, marks=() if name == "store" else pytest.mark.huge) for name in applications.LABELS]
 )
 def test_with_a_run_no_result_is_wrong_or_undecided(name):
     assert [each for each in applications.outcomes_of(name) if each.is_wrong or each.is_undecided] == []

@@ -13,9 +13,11 @@ constexpr const char *PASS_FOR_AVX512 = "self_attention_fuse_pass";
 // Tells whether the CPU has AVX-512, and the OS saves its registers.
 bool has_avx512() {
 #ifdef __x86_64__
-    constexpr uint32_t HAS_XGETBV = 1 << 27, HAS_AVX512F = 1 << 16, AVX512_REGISTERS = 0xE6;
+    constexpr uint32_t BASIC_FEATURES = 1, EXTENDED_FEATURES = 7;  // the leaves of CPUID
+    constexpr uint32_t HAS_XGETBV = 1 << 27, HAS_AVX512F = 1 << 16;
+    constexpr uint32_t AVX512_REGISTERS = 0xE6;  // the bits of XCR0 for the XMM, YMM, mask and ZMM registers
     uint32_t eax, ebx, ecx, edx;
-    __asm__("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(1), "c"(0));
+    __asm__("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(BASIC_FEATURES), "c"(0));
     if (!(ecx & HAS_XGETBV)) {
         return false;
     }
@@ -23,7 +25,7 @@ bool has_avx512() {
     if ((eax & AVX512_REGISTERS) != AVX512_REGISTERS) {
         return false;
     }
-    __asm__("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(7), "c"(0));
+    __asm__("cpuid" : "=a"(eax), "=b"(ebx), "=c"(ecx), "=d"(edx) : "a"(EXTENDED_FEATURES), "c"(0));
     return ebx & HAS_AVX512F;
 #else
     return false;
