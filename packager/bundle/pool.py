@@ -1,5 +1,6 @@
 """Finds libraries by name among a recipe's sources, opening each source only when it is needed."""
 
+import filecmp
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -75,7 +76,7 @@ class Pool:
         """
         soname = base_name(library.soname)
         for known in self._by_real_path.values():
-            if known.name == soname and disk.sha256(known.path) == disk.sha256(library.path):
+            if known.name == soname and filecmp.cmp(known.path, library.path, shallow=False):
                 return known
         return self._under_name(library, soname)
 

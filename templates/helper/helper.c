@@ -59,8 +59,9 @@ static jstring (*real_find_builtin)(JNIEnv *, jclass, jstring);
 static jboolean (*real_load_raw)(JNIEnv *, jclass, jobject, jstring);
 
 /*
- * These are looked up once, while the helper loads. FindClass is not safe in the methods that it stands in front of:
- * Java 17 would ask the class loader of whichever library another thread is loading, and JNA's may have been stopped.
+ * These classes are looked up once, while the helper loads, because FindClass can fail later. In findBuiltinLib, Java 17
+ * asks the class loader of whichever library is being loaded, even on another thread. In JNA's and JNR's methods, the JVM
+ * asks their class loader, whose web application may have been stopped.
  */
 static jclass class_loader_class, throwable_class, linkage_error, unsatisfied_link_error;
 

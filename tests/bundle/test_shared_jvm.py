@@ -107,7 +107,7 @@ jint JNI_OnLoad(JavaVM *vm, void *reserved) {
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_name_is_found_while_another_thread_loads_a_library(release):
     headers = jdk(17) / "include"
-    kit.compile_c("libstranger.so", PAUSES_WHILE_LOADING, "-shared", f"-I{headers}", f"-I{headers / 'linux'}")
+    kit.shared("libstranger.so", PAUSES_WHILE_LOADING, f"-I{headers}", f"-I{headers / 'linux'}")
     compile_java(SOURCES / "packages/WhileAnotherLoads.java", class_path=["classes"])
     class_path = os.pathsep.join(map(str, ["classes", "kit.jar", *bindings()]))
     output = output_of(jdk(release) / "bin/java", "-cp", class_path, "WhileAnotherLoads", env=environment())

@@ -189,7 +189,7 @@ def test_the_launcher_of_buildpacks():
         assert packager.verify_load([target], static=True).outcome == "incomplete"
         results = checked(target, static=False)
         # The application's manifest chooses its libraries at run time, so one that cannot load is undecided.
-        undecided = [each.code for own in results for each in own.findings if each.need == "undecided"]
+        undecided = [each.code for result in results for each in result.findings if each.need == "undecided"]
         assert (found(results), found(results, "incomplete"), undecided) == ([], faults, faults)
 
 
